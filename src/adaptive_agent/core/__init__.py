@@ -1,0 +1,1 @@
+"""Events, decisions and runs. Imports nothing else of ours."""
