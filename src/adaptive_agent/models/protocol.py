@@ -90,3 +90,10 @@ class Model(Protocol):
 
     def connect(self) -> AbstractAsyncContextManager[Connection]:
         """Quick: slow preparation waits for the first `complete`, which can report progress."""
+
+
+class Health(Struct, frozen=True):
+    """The outcome of a model's `check()`, which neither generates nor downloads."""
+
+    ok: bool
+    detail: str
