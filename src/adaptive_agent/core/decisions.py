@@ -1,0 +1,76 @@
+"""What a run can ask a person, and what a person can reply."""
+
+from __future__ import annotations
+
+from typing import Literal
+
+from msgspec import Struct
+
+from .changes import Change
+
+DecisionKind = Literal["permission", "plan_review", "question"]
+
+
+class Step(Struct, frozen=True):
+    """One step of a plan, with how it will be checked."""
+
+    title: str
+    check: str = ""
+    status: Literal["pending", "active", "done", "failed"] = "pending"
+
+
+class Permission(Struct, frozen=True, tag_field="kind", tag="permission"):
+    """May the agent do this? `action` is a word for programs, such as "write_file" or "command"."""
+
+    action: str
+    title: str
+    detail: str = ""
+    changes: tuple[Change, ...] = ()
+    tool_id: str | None = None  # the tool call that waits for the reply
+    needs_person: bool = False  # a policy that allows everything does not cover it
+    optional: bool = False  # an offer: declining it leaves nothing undone
+
+
+class PlanReview(Struct, frozen=True, tag_field="kind", tag="plan_review"):
+    text: str
+    steps: tuple[Step, ...] = ()
+
+
+class Question(Struct, frozen=True, tag_field="kind", tag="question"):
+    text: str
+    choices: tuple[str, ...] = ()
+
+
+class Allow(Struct, frozen=True, tag_field="kind", tag="allow", forbid_unknown_fields=True):
+    pass
+
+
+class Deny(Struct, frozen=True, tag_field="kind", tag="deny", forbid_unknown_fields=True):
+    """A refusal, or no answer. The agent is told the reason."""
+
+    reason: str = ""
+
+
+class Answer(Struct, frozen=True, tag_field="kind", tag="answer", forbid_unknown_fields=True):
+    text: str
+
+
+Request = Permission | PlanReview | Question
+Reply = Allow | Deny | Answer
+
+
+def reply_to(request: Request, given: object) -> Reply:
+    """`given` as a reply that fits the request. Only a real True or Allow() approves."""
+    if given is False:
+        return Deny()
+    if isinstance(given, Deny):
+        return given
+    if isinstance(request, Question):
+        if isinstance(given, str):
+            return Answer(given)
+        if isinstance(given, Answer):
+            return given
+        raise TypeError(f"A question takes a string, Answer or Deny, not {given!r}.")
+    if given is True or isinstance(given, Allow):
+        return Allow()
+    raise TypeError(f"An approval takes True, False, Allow or Deny, not {given!r}.")

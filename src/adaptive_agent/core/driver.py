@@ -1,0 +1,82 @@
+"""What it takes to be an agent here: a driver is given a turn, emits events, and returns an outcome."""
+
+from __future__ import annotations
+
+import asyncio
+from collections.abc import Awaitable, Callable, Hashable, Mapping
+from contextlib import AbstractAsyncContextManager
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Protocol, TypeVar
+
+from msgspec import Struct
+
+from .changes import Change
+from .decisions import Reply, Request
+from .events import Event
+from .policy import Capabilities, Policy
+from .result import Attention, Check, Usage, Verdict
+
+T = TypeVar("T")
+
+
+class Trace(Struct, frozen=True):
+    """A driver's record for logs and tracing. Observers get it; readers of the run do not."""
+
+    kind: str
+    fields: Mapping[str, Any]
+
+
+class Keep(Protocol):
+    def __call__(self, key: Hashable, open: Callable[[], AbstractAsyncContextManager[T]]) -> Awaitable[T]: ...
+
+
+@dataclass(kw_only=True, slots=True)
+class Turn:
+    """One run, as its driver sees it."""
+
+    run_id: str
+    prompt: str
+    workspace: Path  # absolute
+    policy: Policy
+    stream: bool  # a hint only: the core joins deltas when it is off
+    session: str | None
+    state: Any  # the last good `Outcome.state` of this session
+    fork: bool  # `state` is another session's, which must stay as it is
+    output_schema: Mapping[str, Any] | None
+    context: str  # background from the host, not typed by the user
+    guidance: asyncio.Queue[str]  # what the user adds while the run goes on
+
+    emit: Callable[[Event], Awaitable[None]]
+    ask: Callable[[Request], Awaitable[Reply]]  # cancel the call to withdraw the request
+    trace: Callable[[Trace], None]
+    keep: Keep  # the agent's one open resource under this key; it is closed with the agent
+
+    # Kept up to date by the driver, so that a failed or cancelled run reports them too.
+    usage: Usage = field(default_factory=Usage)
+    changes: list[Change] = field(default_factory=list)
+    attention: list[Attention] = field(default_factory=list)
+
+
+class Outcome(Struct, frozen=True, kw_only=True):
+    text: str | None = None  # None: the last text that was not superseded
+    state: Any = None  # JSON to resume the session from
+    output: Any = None  # for `output_schema`; None: the text, read as JSON
+    verdict: Verdict = "unchecked"
+    checks: tuple[Check, ...] = ()
+
+
+class Driver(Protocol):
+    """Settings only, so one driver can serve many agents and runs at once."""
+
+    @property
+    def name(self) -> str: ...
+
+    @property
+    def capabilities(self) -> Capabilities: ...
+
+    def check(self, policy: Policy) -> None:
+        """Raise Unsupported for a mix of settings that `capabilities` alone does not rule out."""
+
+    async def run(self, turn: Turn) -> Outcome:
+        """Raise DriverError to fail. On cancellation, stop all that the turn started, then re-raise."""

@@ -1,0 +1,286 @@
+"""One run: it owns the driver's task, the session's lease and the log.
+
+The supervising task is never cancelled on purpose, only the driver's, so cleanup and the one RunEnded
+cannot be skipped.
+"""
+
+from __future__ import annotations
+
+import asyncio
+import os
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import AbstractAsyncContextManager, AsyncExitStack
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from msgspec import structs
+
+from .decisions import Deny, Permission, Reply, Request
+from .driver import Driver, Outcome, Trace, Turn
+from .errors import AgentError, DriverError, RunFailed, Unsupported
+from .events import DROPPABLE, DecisionStarted, Event, Notice, RunEnded, RunStarted
+from .gate import DecisionHandler, Gate
+from .lifecycle import Lifecycle
+from .log import Buffer, Cursor, EventLog
+from .policy import Policy
+from .resources import Resources
+from .result import Result
+from .schemas import typed_output
+from .sessions import Exchange, Lease, Session, Store
+from .tasks import stop_task, uninterrupted
+
+Observer = Callable[["Run", Event | Trace], None]
+
+
+@dataclass(frozen=True, kw_only=True, slots=True)
+class RunSpec:
+    """The agent's settings merged with the call's."""
+
+    driver: Driver
+    prompt: str
+    workspace: Path
+    policy: Policy
+    stream: bool
+    buffer: Buffer
+    session: str | None
+    fork: str | None
+    output_schema: Mapping[str, Any] | None
+    context: str
+    on_decision: DecisionHandler | None
+    attended: bool  # someone holds the run and may call `decide`
+    store: Store
+    observers: Sequence[Observer]
+    resources: Callable[[], AbstractAsyncContextManager[Resources]]
+
+
+class Run:
+    """Made by `Agent.start`. It begins on entering `async with`; leaving cancels it if it still runs."""
+
+    def __init__(self, spec: RunSpec) -> None:
+        self.id = f"run-{os.urandom(12).hex()}"
+        self.session = spec.session
+        self._spec = spec
+        self._log = EventLog(spec.buffer)
+        self._lifecycle = Lifecycle(stream=spec.stream)
+        self._observers = list(spec.observers)
+        self._gate = Gate(
+            spec.policy, spec.on_decision, attended=spec.attended, publish=self._publish, fail=self._abort
+        )
+        self._guidance: asyncio.Queue[str] = asyncio.Queue()
+        self._supervisor: asyncio.Task[RunEnded] | None = None
+        self._stop: asyncio.Future[None] | None = None
+        self._error: BaseException | None = None
+        self._driving = False
+
+    async def __aenter__(self) -> Run:
+        if self._stop is not None:
+            raise RuntimeError("A run can be entered once. Call agent.start() again.")
+        self._stop = asyncio.get_running_loop().create_future()
+        spec = self._spec
+        async with AsyncExitStack() as stack:
+            lease = None
+            if spec.session is not None:
+                lease = await stack.enter_async_context(spec.store.claim(spec.session, self.id))
+            earlier = await self._earlier(lease)
+            turn = self._turn(earlier, await stack.enter_async_context(spec.resources()))
+            self._driving = True
+            self._publish(RunStarted(self.id, spec.driver.name, spec.prompt, spec.session))
+            self._supervisor = asyncio.create_task(self._supervise(turn, lease, earlier, stack.pop_all()))
+        return self
+
+    async def __aexit__(self, *exc_info: object) -> None:
+        await self.cancel()
+
+    def __aiter__(self) -> Cursor:
+        return self.events()
+
+    def events(self, *, after: int = 0) -> Cursor:
+        """A reader of its own, from the event after `seq` number `after`."""
+        self._started()
+        return self._log.cursor(after)
+
+    @property
+    def done(self) -> bool:
+        return self._log.ended
+
+    @property
+    def decisions(self) -> tuple[DecisionStarted, ...]:
+        """Those that still wait for a reply."""
+        return self._gate.pending
+
+    def decide(self, decision_id: str, reply: Reply | bool | str) -> bool:
+        """Reply to a decision. False if it is not open: the first reply wins."""
+        return self._gate.settle(decision_id, reply, "host")
+
+    def guide(self, text: str) -> bool:
+        """Tell the agent something while it works. False if it has already finished."""
+        if not self._spec.driver.capabilities.guidance:
+            raise Unsupported(f"The {self._spec.driver.name} driver takes no guidance during a run.")
+        if self._driving:
+            self._guidance.put_nowait(text)
+        return self._driving
+
+    async def result(self) -> Result:
+        """Wait for the end. Raises RunFailed unless the run completed."""
+        self._log.stop_blocking()
+        end = await asyncio.shield(self._started())
+        if end.status != "completed":
+            raise RunFailed(end.reason or end.status, end.message or "", end.result) from self._error
+        return end.result
+
+    async def cancel(self) -> None:
+        """Stop the run, and wait until all that it started is gone."""
+        supervisor = self._started()
+        self._request_stop()
+        await uninterrupted(supervisor)
+
+    def _started(self) -> asyncio.Task[RunEnded]:
+        if self._supervisor is None:
+            raise RuntimeError("The run has not begun. Use it as: async with agent.start(...) as run")
+        return self._supervisor
+
+    def _request_stop(self) -> None:
+        self._log.stop_blocking()
+        if self._stop is not None and not self._stop.done():
+            self._stop.set_result(None)
+
+    def _abort(self, error: Exception) -> None:
+        self._error = DriverError("handler_failed", f"on_decision failed: {error!r}")
+        self._error.__cause__ = error
+        self._request_stop()
+
+    async def _earlier(self, lease: Lease | None) -> Session | None:
+        spec, earlier = self._spec, lease.session if lease else None
+        if spec.fork is not None:
+            if earlier is not None:
+                raise AgentError(f"Session {spec.session!r} exists already. Fork into a new key.")
+            if (earlier := await spec.store.get(spec.fork)) is None:
+                raise AgentError(f"There is no session {spec.fork!r} to fork.")
+        if earlier is not None and earlier.driver != spec.driver.name:
+            raise Unsupported(
+                f"Session {earlier.key!r} was held with {earlier.driver}, so {spec.driver.name} cannot "
+                "continue it. Use another key."
+            )
+        return earlier
+
+    def _turn(self, earlier: Session | None, resources: Resources) -> Turn:
+        spec = self._spec
+        return Turn(
+            run_id=self.id,
+            prompt=spec.prompt,
+            workspace=spec.workspace,
+            policy=spec.policy,
+            stream=spec.stream,
+            session=spec.session,
+            state=earlier.state if earlier else None,
+            fork=spec.fork is not None,
+            output_schema=spec.output_schema,
+            context=spec.context,
+            guidance=self._guidance,
+            emit=self._emit,
+            ask=self._ask,
+            trace=self._observe,
+            keep=resources.keep,
+        )
+
+    async def _emit(self, event: Event) -> None:
+        await self._log.make_room()
+        if self._driving:
+            for repaired in self._lifecycle.repair(event):
+                self._publish(repaired)
+
+    async def _ask(self, request: Request) -> Reply:
+        if not self._driving:
+            return Deny()
+        if isinstance(request, Permission):
+            request = structs.replace(request, tool_id=self._lifecycle.tool_id(request.tool_id))
+        return await self._gate.ask(request)
+
+    def _publish(self, event: Event) -> Event:
+        event = self._log.append(event)
+        if type(event) not in DROPPABLE:
+            self._observe(event)
+        return event
+
+    def _observe(self, record: Event | Trace) -> None:
+        for observer in tuple(self._observers):
+            try:
+                observer(self, record)
+            except Exception as error:
+                # A log that cannot be written is worth a word, never a run.
+                self._observers.remove(observer)
+                if not self._log.ended:
+                    self._log.append(Notice(f"Logging stopped for this run: {error}", "warning"))
+
+    async def _supervise(
+        self, turn: Turn, lease: Lease | None, earlier: Session | None, held: AsyncExitStack
+    ) -> RunEnded:
+        result = None
+        try:
+            async with held:
+                outcome = await self._drive(turn)
+                result = self._result(turn, outcome or Outcome())
+                if outcome is not None:
+                    if turn.output_schema is not None:
+                        output = typed_output(outcome.output, result.text, turn.output_schema)
+                        result = structs.replace(result, output=output)
+                    if lease is not None:
+                        inherited = earlier.exchanges if earlier and turn.fork else ()
+                        exchange = Exchange(self.id, turn.prompt, result)
+                        await lease.save(self._spec.driver.name, outcome.state, *inherited, exchange)
+        except Exception as error:
+            self._error, outcome = error, None
+        except asyncio.CancelledError:  # the event loop is shutting down
+            self._publish(_stopped(self._result(turn, Outcome()), None))
+            raise
+        result = result or self._result(turn, Outcome())
+        end = RunEnded("completed", result) if outcome is not None else _stopped(result, self._error)
+        self._publish(end)
+        return end
+
+    async def _drive(self, turn: Turn) -> Outcome | None:
+        """None if the run was stopped first."""
+        assert self._stop is not None
+        work = asyncio.create_task(self._spec.driver.run(turn))
+        try:
+            either: list[asyncio.Future[Any]] = [work, self._stop]
+            await asyncio.wait(either, return_when=asyncio.FIRST_COMPLETED)
+            finished = work.done()
+        finally:
+            await stop_task(work)
+            self._driving = False
+            self._gate.withdraw_all()
+            for event in self._lifecycle.close():
+                self._publish(event)
+        if not finished or work.cancelled():
+            return None
+        if not isinstance(outcome := work.result(), Outcome):
+            raise TypeError(f"A driver must return an Outcome, not {outcome!r}.")
+        return outcome
+
+    def _result(self, turn: Turn, outcome: Outcome) -> Result:
+        return Result(
+            text=self._lifecycle.answer if outcome.text is None else outcome.text,
+            verdict=outcome.verdict,
+            checks=outcome.checks,
+            changes=tuple(turn.changes),
+            usage=turn.usage,
+            attention=tuple(dict.fromkeys([*self._gate.attention, *turn.attention])),
+        )
+
+
+def _stopped(result: Result, error: BaseException | None) -> RunEnded:
+    if error is None:
+        return RunEnded("cancelled", result, "cancelled", "The run was cancelled.")
+    while isinstance(error, BaseExceptionGroup):
+        error = error.exceptions[0]
+    if isinstance(error, DriverError):
+        return RunEnded("failed", result, error.reason, str(error))
+    if isinstance(error, AgentError):
+        return RunEnded(
+            "failed", result, "unsupported" if isinstance(error, Unsupported) else "error", str(error)
+        )
+    if isinstance(error, OSError):
+        return RunEnded("failed", result, "os_error", str(error))
+    return RunEnded("failed", result, "internal_error", f"{type(error).__name__}: {error}")
