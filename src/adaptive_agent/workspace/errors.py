@@ -1,0 +1,58 @@
+"""What the workspace refuses, in words fit for the user and the model."""
+
+import errno
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+
+from ..core.errors import AgentError
+from .display import visible
+
+_NAMED_PATHS = 10
+
+
+class WorkspaceError(AgentError):
+    """A file operation was refused or failed."""
+
+
+class OutOfWorkspace(WorkspaceError):
+    """The path leads outside the workspace."""
+
+
+class HiddenPath(OutOfWorkspace):
+    """The path is a secret or one of the agent's own files, and so no part of what tools see."""
+
+    def __init__(self, path: str) -> None:
+        super().__init__(
+            f"{visible(path)} is off limits: tools cannot read or write secrets or the agent's own files."
+        )
+
+
+class Conflict(WorkspaceError):
+    """Going on would overwrite somebody else's edit. `paths` names every such file."""
+
+    def __init__(self, paths: Iterable[str], advice: str = "") -> None:
+        self.paths = tuple(sorted(set(paths)))
+        super().__init__(f"{_listed(self.paths)} changed in the meantime. {advice}".strip())
+
+
+class NothingToUndo(WorkspaceError):
+    """The history is empty."""
+
+    def __init__(self) -> None:
+        super().__init__("There is nothing to undo in this workspace.")
+
+
+def _listed(paths: Sequence[str]) -> str:
+    named = ", ".join(visible(path) for path in paths[:_NAMED_PATHS])
+    rest = len(paths) - _NAMED_PATHS
+    return f"{named} and {rest:,} more" if rest > 0 else named
+
+
+@contextmanager
+def explained(action: str, outcome: str = "") -> Iterator[None]:
+    """Turn the system's error into "Could not <action>: <reason>. <outcome>"."""
+    try:
+        yield
+    except OSError as error:
+        reason = "the disk is full" if error.errno == errno.ENOSPC else error.strerror or str(error)
+        raise WorkspaceError(f"Could not {visible(action)}: {reason}. {outcome}".strip()) from error

@@ -1,0 +1,202 @@
+"""One turn's pending changes. Nothing here but `commit` writes to the workspace."""
+
+from __future__ import annotations
+
+import os
+import shutil
+import tempfile
+import threading
+import time
+import weakref
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Self
+
+from ..core.changes import Change
+from . import intake
+from .baseline import Baseline
+from .display import visible
+from .errors import WorkspaceError, explained
+from .journal import Journal
+from .paths import STAGE_PREFIX, HiddenRule, ancestors, checked
+from .plan import Plan
+from .tree import Tree, copy_entry, is_folder, kind_of, permissions
+from .view import Entry, View
+
+if TYPE_CHECKING:
+    from .workspace import Workspace
+
+StrPath = str | os.PathLike[str]
+
+
+class Stage:
+    """Made by `Workspace.stage()`. Leaving its `with` block drops whatever was not committed.
+
+    `files` is a plain tree of what is staged, and `version` grows at each change.
+    """
+
+    def __init__(self, workspace: Workspace, is_hidden: HiddenRule, journal: Journal) -> None:
+        self.workspace = workspace
+        self.root = workspace.root
+        self.version = 0
+        self._journal = journal
+        self._lock = threading.RLock()
+        self._home = _private_folder(self.root)
+        self._remove_home = weakref.finalize(self, _remove_home, self._home, os.getpid())
+        self.files = self._home / "files"
+        self.files.mkdir()
+        self._view = View(Tree(self.root), Tree(self.files), is_hidden)
+        self._baseline = Baseline()
+        self._previewed: tuple[Plan, tuple[Change, ...]] | None = None
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exc_info: object) -> None:
+        self.discard()
+
+    @property
+    def removed(self) -> frozenset[str]:
+        """Real paths that are gone, each with all below it. One may also be staged anew."""
+        with self._lock:
+            return frozenset(self._view.removed)
+
+    def locate(self, path: StrPath) -> Path:
+        """Where the view's entry really is, for reading. If there is none, a path that does not exist."""
+        with self._doing(f"find {path}"):
+            relative = self._view.resolve(path)
+            return self._view.holder(relative).root / relative
+
+    def read(self, path: StrPath, limit: int | None = None) -> bytes:
+        """The file's first `limit` bytes."""
+        with self._doing(f"read {path}"):
+            relative = self._view.resolve(path)
+            if is_folder(self._view.stat(relative)):
+                raise WorkspaceError(f"{visible(str(path))} is a folder, not a file.")
+            holder = self._view.holder(relative)
+            with holder.open(relative) as file:
+                info = os.fstat(file.fileno())
+                if holder is self._view.real:
+                    self._baseline.note_read(relative, info)
+                return file.read(-1 if limit is None or limit > info.st_size else limit)
+
+    def write(self, path: StrPath, data: bytes, append: bool = False) -> None:
+        """Stage a file, and any folders above it. An existing file keeps its permissions."""
+        with self._doing(f"write {path}"), tempfile.TemporaryDirectory(dir=self._home) as scratch:
+            began_ns = time.time_ns()
+            view, source = self._view, Tree(Path(scratch))
+            relative = view.resolve(path)
+            self._check_writable(relative, str(path))
+            current, draft = view.stat(relative), source.root / relative
+            draft.parent.mkdir(parents=True, exist_ok=True)
+            if current and append:
+                self.read(path, 0)
+                copy_entry(view.holder(relative), relative, source, relative)
+            with draft.open("ab") as file:
+                file.write(data)
+            if current:
+                draft.chmod(permissions(current))
+            self.absorb(source.root, [relative], [], began_ns)
+
+    def _check_writable(self, relative: str, given: str) -> None:
+        current = self._view.stat(relative)
+        if (current and kind_of(current) != "file") or not relative or given.endswith("/"):
+            raise WorkspaceError(f"{visible(given) or 'The empty path'} does not name a file.")
+        if current and not current.st_mode & 0o222:
+            raise WorkspaceError(f"{visible(given)} is read-only.")
+        for folder in ancestors(checked(relative)):
+            if (info := self._view.stat(folder)) and not is_folder(info):
+                raise WorkspaceError(f"{visible(folder)} is a file, so nothing can be written below it.")
+
+    def list(self, path: StrPath = ".", recursive: bool = False) -> tuple[Entry, ...]:
+        """What a folder holds, sorted by path. Symlinks in it are listed, not entered."""
+        with self._doing(f"list {path}"):
+            relative = self._view.resolve(path)
+            if not is_folder(info := self._view.stat(relative)):
+                raise WorkspaceError(
+                    f"{visible(str(path))} {'is not a folder' if info else 'does not exist'}."
+                )
+            return tuple(sorted(self._view.entries(relative, recursive), key=lambda entry: entry.path))
+
+    def absorb(self, source: Path, written: Iterable[str], removed: Iterable[str], since_ns: int) -> None:
+        """Join one call's effects, whole or not at all: first `removed`, then `written` from `source`.
+
+        A written folder brings its content only if it is new. `since_ns` is when the call began.
+        """
+        written, removed = tuple(written), tuple(removed)
+        if written or removed:
+            with self._doing("stage the changes"):
+                intake.absorb(self._view, self._baseline, Tree(source), written, removed, since_ns)
+                self._changed()
+
+    def fork(self) -> Stage:
+        """An independent copy of the pending state."""
+        with self._doing("copy the staged changes"):
+            twin = Stage(self.workspace, self._view.is_hidden, self._journal)
+            shutil.copytree(self.files, twin.files, symlinks=True, dirs_exist_ok=True)
+            twin._view.removed, twin._view.modes = set(self._view.removed), dict(self._view.modes)
+            twin._baseline, twin.version = self._baseline.copy(), self.version
+            return twin
+
+    def clear(self) -> None:
+        """Drop what is pending and begin again from the workspace as it is now."""
+        with self._doing("drop the staged changes"):
+            for name in self._view.staged.names(""):
+                self._view.staged.erase(name)
+            self._view.removed, self._view.modes = set(), {}
+            self._baseline = Baseline()
+            self._changed()
+
+    def changes(self) -> tuple[Change, ...]:
+        """The net change, with previews, sorted by path. `commit` does exactly this, or nothing."""
+        with self._doing("work out the changes"):
+            return self._preview()[1]
+
+    def commit(self) -> tuple[Change, ...]:
+        """Apply the changes as one step that can be undone. After an error they are still pending."""
+        with self._doing("save the changes"):
+            plan, changes = self._preview()
+            if plan.edits:
+                self._journal.commit(plan, self._baseline, changes)
+            self.clear()
+            return changes
+
+    def discard(self) -> None:
+        """Drop what is pending and close the stage."""
+        with self._lock:
+            self._remove_home()
+
+    def _preview(self) -> tuple[Plan, tuple[Change, ...]]:
+        if self._previewed is None:
+            plan = Plan(self._view)
+            if not plan.edits:
+                return plan, ()
+            from .preview import preview
+
+            self._previewed = plan, preview(plan)
+        return self._previewed
+
+    def _changed(self) -> None:
+        self.version += 1
+        self._previewed = None
+
+    @contextmanager
+    def _doing(self, action: str) -> Iterator[None]:
+        with self._lock, explained(action):
+            if not self._remove_home.alive:
+                raise WorkspaceError("This stage was discarded.")
+            self._baseline.settle()
+            yield
+
+
+def _private_folder(root: Path) -> Path:
+    # If every place is inside the workspace, the prefix still hides the folder from tools.
+    places = [Path(place).resolve() for place in (tempfile.gettempdir(), "/var/tmp", "/tmp")]
+    usable = (place for place in places if not place.is_relative_to(root) and os.access(place, os.W_OK))
+    return Path(tempfile.mkdtemp(prefix=STAGE_PREFIX, dir=next(usable, places[0])))
+
+
+def _remove_home(home: Path, owner_pid: int) -> None:
+    if os.getpid() == owner_pid:  # not when a forked child exits
+        shutil.rmtree(home, ignore_errors=True)
