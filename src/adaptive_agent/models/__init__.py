@@ -1,5 +1,6 @@
 """Language models for the builder. Importing this, or making a model, loads no HTTP client or engine."""
 
+from .local import Local
 from .openai import OpenAI
 from .protocol import (
     Completion,
@@ -21,6 +22,7 @@ __all__ = [
     "Completion",
     "Connection",
     "Health",
+    "Local",
     "Message",
     "Model",
     "ModelError",

@@ -57,7 +57,12 @@ class _Usage(Struct):
     cost: Any = None
 
 
+class _PromptProgress(Struct):
+    processed: int = 0
+
+
 class _Chunk(Struct):
+    prompt_progress: _PromptProgress | None = None  # llama.cpp
     choices: list[_Choice] | None = None
     usage: _Usage | None = None
 
@@ -84,6 +89,8 @@ class OpenAIReply(Reply):
 
     def read_payload(self, payload: dict[str, Any]) -> None:
         chunk = convert(payload, _Chunk, strict=False)
+        if chunk.prompt_progress:
+            self.prompt_read = chunk.prompt_progress.processed
         if chunk.usage:
             self.usage = _read_usage(chunk.usage)
         for choice in (chunk.choices or [])[:1]:

@@ -150,13 +150,13 @@ class _Watch:
     def __init__(self, endpoint: Endpoint, reply: Reply) -> None:
         self._endpoint = endpoint
         self._reply = reply
-        self._size = 0
-        self._waited = 0.0  # since the reply last grew
+        self._advance = 0
+        self._waited = 0.0  # since the model last advanced
 
     async def wait(self, step: Awaitable[T]) -> T:
-        if self._reply.size != self._size:
-            self._size, self._waited = self._reply.size, 0.0
-        limit = self._endpoint.timeout if self._size else self._endpoint.first_token_timeout
+        if (advance := self._reply.size + self._reply.prompt_read) != self._advance:
+            self._advance, self._waited = advance, 0.0
+        limit = self._endpoint.timeout if self._reply.size else self._endpoint.first_token_timeout
         started = time.monotonic()
         try:
             async with asyncio.timeout(limit):

@@ -36,6 +36,7 @@ class Reply(ABC):
         self.usage = Usage(model_calls=1)
         self.calls: list[PendingCall] = []
         self.size = 0
+        self.prompt_read = 0  # tokens so far, from a server that reports its progress
         self._text: list[str] = []
         self._reasoning: list[str] = []
         self._pieces: list[Piece] = []

@@ -1,0 +1,37 @@
+"""What the worker is told, and what it says back, one JSON line each."""
+
+from collections.abc import Callable
+
+from msgspec import Struct
+
+from ..failures import Kind
+from .cache import Source
+
+OnProgress = Callable[[str, int, int | None], None]  # label, done, total
+
+
+class Job(Struct, frozen=True, kw_only=True):
+    source: Source | None
+    cache: str
+    context_window: int
+    threads: int | None
+    port: int = 0
+    api_key: str = ""
+
+
+class Working(Struct, frozen=True, tag=True):
+    label: str
+    done: int = 0
+    total: int | None = None
+
+
+class Ready(Struct, frozen=True, tag=True):
+    base_url: str
+
+
+class Failed(Struct, frozen=True, tag=True):
+    kind: Kind
+    message: str
+
+
+Report = Working | Ready | Failed
