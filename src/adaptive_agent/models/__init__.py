@@ -1,6 +1,9 @@
 """Language models for the builder. Importing this, or making a model, loads no HTTP client or engine."""
 
+from .anthropic import Anthropic
+from .auto import Auto
 from .local import Local
+from .ollama import Ollama
 from .openai import OpenAI
 from .protocol import (
     Completion,
@@ -19,6 +22,8 @@ from .protocol import (
 )
 
 __all__ = [
+    "Anthropic",
+    "Auto",
     "Completion",
     "Connection",
     "Health",
@@ -26,6 +31,7 @@ __all__ = [
     "Message",
     "Model",
     "ModelError",
+    "Ollama",
     "OnPiece",
     "OpenAI",
     "Piece",

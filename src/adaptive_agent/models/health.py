@@ -9,18 +9,23 @@ from .failures import Failure
 from .protocol import Health, ModelError
 from .remote import fetch_json
 
-CHECK_TIMEOUT = 10.0
+_CHECK_TIMEOUT = 10.0
+
+
+async def fetch_for_check(endpoint: Endpoint, headers: Mapping[str, str], url: str) -> Any:
+    try:
+        return await fetch_json(endpoint, headers, url, min(endpoint.timeout, _CHECK_TIMEOUT))
+    except Failure as failure:
+        raise endpoint.explain(failure) from failure
 
 
 async def check_listing(endpoint: Endpoint, headers: Mapping[str, str], url: str, model: str) -> Health:
     try:
-        listing = await fetch_json(endpoint, headers, url, min(endpoint.timeout, CHECK_TIMEOUT))
+        listing = await fetch_for_check(endpoint, headers, url)
     except ModelError as error:
-        return Health(False, str(error))
-    except Failure as failure:
-        if failure.status not in (404, 405, 501):
-            return Health(False, str(endpoint.explain(failure)))
-        listing = None
+        if not isinstance(error.__cause__, Failure) or error.__cause__.status not in (404, 405, 501):
+            return Health(False, str(error))
+        listing = None  # a server need not list its models
     names = listed_names(listing, "data", "id")
     if not names:
         unknown = "so the base URL, the key and the model's name are unchecked"

@@ -16,7 +16,7 @@ from .. import __version__
 from .endpoint import Endpoint
 from .failures import Failure, read_failure, read_retry_after
 from .lines import MAX_LINE_BYTES
-from .protocol import Completion, Message, OnPiece, Restart
+from .protocol import Completion, Message, OnPiece, Progress, Restart
 from .reply import Reply
 
 T = TypeVar("T")
@@ -24,6 +24,8 @@ T = TypeVar("T")
 MAX_RETRY_AFTER = 120.0
 _FIRST_DELAY = 0.5
 _CONNECT_TIMEOUT = 15.0
+_SMALLEST_WINDOW_CHARACTERS = 8000
+_MOST_CHARACTERS_PER_TOKEN = 7
 _KEEP_ALIVE_TIMEOUTS = 10  # keep-alives are not silence, but cannot hold a request open for ever
 _LINGER = 0.1  # for the end of the response after its last payload, so that the connection can be reused
 
@@ -86,8 +88,26 @@ class RemoteConnection:
         self._endpoint = endpoint
         self._dialect = dialect
         self._has_answered = False
+        self._has_warned = False
 
     async def complete(self, messages: Sequence[Message], on_piece: OnPiece) -> Completion:
+        completion = await self._complete_with_retries(messages, on_piece)
+        sent, read = sum(len(message.content) for message in messages), completion.usage.input_tokens
+        if (
+            sent > _SMALLEST_WINDOW_CHARACTERS
+            and 0 < read < sent / _MOST_CHARACTERS_PER_TOKEN
+            and not self._has_warned
+        ):
+            self._has_warned = True
+            await on_piece(
+                Progress(
+                    f"{self._endpoint.subject} read only {read:,} tokens of about {sent // 4:,}. It may be "
+                    "dropping the start of the conversation: raise its context window."
+                )
+            )
+        return completion
+
+    async def _complete_with_retries(self, messages: Sequence[Message], on_piece: OnPiece) -> Completion:
         retries = 0
         while True:
             body, reply = self._dialect.body(messages), self._dialect.new_reply()
@@ -199,7 +219,7 @@ async def _read_reply(response: httpx2.Response, reply: Reply, watch: _Watch, on
         reply.read(text)  # a whole reply from a server that does not stream, an error, or some web page
         if not reply.is_whole():
             raise Failure("provider", "sent something that is not a model's reply", text)
-    await deliver([payload for payload in rest if _is_complete(payload)] or [""])
+    await deliver([payload for payload in rest if _is_complete(payload)])
     if not reply.is_whole():
         raise Failure("provider", "stopped in the middle of its reply", transient=True)
 
