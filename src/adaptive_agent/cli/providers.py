@@ -1,0 +1,52 @@
+"""Which model the settings ask for."""
+
+from __future__ import annotations
+
+from .. import models
+from .exits import UsageError
+from .settings import PROVIDER_KEYS, Settings
+
+DEFAULT_MODEL = "qwen2.5-coder:7b"
+_HOSTED = {
+    "openai": "https://api.openai.com/v1",
+    "anthropic": "https://api.anthropic.com/v1",
+    "openrouter": "https://openrouter.ai/api/v1",
+    "vercel-ai-gateway": "https://ai-gateway.vercel.sh/v1",
+}
+_KNOWN = ("openai-compatible", "ollama", "local", *_HOSTED)
+
+
+def build_model(
+    settings: Settings,
+) -> models.Auto | models.Local | models.Ollama | models.OpenAI | models.Anthropic:
+    provider, base_url, timeout = settings.provider, settings.base_url, settings.llm_timeout_sec
+    name = settings.model or DEFAULT_MODEL
+    if base_url is None:
+        base_url = _hosted_url(settings)
+    try:
+        if provider == "local":
+            return models.Local(settings.model) if settings.model else models.Local()
+        if base_url is None:
+            if provider == "ollama" or settings.model:
+                return models.Ollama(name, timeout=timeout)
+            return models.Auto(timeout=timeout)
+        client = {"ollama": models.Ollama, "anthropic": models.Anthropic}.get(provider or "", models.OpenAI)
+        return client(name, base_url=base_url, api_key=settings.api_key, timeout=timeout)
+    except ValueError as error:
+        raise UsageError(f"{error} Check AGENT_BASE_URL, AGENT_MODEL and AGENT_API_KEY.") from error
+
+
+def _hosted_url(settings: Settings) -> str | None:
+    """With a base URL any provider name is just a label. Without one it has to be a name that we know."""
+    provider = settings.provider
+    if provider is not None and provider not in _KNOWN:
+        raise UsageError(
+            f"AGENT_PROVIDER is {provider!r}. Use one of {', '.join(_KNOWN)}, or set AGENT_BASE_URL too."
+        )
+    if provider not in _HOSTED:
+        return None
+    if settings.model is None:
+        raise UsageError(f"AGENT_PROVIDER is {provider}, so AGENT_MODEL must name one of its models.")
+    if settings.api_key is None:
+        raise UsageError(f"{provider} needs a key. Set AGENT_API_KEY or {PROVIDER_KEYS[provider]}.")
+    return _HOSTED[provider]

@@ -1,0 +1,175 @@
+"""Our settings, from the environment or from `.env` in the current folder. No other module reads them.
+
+The environment wins, and an empty value counts as unset. Nothing from `.env` is put into the
+environment, so no child process inherits it.
+"""
+
+from __future__ import annotations
+
+import io
+import json
+import math
+import os
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Literal, TypeVar
+
+from msgspec import Struct
+
+from .exits import UsageError
+
+Choice = TypeVar("Choice", bound=str)
+
+PROVIDER_KEYS = {
+    "openai": "OPENAI_API_KEY",
+    "anthropic": "ANTHROPIC_API_KEY",
+    "openrouter": "OPENROUTER_API_KEY",
+    "vercel-ai-gateway": "AI_GATEWAY_API_KEY",
+}
+_LARGEST_ENV_FILE = 1 << 20
+
+
+class Settings(Struct, frozen=True, kw_only=True):
+    """Each field but `warnings` is the variable of that name, in capitals, after `AGENT_`."""
+
+    provider: str | None
+    base_url: str | None
+    model: str | None
+    api_key: str | None
+    llm_timeout_sec: float
+    max_iterations: int
+    max_fix_retries: int
+    tool_timeout_sec: float
+    max_output_bytes: int
+    compaction_token_threshold: int
+    workspace_dir: Path
+    skills_dir: Path
+    log_dir: Path
+    network_default: Literal["deny", "allow"]
+    verify: Literal["full", "checks"]
+    sandbox: Literal["auto", "namespaces", "landlock", "off"]
+    monitoring: Literal["off", "langfuse"]
+    store: str | None
+    server_token: str | None
+    warnings: tuple[str, ...] = ()
+
+    def __repr__(self) -> str:
+        return f"Settings(provider={self.provider!r}, model={self.model!r}, ...)"
+
+    @property
+    def secrets(self) -> tuple[str, ...]:
+        return tuple(secret for secret in (self.api_key, self.server_token) if secret)
+
+
+VARIABLES = tuple(f"AGENT_{name.upper()}" for name in Settings.__struct_fields__ if name != "warnings")
+
+
+def load_settings(environ: Mapping[str, str] = os.environ, env_file: Path = Path(".env")) -> Settings:
+    """Raises UsageError, naming the variable, where it was set, and what it may be."""
+    from_file = _read_env_file(env_file)
+    read = _Reader(environ, from_file)
+    provider = (read.text("AGENT_PROVIDER") or "").lower() or None
+    own_key = PROVIDER_KEYS.get(provider or "")
+    return Settings(
+        provider=provider,
+        base_url=read.text("AGENT_BASE_URL"),
+        model=read.text("AGENT_MODEL"),
+        api_key=read.text("AGENT_API_KEY") or (read.text(own_key) if own_key else None),
+        llm_timeout_sec=read.seconds("AGENT_LLM_TIMEOUT_SEC", 60),
+        max_iterations=read.count("AGENT_MAX_ITERATIONS", 20),
+        max_fix_retries=read.count("AGENT_MAX_FIX_RETRIES", 3, least=0),
+        tool_timeout_sec=read.seconds("AGENT_TOOL_TIMEOUT_SEC", 20),
+        max_output_bytes=read.count("AGENT_MAX_OUTPUT_BYTES", 65536),
+        compaction_token_threshold=read.count("AGENT_COMPACTION_TOKEN_THRESHOLD", 12000),
+        workspace_dir=read.folder("AGENT_WORKSPACE_DIR", "workspace"),
+        skills_dir=read.folder("AGENT_SKILLS_DIR", "skills"),
+        log_dir=read.folder("AGENT_LOG_DIR", "logs"),
+        network_default=read.choice("AGENT_NETWORK_DEFAULT", "deny", "allow"),
+        verify=read.choice("AGENT_VERIFY", "full", "checks"),
+        sandbox=read.choice("AGENT_SANDBOX", "auto", "namespaces", "landlock", "off"),
+        monitoring=read.choice("AGENT_MONITORING", "off", "langfuse"),
+        store=read.text("AGENT_STORE"),
+        server_token=read.text("AGENT_SERVER_TOKEN"),
+        warnings=tuple(_misspelt(from_file)),
+    )
+
+
+class _Reader:
+    def __init__(self, environ: Mapping[str, str], from_file: Mapping[str, str]) -> None:
+        self._environ, self._from_file = environ, from_file
+
+    def text(self, name: str) -> str | None:
+        if value := self._environ.get(name, "").strip():
+            return value
+        value = self._from_file.get(name, "").strip()
+        if "\ufffd" in value or "\0" in value:
+            raise UsageError(f"{name} in .env is not readable text. Save the file as UTF-8.")
+        return value or None
+
+    def choice(self, name: str, default: Choice, *others: Choice) -> Choice:
+        given = (self.text(name) or default).lower()
+        for option in (default, *others):
+            if option == given:
+                return option
+        raise self._wrong(name, f"{', '.join((default, *others[:-1]))} or {others[-1]}")
+
+    def count(self, name: str, default: int, *, least: int = 1) -> int:
+        try:
+            if least <= (value := int(self.text(name) or default)) < 1 << 62:
+                return value
+        except ValueError:
+            pass
+        raise self._wrong(name, f"a whole number, {least} or more, such as {default}")
+
+    def seconds(self, name: str, default: float) -> float:
+        try:
+            if 0 < (value := float(self.text(name) or default)) < math.inf:
+                return value
+        except ValueError:
+            pass
+        raise self._wrong(name, f"a number of seconds above 0, such as {default} or 0.5")
+
+    def folder(self, name: str, default: str) -> Path:
+        return Path(os.path.abspath(os.path.expanduser(self.text(name) or default)))
+
+    def _wrong(self, name: str, allowed: str) -> UsageError:
+        source = "the environment" if self._environ.get(name, "").strip() else ".env"
+        return UsageError(f"{name} in {source} is {self.text(name)!r}. It must be {allowed}.")
+
+
+def _read_env_file(path: Path) -> dict[str, str]:
+    if not path.exists() or path.is_dir():  # some people keep a virtual environment under this name
+        return {}
+    try:
+        with path.open("rb") as file:
+            data = file.read(_LARGEST_ENV_FILE + 1)
+    except OSError as error:
+        raise UsageError(f"Could not read {path}: {error.strerror}.") from error
+    if len(data) > _LARGEST_ENV_FILE:
+        raise UsageError(f"{path} is larger than 1 MiB, so it cannot be a settings file.")
+    from dotenv import dotenv_values
+
+    statements = "".join(_statements(data.decode(json.detect_encoding(data), "replace"), path))
+    return {name: value or "" for name, value in dotenv_values(stream=io.StringIO(statements)).items()}
+
+
+def _statements(text: str, path: Path) -> Iterator[str]:
+    """The file may belong to another program too, so only a broken line of ours is an error."""
+    from dotenv.parser import parse_stream
+
+    for binding in parse_stream(io.StringIO(text, newline=None)):
+        statement = binding.original.string
+        if not binding.error and (binding.key is None or binding.value is not None):
+            yield statement
+        elif name := next((name for name in VARIABLES if name in statement), None):
+            line = binding.original.line + statement[: statement.index(name)].count("\n")
+            raise UsageError(f"Line {line} of {path} is not understood. Write it as {name}=value.")
+
+
+def _misspelt(from_file: Mapping[str, str]) -> Iterator[str]:
+    for name in from_file:
+        if "AGENT" in name.upper() and name not in VARIABLES:
+            from difflib import get_close_matches
+
+            for meant in get_close_matches(name.upper(), VARIABLES, n=1, cutoff=0.85):
+                yield f"{name} in .env is not a setting. Did you mean {meant}?"

@@ -1,0 +1,150 @@
+"""Builds the Agent, and its parts, from settings and flags."""
+
+from __future__ import annotations
+
+import argparse
+import os
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from .exits import UsageError
+from .settings import Settings
+
+if TYPE_CHECKING:
+    from ..core.agent import Agent
+    from ..core.driver import Driver
+    from ..core.policy import Policy
+    from ..core.run import Observer
+    from ..core.sessions import Store
+
+_DEFAULT_DOCS = Path("demorsc/docs")
+
+
+def add_workspace_option(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--workspace", metavar="DIR", help="the folder to work in (default: ./workspace)")
+
+
+def add_agent_options(parser: argparse.ArgumentParser) -> None:
+    """The flags that `build_agent` reads."""
+    parser.add_argument(
+        "--agent",
+        metavar="NAME",
+        default="builder",
+        help="builder (the default), codex, claude, cursor or acp:COMMAND",
+    )
+    add_workspace_option(parser)
+    parser.add_argument(
+        "--docs-dir", metavar="DIR", help=f"documents that the builder may search (default: {_DEFAULT_DOCS})"
+    )
+    parser.add_argument(
+        "--max-iterations", metavar="N", type=_at_least_one, help="the most steps that the builder may take"
+    )
+
+
+def build_agent(settings: Settings, args: argparse.Namespace, *, policy: Policy | None = None) -> Agent:
+    """A streaming agent. `args` comes from a parser that had `add_agent_options`."""
+    from ..core.agent import Agent
+    from ..core.policy import Policy
+
+    driver = build_driver(settings, args)
+    network = True if args.agent == "builder" and settings.network_default == "allow" else None
+    return Agent(
+        driver,
+        workspace=workspace_folder(settings, args, create=True),
+        policy=Policy(network=network).merged(policy),
+        store=build_store(settings),
+        stream=True,
+        observers=build_observers(settings),
+    )
+
+
+def build_store(settings: Settings) -> Store:
+    """Where sessions are kept: AGENT_STORE."""
+    from ..core.sessions import MemoryStore
+
+    return MemoryStore()
+
+
+def build_observers(settings: Settings) -> list[Observer]:
+    """Who is told about each run: the log, and AGENT_MONITORING."""
+    from ..telemetry import JsonlLog
+
+    return [JsonlLog(settings.log_dir, secrets=settings.secrets)]
+
+
+def hidden_paths(settings: Settings) -> tuple[Path, ...]:
+    """Our own files, which tools must not see even when they lie in the workspace."""
+    return settings.log_dir, settings.skills_dir
+
+
+def build_driver(settings: Settings, args: argparse.Namespace) -> Driver:
+    import adaptive_agent
+
+    match args.agent.partition(":"):
+        case ("builder", "", ""):
+            return _builder(settings, args)
+        case ("codex", "", ""):
+            return adaptive_agent.Codex()
+        case ("claude", "", ""):
+            return adaptive_agent.Claude()
+        case ("cursor", "", ""):
+            return adaptive_agent.Cursor()
+        case ("acp", ":", command) if command.strip():
+            import shlex
+
+            try:
+                return adaptive_agent.Acp(shlex.split(command))
+            except ValueError as error:
+                raise UsageError(f"The command in --agent cannot be read: {error}.") from error
+    raise UsageError(f"--agent is {args.agent!r}. Use builder, codex, claude, cursor or acp:COMMAND.")
+
+
+def _builder(settings: Settings, args: argparse.Namespace) -> Driver:
+    from ..builder.driver import Builder
+    from .providers import build_model
+
+    docs = _DEFAULT_DOCS if args.docs_dir is None else _existing_folder(args.docs_dir, "--docs-dir")
+    return Builder(
+        build_model(settings),
+        skills_dir=settings.skills_dir,
+        docs_dir=docs.resolve() if docs.is_dir() else None,
+        verify=settings.verify,
+        sandbox=settings.sandbox,
+        max_iterations=args.max_iterations or settings.max_iterations,
+        max_fix_retries=settings.max_fix_retries,
+        tool_timeout=settings.tool_timeout_sec,
+        max_output_bytes=settings.max_output_bytes,
+        compaction_threshold=settings.compaction_token_threshold,
+        hidden=hidden_paths(settings),
+    )
+
+
+def workspace_folder(settings: Settings, args: argparse.Namespace, *, create: bool = False) -> Path:
+    """A folder named by the flag must exist, so that a typing slip is caught. The setting's may be made."""
+    if args.workspace is not None:
+        return _existing_folder(args.workspace, "--workspace").resolve()
+    folder = settings.workspace_dir
+    if folder.exists() and not folder.is_dir():
+        raise UsageError(f"The workspace {folder} is not a folder. Pass --workspace DIR.")
+    if create:
+        try:
+            folder.mkdir(parents=True, exist_ok=True)
+        except OSError as error:
+            raise UsageError(
+                f"Could not make the workspace {folder}: {error.strerror}. Pass --workspace DIR."
+            ) from error
+    return folder.resolve()
+
+
+def _existing_folder(given: str, flag: str) -> Path:
+    folder = Path(os.path.expanduser(given))
+    if not given or not folder.is_dir():
+        problem = "is not a folder" if given and folder.exists() else "does not exist"
+        raise UsageError(f"{flag} names {given!r}, which {problem}.")
+    return folder
+
+
+def _at_least_one(text: str) -> int:
+    if not (text.isdecimal() and int(text) >= 1):
+        raise argparse.ArgumentTypeError(f"must be a whole number, 1 or more, not {text!r}")
+    return int(text)

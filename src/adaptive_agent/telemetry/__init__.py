@@ -1,0 +1,5 @@
+"""Records of what runs did, with secrets masked."""
+
+from .jsonl import JsonlLog
+
+__all__ = ["JsonlLog"]
