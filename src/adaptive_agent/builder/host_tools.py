@@ -1,0 +1,105 @@
+"""Tools that run outside the sandbox: the host's own functions, and those of MCP servers."""
+
+import asyncio
+import inspect
+import typing
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+from pathlib import PurePath
+from typing import Any
+
+import msgspec
+
+from ..core.errors import AgentError
+
+
+class HostToolError(AgentError):
+    """A host tool refused its input or failed. The message is for the model."""
+
+
+@dataclass(frozen=True)
+class HostTool:
+    """`call` takes the input and returns JSON, or raises HostToolError."""
+
+    name: str
+    description: str
+    input_schema: dict[str, Any]
+    needs_approval: bool
+    call: Callable[[dict[str, Any]], Awaitable[Any]]
+
+
+def from_function(function: Callable[..., Any], *, needs_approval: bool = True) -> HostTool:
+    """A tool from a typed function, plain or async. Its docstring is the description.
+
+    The input is checked against the annotations and converted to them before the function sees it.
+    """
+    name = getattr(function, "__name__", "")
+    if not name.isidentifier():
+        raise TypeError(f"A tool must be a function with a name, not {function!r}.")
+    arguments = _arguments(function, name)
+
+    async def call(input: dict[str, Any]) -> Any:
+        try:
+            given = msgspec.structs.asdict(msgspec.convert(input, arguments, dec_hook=_decode))
+        except msgspec.ValidationError as error:
+            raise HostToolError(f"The input does not fit {name}: {error}") from None
+        try:
+            if inspect.iscoroutinefunction(function):
+                value = function(**given)
+            else:
+                value = await asyncio.to_thread(function, **given)
+            if inspect.isawaitable(value):
+                value = await value
+            return msgspec.json.decode(msgspec.json.encode(value, enc_hook=_encode))
+        except Exception as error:
+            raise HostToolError(f"{type(error).__name__}: {error}") from error
+
+    description = inspect.getdoc(function) or name.replace("_", " ")
+    return HostTool(name, description, _schema(arguments, name), needs_approval, call)
+
+
+def _arguments(function: Callable[..., Any], name: str) -> type[msgspec.Struct]:
+    hints = typing.get_type_hints(function, include_extras=True)
+    fields: list[Any] = []
+    for parameter in inspect.signature(function).parameters.values():
+        if parameter.kind not in (parameter.POSITIONAL_OR_KEYWORD, parameter.KEYWORD_ONLY):
+            raise TypeError(f"{name} cannot be a tool: {parameter} cannot be passed by name.")
+        if parameter.name not in hints:
+            raise TypeError(f"{name} cannot be a tool: {parameter.name} has no type annotation.")
+        default = parameter.default
+        if default is parameter.empty:
+            default = msgspec.NODEFAULT
+        elif not isinstance(default, str | int | float | None):
+            default = msgspec.field(default_factory=_constant(default))
+        fields.append((parameter.name, hints[parameter.name], default))
+    return msgspec.defstruct("_Input", fields, kw_only=True, forbid_unknown_fields=True)
+
+
+def _constant(value: object) -> Callable[[], object]:
+    return lambda: value
+
+
+def _schema(arguments: type[msgspec.Struct], name: str) -> dict[str, Any]:
+    try:
+        definitions = msgspec.json.schema(arguments, schema_hook=_describe)["$defs"]
+    except TypeError as error:
+        raise TypeError(f"{name} cannot be a tool: {error}") from None
+    schema: dict[str, Any] = definitions.pop("_Input")
+    del schema["title"]
+    return schema | ({"$defs": definitions} if definitions else {})
+
+
+def _describe(kind: type) -> dict[str, Any]:
+    if issubclass(kind, PurePath):
+        return {"type": "string"}
+    if hasattr(kind, "model_json_schema"):  # pydantic
+        return {"type": "object", "description": ", ".join(kind.model_json_schema().get("properties", ()))}
+    raise NotImplementedError
+
+
+def _decode(kind: Any, value: Any) -> Any:
+    return kind(value) if issubclass(kind, PurePath) else kind.model_validate(value)
+
+
+def _encode(value: Any) -> Any:
+    return value.model_dump(mode="json") if hasattr(value, "model_dump") else str(value)

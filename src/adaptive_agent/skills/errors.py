@@ -1,0 +1,27 @@
+"""What the library refuses, in words fit for the user and the model."""
+
+from ..core.errors import AgentError
+
+
+class SkillError(AgentError):
+    """A skill cannot be read, saved or run."""
+
+
+class SkillNotFound(SkillError):
+    """No skill has this name."""
+
+
+class BadName(SkillNotFound):
+    """No skill could have this name."""
+
+
+class BadInput(SkillError):
+    """The input breaks the skill's schema. Nothing was run."""
+
+
+class NotApproved(SkillError):
+    """The skill needs something that was not allowed. No file in the workspace was changed."""
+
+
+class NewerFormat(SkillError):
+    """A later release wrote this skill, so this one leaves it alone."""
