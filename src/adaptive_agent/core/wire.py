@@ -11,7 +11,7 @@ def to_json(value: object) -> bytes:
     try:
         return _encoder.encode(value)
     except UnicodeEncodeError:
-        return _encoder.encode(_scrubbed(msgspec.to_builtins(value, enc_hook=str)))
+        return _encoder.encode(scrubbed(msgspec.to_builtins(value, enc_hook=str)))
 
 
 def well_formed(text: str) -> str:
@@ -19,11 +19,12 @@ def well_formed(text: str) -> str:
     return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
 
 
-def _scrubbed(value: Any) -> Any:
+def scrubbed(value: Any) -> Any:
+    """Plain data with every string well formed."""
     if isinstance(value, str):
         return well_formed(value)
     if isinstance(value, dict):
-        return {_scrubbed(key): _scrubbed(item) for key, item in value.items()}
+        return {scrubbed(key): scrubbed(item) for key, item in value.items()}
     if isinstance(value, list | tuple):
-        return [_scrubbed(item) for item in value]
+        return [scrubbed(item) for item in value]
     return value
