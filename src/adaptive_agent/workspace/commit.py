@@ -2,6 +2,7 @@
 
 import os
 import stat
+from collections.abc import Mapping
 from contextlib import suppress
 
 from msgspec.structs import replace
@@ -14,10 +15,13 @@ from .tree import Stat, Tree, closing, copy_entry, is_folder, kind_of, permissio
 _ENTERABLE = 0o700
 
 
-def prepare(plan: Plan, folder: str) -> list[Step]:
+def prepare(plan: Plan, folder: str, shelves: Mapping[str, str]) -> list[Step]:
     """Open folders up, take entries out deepest first, put entries in, then close folders."""
     real = plan.view.real
-    opening, leaving, arriving, closing_up = [], [], [], []
+    opening: list[Step] = []
+    leaving: list[Step] = []
+    arriving: list[Step] = []
+    closing_up: list[Step] = []
     for index, edit in enumerate(plan.edits):
         path, old, new = edit.path, edit.old, edit.new
         if is_folder(old or new):
@@ -27,11 +31,15 @@ def prepare(plan: Plan, folder: str) -> list[Step]:
                 else:
                     (leaving if step.op == "rmdir" else arriving).append(step)
             continue
+        shelf = shelves.get(path, "")
         with explained(f"save {path}", "Nothing was changed."):
             if old:
-                leaving.append(_describe("take", path, str(2 * index), real, path, old))
+                step = _describe("take", path, real, path, old)
+                leaving.append(replace(step, slot=str(2 * index), shelf=shelf))
             if new:
-                arriving.append(_fill_slot(plan, edit, folder, str(2 * index + 1)))
+                slot = str(2 * index + 1)
+                step = _fill_slot(plan, edit, f"{shelf or folder}/{slot}")
+                arriving.append(replace(step, slot=slot, shelf=shelf))
     return [*opening, *reversed(leaving), *arriving, *reversed(closing_up)]
 
 
@@ -54,12 +62,11 @@ def _chmod(path: str, old_mode: int, mode: int) -> list[Step]:
     return [Step(op="chmod", path=path, kind="folder", mode=mode, old_mode=old_mode)]
 
 
-def _describe(op: Op, path: str, slot: str, tree: Tree, found_at: str, info: Stat) -> Step:
+def _describe(op: Op, path: str, tree: Tree, found_at: str, info: Stat) -> Step:
     kind = kind_of(info)
     return Step(
         op=op,
         path=path,
-        slot=slot,
         kind=kind,
         mode=stat.S_IMODE(info.st_mode),
         size=info.st_size,
@@ -68,8 +75,8 @@ def _describe(op: Op, path: str, slot: str, tree: Tree, found_at: str, info: Sta
     )
 
 
-def _fill_slot(plan: Plan, edit: Edit, folder: str, slot: str) -> Step:
-    real, place = plan.view.real, f"{folder}/{slot}"
+def _fill_slot(plan: Plan, edit: Edit, place: str) -> Step:
+    real = plan.view.real
     copy_entry(plan.view.staged, edit.path, real, place)
     origin = plan.renames.get(edit.path, edit)
     if origin.old:
@@ -78,7 +85,7 @@ def _fill_slot(plan: Plan, edit: Edit, folder: str, slot: str) -> Step:
         real.chown(place, -1, group)
     if edit.new and kind_of(edit.new) == "symlink":
         with real.at(place) as (fd, name):
-            return _describe("put", edit.path, slot, real, place, os.lstat(name, dir_fd=fd))
+            return _describe("put", edit.path, real, place, os.lstat(name, dir_fd=fd))
     digest = real.digest(place)
     with closing(real.descriptor(place)) as fd:
         if origin.old:
@@ -87,7 +94,7 @@ def _fill_slot(plan: Plan, edit: Edit, folder: str, slot: str) -> Step:
             with suppress(PermissionError):  # a disk without permissions
                 os.fchmod(fd, edit.mode)
         os.fsync(fd)
-        return replace(_describe("put", edit.path, slot, real, place, os.fstat(fd)), sha256=digest)
+        return replace(_describe("put", edit.path, real, place, os.fstat(fd)), sha256=digest)
 
 
 def _inherited_group(real: Tree, path: str) -> int | None:

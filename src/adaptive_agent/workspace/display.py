@@ -76,14 +76,11 @@ def _describe(change: Change) -> Iterator[Line]:
     table = change.table
     if table:
         yield from _table(table, change)
-    # Where the rows tell nothing, the text still shows what changed.
-    if table and (
-        change.kind != "changed" or table.added or table.removed or table.changed or table.reordered
-    ):
-        return
+        if not table.partial:
+            return
     yield from _diff(change.diff or "")
-    if change.truncated:
-        yield "note", "  ... more changes are not shown" if change.diff else "  The content is not shown."
+    if change.truncated and change.diff:
+        yield "note", "  ... not all of the change is shown"
 
 
 def _sizes(change: Change) -> str:

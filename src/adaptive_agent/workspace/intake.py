@@ -1,10 +1,9 @@
 """Join one call's writes and removals to a stage, whole or not at all."""
 
 import os
-import tempfile
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
-from pathlib import Path
+from typing import Self
 
 from .baseline import Baseline
 from .display import visible
@@ -14,45 +13,39 @@ from .tree import Stat, Tree, copy_entry, is_folder, kind_of, permissions, same_
 from .view import View
 
 
-def absorb(
-    view: View,
-    baseline: Baseline,
-    source: Tree,
-    written: Iterable[str],
-    removed: Iterable[str],
-    since_ns: int,
-) -> None:
-    with tempfile.TemporaryDirectory(dir=view.staged.root.parent) as scratch, ExitStack() as rollback:
-        intake = _Intake(view, baseline, source, Tree(Path(scratch)), rollback, since_ns)
-        for path in sorted(removed):
-            intake.remove(path)
-        for path, info in intake.survey(written):
-            intake.add(path, info)
-        rollback.pop_all()
+class Intake:
+    """Each change to the stage registers its own reversal, which runs if the `with` block fails."""
 
-
-class _Intake:
-    """Every change to the stage first registers its own reversal."""
-
-    def __init__(
-        self, view: View, baseline: Baseline, source: Tree, scratch: Tree, rollback: ExitStack, since_ns: int
-    ) -> None:
+    def __init__(self, view: View, baseline: Baseline, source: Tree, scratch: Tree, since_ns: int) -> None:
         self._view = view
         self._baseline = baseline
         self._source = source
         self._scratch = scratch
-        self._rollback = rollback
         self._since_ns = since_ns
         self._displaced = 0
-        rollback.callback(setattr, view, "removed", set(view.removed))
-        rollback.callback(setattr, view, "modes", dict(view.modes))
-        rollback.callback(setattr, baseline, "expected", dict(baseline.expected))
+        self._rollback = ExitStack()
+        self._rollback.callback(setattr, view, "removed", set(view.removed))
+        self._rollback.callback(setattr, view, "modes", dict(view.modes))
+        self._rollback.callback(setattr, baseline, "expected", dict(baseline.expected))
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, failure: type[BaseException] | None, *details: object) -> None:
+        if failure:
+            self._rollback.close()
+
+    def join(self, written: Iterable[str], removed: Iterable[str]) -> None:
+        for path in sorted(removed):
+            self._remove(path)
+        for path, info in self._survey(written):
+            self._add(path, info)
 
     def _allow(self, path: str) -> None:
         if self._view.is_hidden(checked(path)):
             raise HiddenPath(path)
 
-    def survey(self, written: Iterable[str]) -> Iterator[tuple[str, Stat]]:
+    def _survey(self, written: Iterable[str]) -> Iterator[tuple[str, Stat]]:
         """What to add, parents first: the paths, the folders above them and all that a new folder holds."""
         named = set(written)
         for path in named:
@@ -80,7 +73,7 @@ class _Intake:
             self._source.chmod(path, permissions(info) | needed)
         return info
 
-    def remove(self, path: str) -> None:
+    def _remove(self, path: str) -> None:
         self._allow(path)
         self._displace(path)
         view = self._view
@@ -94,11 +87,11 @@ class _Intake:
                 view.removed.discard(child)
         view.removed.add(path)
 
-    def add(self, path: str, info: Stat) -> None:
+    def _add(self, path: str, info: Stat) -> None:
         view = self._view
         current = view.stat(path)
         if current and kind_of(current) != kind_of(info):
-            self.remove(path)
+            self._remove(path)
             current = None
         if is_folder(info):
             self._add_folder(path, info, current)

@@ -16,12 +16,13 @@ from msgspec.structs import replace
 from ..core.changes import Change
 from .baseline import Baseline
 from .commit import prepare
-from .display import encodable
+from .display import encodable, visible
 from .errors import Conflict, NothingToUndo, WorkspaceError
-from .paths import SESSION, ancestors
+from .paths import SESSION, ancestors, parent
 from .plan import Plan
 from .records import Commit, Record, Step, decode, encode
-from .session import FOLDER, locked, make_folder
+from .session import FOLDER, locked, make_folder, make_session
+from .shelves import shelves_for
 from .steps import Mover, inverted
 from .tree import Tree, is_folder
 from .undo import ADVICE, UndoPlan
@@ -70,16 +71,27 @@ class Journal:
             if earlier:
                 self._read(earlier[-1])  # never add to, or prune, a newer format
             entry = _Entry(earlier[-1].number + 1 if earlier else 1, "preparing")
-            make_folder(self._tree, entry.folder)
-            steps = prepare(plan, entry.folder)
-            brief = tuple(replace(c, diff=None, table=None, truncated=False, notes=()) for c in changes)
-            self._write(entry, Record(time=time.time(), changes=brief, steps=tuple(steps)))
+            steps = self._prepare(entry, plan, changes)
             _refuse_conflicts(plan, baseline)  # copying may have taken a while
             entry = self._advance(entry, "committing")
             Mover(self._tree, entry.folder).apply(steps, COMMIT_ADVICE)
             self._advance(entry, "done")
             with suppress(OSError):  # the commit stands; the next one prunes again
                 self._prune()
+
+    def _prepare(self, entry: _Entry, plan: Plan, changes: Sequence[Change]) -> list[Step]:
+        make_folder(self._tree, entry.folder)
+        shelves = shelves_for(plan)
+        brief = tuple(replace(c, diff=None, table=None, truncated=False, notes=()) for c in changes)
+        record = Record(time=time.time(), changes=brief, steps=(), shelves=tuple(set(shelves.values())))
+        if shelves:
+            self._write(entry, record)  # so that they are cleared away if we die while filling them
+        for shelf in record.shelves:
+            make_session(self._tree, parent(shelf))
+            make_folder(self._tree, shelf)
+        steps = prepare(plan, entry.folder, shelves)
+        self._write(entry, replace(record, steps=tuple(steps)))
+        return steps
 
     def undo(self) -> tuple[Change, ...]:
         if not self._entries():
@@ -109,12 +121,14 @@ class Journal:
     def _recover(self) -> None:
         for entry in reversed(self._entries()):
             if entry.state in ("preparing", "dropped"):
-                self._tree.erase(entry.folder)
+                self._erase(entry)
             elif entry.state != "done":
                 self._roll_back(entry)
 
     def _roll_back(self, entry: _Entry) -> None:
         record = self._read(entry)
+        if absent := [shelf for shelf in record.shelves if not self._tree.stat(shelf)]:
+            raise WorkspaceError(f"An unfinished change needs {visible(absent[0])}. Mount its disk again.")
         mover = Mover(self._tree, entry.folder)
         undoing = entry.state == "undoing"
         try:
@@ -128,8 +142,8 @@ class Journal:
                 self._advance(entry, "done")
         except OSError as error:
             raise WorkspaceError(
-                f"An unfinished change could not be rolled back: {error.strerror}. Nothing is lost: the "
-                f"missing files are in {entry.folder}. Mend the cause, and the next command will finish the job."
+                f"An unfinished change could not be rolled back: {error.strerror}. Nothing is lost: "
+                f"any missing files are in {entry.folder}. Mend the cause, and the next run will finish."
             ) from error
         if blocked:
             raise Conflict((step.path for step in blocked), advice)
@@ -137,14 +151,14 @@ class Journal:
     def _rescue(self, mover: Mover, blocked: Sequence[Step], record: Record) -> str:
         """Keep the versions whose place an edit has taken. Returns what to tell the user."""
         advice = "An unfinished change was rolled back, but for that edit, which stays."
-        shelter = f"{SESSION}/rescued/{int(record.time * 1000)}"
-        stranded = [step for step in blocked if step.op == "put"]
-        for step in stranded:
+        shelters = set()
+        for step in (step for step in blocked if step.op == "put"):
+            shelters.add(shelter := f"{parent(step.shelf) or SESSION}/rescued/{int(record.time * 1000)}")
             target = f"{shelter}/{step.path}"
             for folder in reversed(list(ancestors(target))):
                 make_folder(self._tree, folder)
             self._tree.move(mover.slot(step), target)
-        return f"{advice} The version before it is in {shelter}." if stranded else advice
+        return f"{advice} The version before it is in {', '.join(sorted(shelters))}." if shelters else advice
 
     def _check_complete(self, entry: _Entry, record: Record) -> None:
         mover = Mover(self._tree, entry.folder)
@@ -157,7 +171,7 @@ class Journal:
     def _prune(self) -> None:
         """Drop the oldest commits beyond the bounds. The newest stays, whatever its size."""
         entries = self._entries()
-        sizes = [sum(info.st_size for info in self._tree.children(e.folder).values()) for e in entries]
+        sizes = [self._size(entry) for entry in entries]
         while len(entries) > 1 and (len(entries) > MAX_COMMITS or sum(sizes) > self._history_bytes):
             self._drop(entries.pop(0))
             sizes.pop(0)
@@ -176,7 +190,19 @@ class Journal:
         return advanced
 
     def _drop(self, entry: _Entry) -> None:
-        self._tree.erase(self._advance(entry, "dropped").folder)
+        self._erase(self._advance(entry, "dropped"))
+
+    def _erase(self, entry: _Entry) -> None:
+        for folder in self._folders(entry):
+            self._tree.erase(folder)
+
+    def _folders(self, entry: _Entry) -> list[str]:
+        """Those that hold the entry's files. Its own, which names the others, is last."""
+        shelves = self._read(entry).shelves if self._tree.stat(f"{entry.folder}/journal.json") else ()
+        return [*filter(self._tree.stat, shelves), entry.folder]
+
+    def _size(self, entry: _Entry) -> int:
+        return sum(info.st_size for at in self._folders(entry) for info in self._tree.children(at).values())
 
     def _read(self, entry: _Entry) -> Record:
         with self._tree.open(f"{entry.folder}/journal.json") as file:

@@ -1,34 +1,158 @@
-"""Describe a plan for the person who must approve it."""
+"""Describe a plan for the person who must approve it.
+
+Every path is listed with its flags. Only content is rationed, and what is left out is said.
+"""
+
+import time
+from collections.abc import Iterator
+
+from msgspec.structs import replace
 
 from ..core.changes import Change
 from .display import encodable
-from .plan import Plan
-from .tree import kind_of
+from .errors import HiddenPath, OutOfWorkspace, WorkspaceError
+from .paths import ancestors
+from .plan import Edit, Plan
+from .text import Text, form_notes, sniff
+from .text_diff import diff
+from .tree import Tree, kind_of, permissions, same_content
+from .view import View
+
+DETAILED_FILES = 200
+DETAIL_SECONDS = 20.0
+
+_VCS_FOLDERS = {".git", ".hg", ".svn", ".jj"}
+_VCS_SETTINGS = {"config", "config.worktree", "config.toml", "hgrc", "commondir"}
+_HOOK_NAMES = {".githooks", ".husky", ".pre-commit-config.yaml", "lefthook.yml", ".gitconfig", ".gitmodules"}
+_PROGRAMS = (".exe", ".com", ".bat", ".cmd", ".scr", ".msi", ".ps1", ".vbs", ".lnk", ".desktop", ".command")
 
 
 def preview(plan: Plan) -> tuple[Change, ...]:
     sources = {edit.path for edit in plan.renames.values()}
-    changes = []
-    for edit in plan.edits:
-        info = edit.new or edit.old
-        if info is None or (edit.new is None and edit.path in sources):
-            continue
-        source = plan.renames.get(edit.path) if edit.new else None
-        kind = kind_of(info)
-        changes.append(
-            Change(
-                path=encodable(edit.path),
-                kind="renamed"
-                if source
-                else "deleted"
-                if not edit.new
-                else "changed"
-                if edit.old
-                else "created",
-                entry="file" if kind == "special" else kind,
-                old_path=encodable(source.path) if source else None,
-                old_size=edit.old.st_size if edit.old and kind == "file" else None,
-                size=edit.new.st_size if edit.new and kind == "file" else None,
-            )
-        )
+    edits = [edit for edit in plan.edits if edit.new or edit.path not in sources]
+    changes = [_outline(plan, edit) for edit in edits]
+    files = [i for i, change in enumerate(changes) if change.entry == "file" and change.kind != "renamed"]
+    # Of a deleted file the name says the most, so those come last.
+    files.sort(key=lambda index: changes[index].kind == "deleted")
+    deadline = time.monotonic() + DETAIL_SECONDS
+    for count, index in enumerate(files):
+        if count < DETAILED_FILES and time.monotonic() < deadline:
+            changes[index] = _with_content(changes[index], edits[index], plan.view)
+        else:
+            changes[index] = _unshown(changes[index], "Content not shown or checked: too much has changed.")
     return tuple(changes)
+
+
+def _outline(plan: Plan, edit: Edit) -> Change:
+    source = plan.renames.get(edit.path) if edit.new else None
+    old, new = source.old if source else edit.old, edit.new
+    info = new or old
+    assert info is not None
+    kind = kind_of(info)
+    return Change(
+        path=encodable(edit.path),
+        kind="renamed" if source else "deleted" if new is None else "changed" if old else "created",
+        entry="file" if kind == "special" else kind,
+        old_path=encodable(source.path) if source else None,
+        old_size=old.st_size if old and kind == "file" else None,
+        size=new.st_size if new and kind == "file" else None,
+        flags=tuple(_flags(edit, kind)),
+        notes=tuple(map(encodable, _notes(plan, edit._replace(old=old), kind))),
+    )
+
+
+def _flags(edit: Edit, kind: str) -> Iterator[str]:
+    if kind == "symlink":
+        yield "symlink"
+    if kind == "file" and edit.new and (edit.mode & 0o111 or edit.path.lower().endswith(_PROGRAMS)):
+        yield "executable"
+    if kind != "folder" and _is_vcs_hook(edit.path):
+        yield "vcs_hook"
+
+
+def _is_vcs_hook(path: str) -> bool:
+    """Hooks, and the settings that can name a command or another folder of hooks."""
+    names = path.casefold().split("/")
+    if _HOOK_NAMES.intersection(names) or names[-1] in _VCS_FOLDERS:
+        return True
+    in_repository = any(name in _VCS_FOLDERS or name.endswith(".git") for name in names[:-1])
+    return in_repository and ("hooks" in names or names[-1] in _VCS_SETTINGS)
+
+
+def _notes(plan: Plan, edit: Edit, kind: str) -> Iterator[str]:
+    old, view = edit.old, plan.view
+    if kind == "symlink":
+        if old:
+            yield f"It pointed to {view.real.readlink(edit.path)}"
+        if edit.new:
+            yield f"It points to {view.staged.readlink(edit.path)}{_destination(view, edit.path)}"
+    elif old and edit.new:
+        if permissions(old) != edit.mode:
+            yield f"The permissions change from {permissions(old):03o} to {edit.mode:03o}."
+        if kind == "file" and not old.st_mode & 0o222:
+            yield "The file was read-only."
+        if kind == "file" and old.st_nlink > 1:
+            yield "It has other names (hard links), which keep the old file."
+    elif edit.new and (edit.mode & 0o002 or not edit.mode & 0o400):
+        yield f"Its permissions are {edit.mode:03o}."
+    elif kind == "special":
+        yield "It is a pipe, socket or device."
+    if edit.new is None and (kept := plan.kept.intersection(ancestors(edit.path))):
+        folder = max(kept, key=len)
+        yield f"The folder {folder} stays, as it holds files that tools cannot see."
+
+
+def _destination(view: View, link: str) -> str:
+    try:
+        view.resolve(f"./{link}")
+    except HiddenPath:
+        return " (off limits to tools)"
+    except OutOfWorkspace:
+        return " (outside the workspace)"
+    except (WorkspaceError, OSError):
+        return " (which cannot be followed)"
+    return ""
+
+
+def _unshown(change: Change, note: str) -> Change:
+    return replace(change, truncated=True, notes=(*change.notes, note))
+
+
+def _with_content(change: Change, edit: Edit, view: View) -> Change:
+    from .table_preview import with_rows
+
+    if edit.old and kind_of(edit.old) == "special":
+        return change
+    old, new = view.real if edit.old else None, view.staged if edit.new else None
+    try:
+        if old and new and same_content(old, edit.path, new, edit.path):
+            return replace(change, notes=(*change.notes, "The content stays the same."))
+        texts = _texts(old, new, edit.path)
+        if len(texts) == bool(old) + bool(new):
+            change = _with_diff(change, texts[0] if old else None, texts[-1] if new else None)
+        elif old and new:
+            change = replace(change, notes=(*change.notes, "The content differs, and is not text."))
+        return with_rows(change, edit.path, old, new, texts)
+    except OSError as error:
+        return _unshown(change, f"The content cannot be read: {error.strerror}.")
+
+
+def _texts(old: Tree | None, new: Tree | None, path: str) -> list[Text]:
+    """Those of the two versions that are text, the old one first."""
+    after = sniff(new, path) if new else None
+    before = sniff(old, path, after) if old else None
+    if new and before and after and after.codec != before.codec:
+        after = sniff(new, path, before)
+    return [text for text in (before, after) if text]
+
+
+def _with_diff(change: Change, old: Text | None, new: Text | None) -> Change:
+    result = diff(old, new, change.path)
+    notes = form_notes(old, new) if old and new else []
+    if result.unread_from:
+        notes.append(f"It is too large to compare from line {result.unread_from:,} on.")
+    elif old and new and not result.text:
+        notes.append("The text stays the same." if notes else "Only the encoding or some line ends change.")
+    return replace(
+        change, diff=encodable(result.text), truncated=result.truncated, notes=(*change.notes, *notes)
+    )

@@ -1,5 +1,6 @@
 """The journal's stored format. `docs/changes.md` describes it."""
 
+import re
 from typing import Annotated, Literal
 
 import msgspec
@@ -7,7 +8,7 @@ from msgspec import Meta, Struct
 
 from ..core.changes import Change
 from .errors import WorkspaceError
-from .paths import checked
+from .paths import HiddenRule, checked
 
 VERSION = 1
 
@@ -21,6 +22,7 @@ class Step(Struct, frozen=True, kw_only=True, omit_defaults=True):
     op: Op
     path: str
     slot: str = ""  # take, put: where the entry lies while it is not at `path`
+    shelf: str = ""  # the slot's folder, if not the journal's own
     kind: Literal["file", "folder", "symlink", "special"]
     mode: Mode
     old_mode: Mode = 0  # chmod
@@ -36,6 +38,7 @@ class Record(Struct, frozen=True, kw_only=True):
     time: float
     changes: tuple[Change, ...]
     steps: tuple[Step, ...]
+    shelves: tuple[str, ...] = ()
 
 
 class Commit(Struct, frozen=True, kw_only=True):
@@ -61,10 +64,7 @@ def decode(data: bytes, folder: str) -> Record:
         version = fields["version"]
         if version <= VERSION:
             record = msgspec.convert(fields, Record)
-            for step in record.steps:
-                checked(step.path)
-                if step.op in ("take", "put") and not (step.slot.isascii() and step.slot.isdigit()):
-                    raise ValueError(f"bad slot {step.slot!r}")
+            _check_places(record)
             return record
     except (ValueError, LookupError, TypeError, msgspec.ValidationError, WorkspaceError) as error:
         raise WorkspaceError(
@@ -75,3 +75,15 @@ def decode(data: bytes, folder: str) -> Record:
         f"The undo journal in {folder} has format {version}, and this version of adaptive-agent reads "
         f"up to {VERSION}. Upgrade it. Nothing was changed."
     )
+
+
+def _check_places(record: Record) -> None:
+    """A journal may have come with a downloaded folder, so it gets no more reach than a tool."""
+    is_hidden = HiddenRule()
+    for shelf in record.shelves:
+        if not re.fullmatch(r"(?s).+/\.session/slots-[0-9a-f]+", checked(shelf)):
+            raise ValueError(shelf)
+    for step in record.steps:
+        has_slot = re.fullmatch(r"[0-9]+", step.slot) and step.shelf in ("", *record.shelves)
+        if is_hidden(checked(step.path)) or (step.op in ("take", "put") and not has_slot):
+            raise ValueError(step.path)

@@ -30,10 +30,10 @@ def _give_to_owner(tree: Tree, path: str) -> None:
         tree.chown(path, above.st_uid, above.st_gid)
 
 
-def make_session(tree: Tree) -> None:
+def make_session(tree: Tree, path: str = SESSION) -> None:
     tree.root.mkdir(parents=True, exist_ok=True)
-    make_folder(tree, SESSION)
-    ignore = f"{SESSION}/.gitignore"
+    make_folder(tree, path)
+    ignore = f"{path}/.gitignore"
     info = tree.stat(ignore)
     if info is None or info.st_size == 0:
         with closing(tree.descriptor(ignore, os.O_WRONLY | os.O_CREAT, 0o644)) as fd:

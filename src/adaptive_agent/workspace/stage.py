@@ -3,23 +3,21 @@
 from __future__ import annotations
 
 import os
-import shutil
-import tempfile
 import threading
 import time
-import weakref
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
 from ..core.changes import Change
-from . import intake
 from .baseline import Baseline
 from .display import visible
 from .errors import WorkspaceError, explained
+from .home import Home
+from .intake import Intake
 from .journal import Journal
-from .paths import STAGE_PREFIX, HiddenRule, ancestors, checked
+from .paths import HiddenRule, ancestors, checked
 from .plan import Plan
 from .tree import Tree, copy_entry, is_folder, kind_of, permissions
 from .view import Entry, View
@@ -42,9 +40,8 @@ class Stage:
         self.version = 0
         self._journal = journal
         self._lock = threading.RLock()
-        self._home = _private_folder(self.root)
-        self._remove_home = weakref.finalize(self, _remove_home, self._home, os.getpid())
-        self.files = self._home / "files"
+        self._home = Home(self.root)
+        self.files = self._home.path / "files"
         self.files.mkdir()
         self._view = View(Tree(self.root), Tree(self.files), is_hidden)
         self._baseline = Baseline()
@@ -83,9 +80,9 @@ class Stage:
 
     def write(self, path: StrPath, data: bytes, append: bool = False) -> None:
         """Stage a file, and any folders above it. An existing file keeps its permissions."""
-        with self._doing(f"write {path}"), tempfile.TemporaryDirectory(dir=self._home) as scratch:
+        with self._doing(f"write {path}"), self._home.scratch() as source:
             began_ns = time.time_ns()
-            view, source = self._view, Tree(Path(scratch))
+            view = self._view
             relative = view.resolve(path)
             self._check_writable(relative, str(path))
             current, draft = view.stat(relative), source.root / relative
@@ -126,12 +123,15 @@ class Stage:
         """
         written, removed = tuple(written), tuple(removed)
         if written or removed:
-            with self._doing("stage the changes"):
-                intake.absorb(self._view, self._baseline, Tree(source), written, removed, since_ns)
+            with self._doing("stage the changes"), self._home.scratch() as scratch:
+                with Intake(self._view, self._baseline, Tree(source), scratch, since_ns) as intake:
+                    intake.join(written, removed)
                 self._changed()
 
     def fork(self) -> Stage:
         """An independent copy of the pending state."""
+        import shutil
+
         with self._doing("copy the staged changes"):
             twin = Stage(self.workspace, self._view.is_hidden, self._journal)
             shutil.copytree(self.files, twin.files, symlinks=True, dirs_exist_ok=True)
@@ -165,7 +165,7 @@ class Stage:
     def discard(self) -> None:
         """Drop what is pending and close the stage."""
         with self._lock:
-            self._remove_home()
+            self._home.remove()
 
     def _preview(self) -> tuple[Plan, tuple[Change, ...]]:
         if self._previewed is None:
@@ -184,19 +184,7 @@ class Stage:
     @contextmanager
     def _doing(self, action: str) -> Iterator[None]:
         with self._lock, explained(action):
-            if not self._remove_home.alive:
+            if not self._home.remove.alive:
                 raise WorkspaceError("This stage was discarded.")
             self._baseline.settle()
             yield
-
-
-def _private_folder(root: Path) -> Path:
-    # If every place is inside the workspace, the prefix still hides the folder from tools.
-    places = [Path(place).resolve() for place in (tempfile.gettempdir(), "/var/tmp", "/tmp")]
-    usable = (place for place in places if not place.is_relative_to(root) and os.access(place, os.W_OK))
-    return Path(tempfile.mkdtemp(prefix=STAGE_PREFIX, dir=next(usable, places[0])))
-
-
-def _remove_home(home: Path, owner_pid: int) -> None:
-    if os.getpid() == owner_pid:  # not when a forked child exits
-        shutil.rmtree(home, ignore_errors=True)

@@ -53,7 +53,7 @@ class Mover:
         self._folder = folder
 
     def slot(self, step: Step) -> str:
-        return f"{self._folder}/{step.slot}"
+        return f"{step.shelf or self._folder}/{step.slot}"
 
     def apply(self, steps: Sequence[Step], advice: str) -> None:
         """Raises midway if anything is not as expected. The caller then rolls back."""
@@ -126,5 +126,6 @@ class Mover:
                 with suppress(PermissionError):
                     if is_folder(tree.stat(step.path)):
                         tree.set_time(step.path, step.mtime_ns)
-        for folder in {self._folder, *(parent(step.path) for step in steps)}:
+        slots = {step.shelf or self._folder for step in steps}
+        for folder in slots.union(parent(step.path) for step in steps):
             tree.sync(folder)

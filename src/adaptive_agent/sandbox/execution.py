@@ -1,0 +1,78 @@
+"""What goes into a sandboxed call, and what comes out."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, fields
+from typing import Any, Literal
+
+from ..core.errors import AgentError
+
+Mode = Literal["auto", "namespaces", "landlock", "off"]
+Reason = Literal["out_of_workspace", "read_outside", "hidden", "network", "process", "memory", "disk"]
+
+
+class SandboxUnavailable(AgentError):
+    """Code cannot be confined on this system, so none was run."""
+
+
+@dataclass(frozen=True)
+class Limits:
+    """Caps on one call. A tool is always one process; `processes` caps its threads."""
+
+    timeout: float = 20.0
+    output_bytes: int = 65536
+    memory_bytes: int = 4 << 30
+    disk_bytes: int = 2 << 30
+    processes: int = 256
+
+    def __post_init__(self) -> None:
+        for field in fields(self):
+            value = getattr(self, field.name)
+            if not 0 < value < 1 << 62:
+                raise ValueError(f"The limit {field.name} must be a finite number above zero, not {value!r}.")
+
+
+@dataclass(frozen=True)
+class Job:
+    """With `entrypoint`, that function is called with `input`; without, the code runs as a script."""
+
+    code: str
+    entrypoint: str | None = None
+    input: Any = None
+    args: Sequence[str] = ()
+    stdin: str = ""
+
+
+@dataclass(frozen=True)
+class Refusal:
+    """Something that the tool tried and was denied. `message` suits both the model and the user."""
+
+    reason: Reason
+    message: str
+
+
+@dataclass(frozen=True)
+class Execution:
+    """One finished call. `written` and `removed` are what joined the stage, so a failed call has none."""
+
+    ok: bool
+    value: Any = None
+    stdout: str = ""
+    stderr: str = ""
+    exit_code: int = 0
+    timed_out: bool = False
+    truncated: bool = False
+    written: tuple[str, ...] = ()
+    removed: tuple[str, ...] = ()
+    missing_module: str | None = None
+    notes: tuple[str, ...] = ()
+    refusals: tuple[Refusal, ...] = ()
+
+
+@dataclass(frozen=True)
+class Tier:
+    """The confinement in force. `name` is namespaces, landlock, landlock-copy, seatbelt or off."""
+
+    name: str
+    description: str

@@ -1,0 +1,334 @@
+"""Do a worker's file system calls for it, against the view.
+
+The worker has no access to any path. Its filter pauses each call that names one; the broker copies the
+path out of its memory, judges that copy, acts on it, and hands back a result or an open descriptor. The
+kernel never runs the paused call, so changing the path afterwards gains a tool nothing.
+"""
+
+from __future__ import annotations
+
+import ctypes
+import errno
+import os
+import stat
+import struct
+import time
+
+from . import kernel, seccomp
+from .edits import Edits, may_write
+from .kernel import AT_EMPTY_PATH, AT_FDCWD, AT_REMOVEDIR, AT_SYMLINK_NOFOLLOW
+from .listener import Listener
+from .syscalls import NUMBERS, STAT_BYTES
+from .view import PASSAGE, RUNTIME, Denied, Node, View, error
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable
+
+_WRITING = os.O_WRONLY | os.O_RDWR | os.O_CREAT | os.O_TRUNC
+_KEPT_FLAGS = _WRITING | os.O_APPEND | os.O_EXCL
+_ANSWERED = -1  # a handler that returns this has replied to the worker itself
+_STATFS_BYTES = 120
+_UTIME_NOW, _UTIME_OMIT = (1 << 30) - 1, (1 << 30) - 2
+_LISTING_START, _LISTING_END = 0, 1
+_MAX_DENIALS = 200
+
+# For each call: its handler, whether it changes something, and its arguments. `p` is a path in the worker's
+# memory, `d` the folder descriptor that it starts from, `i` an int, `a` an address or size, `s` a string.
+_CALLS: dict[str, tuple[str, bool, str, tuple[int, ...]]] = {
+    "open": ("open", False, "pii", ()),
+    "openat": ("open", False, "dpii", ()),
+    "creat": ("create", True, "pi", ()),
+    "stat": ("stat", False, "pa", (0,)),
+    "lstat": ("stat", False, "pa", (AT_SYMLINK_NOFOLLOW,)),
+    "newfstatat": ("stat", False, "dpai", ()),
+    "statfs": ("statfs", False, "pa", ()),
+    "access": ("access", False, "pi", (0,)),
+    "faccessat": ("access", False, "dpi", (0,)),
+    "faccessat2": ("access", False, "dpii", ()),
+    "readlink": ("readlink", False, "paa", ()),
+    "readlinkat": ("readlink", False, "dpaa", ()),
+    "getdents64": ("list", False, "iai", ()),
+    "getcwd": ("getcwd", False, "aa", ()),
+    "chdir": ("chdir", False, "p", ()),
+    "fchdir": ("fchdir", False, "i", ()),
+    "mkdir": ("mkdir", True, "pi", ()),
+    "mkdirat": ("mkdir", True, "dpi", ()),
+    "rmdir": ("unlink", True, "p", (AT_REMOVEDIR,)),
+    "unlink": ("unlink", True, "p", (0,)),
+    "unlinkat": ("unlink", True, "dpi", ()),
+    "rename": ("rename", True, "pp", (0,)),
+    "renameat": ("rename", True, "dpdp", (0,)),
+    "renameat2": ("rename", True, "dpdpi", ()),
+    "symlink": ("symlink", True, "sp", ()),
+    "symlinkat": ("symlink", True, "sdp", ()),
+    "link": ("link", True, "pp", (0,)),
+    "linkat": ("link", True, "dpdpi", ()),
+    "truncate": ("truncate", True, "pa", ()),
+    "chmod": ("chmod", True, "pi", (0,)),
+    "fchmodat": ("chmod", True, "dpi", (0,)),
+    "fchmodat2": ("chmod", True, "dpii", ()),
+    "fchmod": ("fchmod", True, "ii", ()),
+    "utimensat": ("utime", True, "dpai", ()),
+    "clone": ("clone", False, "a", ()),
+    "socket": ("socket", False, "", ()),
+    **dict.fromkeys(seccomp.SPAWNING.split(), ("spawn", False, "", ())),
+}
+_BY_NUMBER = {NUMBERS[name]: call for name, call in _CALLS.items() if name in NUMBERS}
+
+Path = tuple[int, str]  # a folder descriptor, and the text that the tool gave
+
+
+class Broker:
+    def __init__(self, listener: Listener, view: View, edits: Edits, *, threads: int) -> None:
+        self._listener, self._view, self._edits = listener, view, edits
+        self._threads = threads
+        self._cwd = view.root
+        self._listings: dict[int, list[bytes]] = {}  # the unread records of long listings, last first
+        self._next_listing = _LISTING_END
+        self._changing = False
+        self.denials: dict[tuple[str, str], None] = {}
+
+    def serve(self) -> None:
+        """Answer one paused call."""
+        try:
+            number, words = self._listener.receive()
+            try:
+                value = self._dispatch(number, words)
+            except Denied as denial:
+                self._record(denial)
+                self._listener.answer(failure=denial.number)
+            except (OSError, OverflowError) as failure:
+                self._listener.answer(failure=getattr(failure, "errno", None) or errno.EINVAL)
+            else:
+                if value != _ANSWERED:
+                    self._listener.answer(value or 0)
+        except (FileNotFoundError, InterruptedError):
+            return  # the thread was killed while it waited
+
+    def _dispatch(self, number: int, words: list[int]) -> int | None:
+        name, self._changing, shapes, fixed = _BY_NUMBER[number]
+        arguments: list[object] = []
+        start = AT_FDCWD
+        for shape, word in zip(shapes, words, strict=False):
+            if shape == "d":
+                start = _signed(word)
+            elif shape in "ps":
+                text = self._listener.read_path(word) if word else ""
+                arguments.append((start, text) if shape == "p" else text)
+            else:
+                arguments.append(_signed(word) if shape == "i" else word)
+        handler: Callable[..., int | None] = getattr(self, "_" + name)
+        return handler(*arguments, *fixed)
+
+    def _record(self, denial: Denied) -> None:
+        kind = denial.kind
+        if kind == "outside":
+            kind = "write_outside" if self._changing else "read_outside"
+        # Reads must not crowd out the record of a write.
+        if len(self.denials) < _MAX_DENIALS * (2 if self._changing else 1):
+            self.denials[kind, denial.subject] = None
+
+    def _find(self, path: Path, *, follow: bool = True) -> Node:
+        start, text = path
+        if not text:
+            raise error(errno.ENOENT)
+        whole = text
+        if not text.startswith("/"):
+            whole = f"{self._cwd if start == AT_FDCWD else self._path_of(start)}/{text}"
+        try:
+            node = self._view.resolve(whole.rstrip("/") or "/", follow=follow)
+        except Denied as denial:
+            denial.subject = text
+            raise
+        if text.endswith("/") and node.sources and not node.is_folder:
+            raise error(errno.ENOTDIR)
+        return node
+
+    def _path_of(self, fd: int) -> str:
+        target = self._listener.target_of(fd)
+        if not target.startswith("/"):
+            raise error(errno.ENOTDIR)
+        return self._view.path_of(target)
+
+    def _opened(self, fd: int) -> Node:
+        return self._view.resolve(self._path_of(fd), follow=False)
+
+    def _open(self, path: Path, flags: int, mode: int) -> int:
+        self._changing = bool(flags & _WRITING)
+        if flags & os.O_TMPFILE == os.O_TMPFILE:
+            raise error(errno.ENOTSUP)
+        if path[1] in ("/dev/stdout", "/dev/stderr"):
+            fd = os.dup(1 if path[1] == "/dev/stdout" else 2)
+        else:
+            exclusive = flags & os.O_CREAT and flags & os.O_EXCL
+            node = self._find(path, follow=not (exclusive or flags & os.O_NOFOLLOW))
+            if exclusive and node.sources:
+                raise error(errno.EEXIST)
+            fd = self._open_node(node, flags, mode)
+        try:
+            self._listener.answer_with_descriptor(fd)
+        finally:
+            os.close(fd)
+        return _ANSWERED
+
+    def _open_node(self, node: Node, flags: int, mode: int) -> int:
+        if node.area == PASSAGE:
+            raise Denied("outside", node.path)
+        if node.sources and flags & os.O_DIRECTORY and not node.is_folder:
+            raise error(errno.ENOTDIR)
+        if node.area == RUNTIME and stat.S_ISCHR(node.mode):  # /dev/null and its kind
+            return os.open(node.real, flags & os.O_ACCMODE)
+        if node.sources and not (node.is_folder or stat.S_ISREG(node.mode)):
+            raise error(errno.ELOOP if stat.S_ISLNK(node.mode) else errno.EACCES)
+        if not self._changing:
+            return os.open(node.real, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK)
+        if node.is_folder:
+            raise error(errno.EISDIR)
+        return self._edits.open(node, flags & _KEPT_FLAGS, mode)
+
+    def _create(self, path: Path, mode: int) -> int:
+        return self._open(path, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, mode)
+
+    def _stat(self, path: Path, address: int, flags: int) -> None:
+        if path[1] or not flags & AT_EMPTY_PATH:
+            node = self._find(path, follow=not flags & AT_SYMLINK_NOFOLLOW)
+            real, flags = node.real, AT_SYMLINK_NOFOLLOW
+        else:
+            real, flags = f"/proc/{self._listener.pid}/fd/{path[0]}", 0
+        status = ctypes.create_string_buffer(STAT_BYTES)
+        kernel.call("newfstatat", AT_FDCWD, os.fsencode(real), status, flags)
+        self._listener.write(address, status.raw)
+
+    def _statfs(self, path: Path, address: int) -> None:
+        status = ctypes.create_string_buffer(_STATFS_BYTES)
+        kernel.call("statfs", os.fsencode(self._find(path).real), status)
+        self._listener.write(address, status.raw)
+
+    def _access(self, path: Path, mode: int, flags: int) -> None:
+        node = self._find(path, follow=not flags & AT_SYMLINK_NOFOLLOW)
+        if not os.access(node.real, mode & ~os.W_OK, follow_symlinks=False):
+            raise error(errno.EACCES)
+        if mode & os.W_OK and not (node.writable and (node.is_folder or may_write(node.real))):
+            raise error(errno.EACCES)
+
+    def _readlink(self, path: Path, address: int, size: int) -> int:
+        target = os.readlink(self._find(path, follow=False).real)
+        return self._listener.write(address, os.fsencode(target)[:size])
+
+    def _list(self, fd: int, address: int, size: int) -> int:
+        """The descriptor's offset says how far the listing has got, so rewinding and closing just work."""
+        position = self._listener.position_of(fd)
+        if position == _LISTING_END:
+            return 0
+        folder = self._opened(fd)
+        if not folder.is_folder:
+            raise error(errno.ENOTDIR if folder.sources else errno.ENOENT)
+        if position == _LISTING_START:
+            records = [_record_of(entry) for entry in reversed(self._view.entries(folder)[0])]
+        else:
+            records = self._listings.pop(position, [])
+        data = bytearray()
+        while records and len(data) + len(records[-1]) <= size:
+            data += records.pop()
+        if records and not data:
+            raise error(errno.EINVAL)
+        self._advance(fd, folder, records)
+        return self._listener.write(address, bytes(data))
+
+    def _advance(self, fd: int, folder: Node, records: list[bytes]) -> None:
+        position = _LISTING_END
+        if records:
+            position = self._next_listing = self._next_listing + 1
+            self._listings[position] = records
+        moved = os.open(folder.real, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW)
+        try:
+            os.lseek(moved, position, os.SEEK_SET)
+            self._listener.replace_descriptor(fd, moved)
+        finally:
+            os.close(moved)
+
+    def _getcwd(self, address: int, size: int) -> int:
+        data = os.fsencode(self._cwd) + b"\0"
+        if len(data) > size:
+            raise error(errno.ERANGE)
+        return self._listener.write(address, data)
+
+    def _chdir(self, path: Path) -> None:
+        node = self._find(path)
+        if not node.is_folder:
+            raise error(errno.ENOTDIR if node.sources else errno.ENOENT)
+        self._cwd = node.path
+
+    def _fchdir(self, fd: int) -> None:
+        self._chdir((fd, "."))
+
+    def _mkdir(self, path: Path, mode: int) -> None:
+        self._edits.make_folder(self._find(path, follow=False), mode)
+
+    def _unlink(self, path: Path, flags: int) -> None:
+        self._edits.remove(self._find(path, follow=False), folder=bool(flags & AT_REMOVEDIR))
+
+    def _rename(self, old: Path, new: Path, flags: int) -> None:
+        source, target = self._find(old, follow=False), self._find(new, follow=False)
+        if flags & ~1:  # only RENAME_NOREPLACE
+            raise error(errno.EINVAL)
+        if flags and target.sources:
+            raise error(errno.EEXIST)
+        self._edits.rename(source, target)
+
+    def _symlink(self, target: str, path: Path) -> None:
+        self._edits.symlink(target, self._find(path, follow=False))
+
+    def _link(self, old: Path, new: Path, flags: int) -> None:
+        self._edits.link(self._find(old, follow=bool(flags)), self._find(new, follow=False))
+
+    def _truncate(self, path: Path, size: int) -> None:
+        fd = self._open_node(self._find(path), os.O_WRONLY, 0)
+        try:
+            os.ftruncate(fd, size)
+        finally:
+            os.close(fd)
+
+    def _chmod(self, path: Path, mode: int, flags: int) -> None:
+        self._edits.chmod(self._find(path, follow=not flags & AT_SYMLINK_NOFOLLOW), mode)
+
+    def _fchmod(self, fd: int, mode: int) -> None:
+        if (node := self._opened(fd)).sources:  # a deleted file has no name to find it by
+            self._edits.chmod(node, mode)
+
+    def _utime(self, path: Path, address: int, flags: int) -> None:
+        node = self._find(path, follow=not flags & AT_SYMLINK_NOFOLLOW) if path[1] else self._opened(path[0])
+        old, now = os.lstat(node.real), time.time_ns()
+        asked = struct.unpack("4q", self._listener.read(address, 32)) if address else (0, _UTIME_NOW) * 2
+        accessed, modified = (
+            {_UTIME_NOW: now, _UTIME_OMIT: kept}.get(nanoseconds, seconds * 10**9 + nanoseconds)
+            for seconds, nanoseconds, kept in ((*asked[:2], old.st_atime_ns), (*asked[2:], old.st_mtime_ns))
+        )
+        self._edits.set_times(node, accessed, modified)
+
+    def _clone(self, flags: int) -> int:
+        if not seccomp.is_thread(flags):
+            self._spawn()
+        if self._listener.threads() >= self._threads:
+            raise Denied("threads", "", errno.EAGAIN)
+        self._listener.let_through()
+        return _ANSWERED
+
+    def _spawn(self) -> None:
+        raise Denied("process", "", errno.EPERM)
+
+    def _socket(self) -> None:
+        raise Denied("network", "", errno.EPERM)
+
+
+def _signed(word: int) -> int:
+    return ((word & 0xFFFFFFFF) ^ 0x80000000) - 0x80000000
+
+
+def _record_of(entry: os.DirEntry[str]) -> bytes:
+    """A `struct linux_dirent64`."""
+    name = os.fsencode(entry.name)
+    size = (len(name) + 27) & ~7
+    kind = 10 if entry.is_symlink() else 4 if entry.is_dir() else 8 if entry.is_file() else 0
+    return (struct.pack("QqHB", entry.inode(), 0, size, kind) + name).ljust(size, b"\0")

@@ -1,0 +1,106 @@
+"""The messages between host, supervisor and worker, and their framing.
+
+Trusted senders use marshal. The worker is not trusted, so what it sends is JSON.
+"""
+
+from __future__ import annotations
+
+import marshal
+import os
+
+HEADER_BYTES = 8
+
+NAMESPACES, LANDLOCK, LANDLOCK_COPY, SEATBELT, OFF = (
+    "namespaces",
+    "landlock",
+    "landlock-copy",
+    "seatbelt",
+    "off",
+)
+BROKERED_TIERS = (NAMESPACES, LANDLOCK)
+
+# No such folder is granted, so a write to `~/x` is refused instead of landing somewhere unseen.
+HOME = "/home/sandbox"
+
+
+class Message:
+    """A record of plain values. Dataclasses would double the server's start-up time."""
+
+    def __init__(self, **fields: object) -> None:
+        self.__dict__.update(fields)
+
+    def encode(self) -> bytes:
+        return frame(marshal.dumps(self.__dict__))
+
+
+class Plan(Message):
+    """All that a call needs before its code is known."""
+
+    tier: str
+    root: str
+    copy: str  # the folder to run in, on tiers without a broker
+    stages: str  # a folder that holds the stage
+    runtime: list[str]
+    prefixes: list[str]
+    hidden: list[str]
+    packages: list[str]
+    network: bool
+    timeout: float
+    output_bytes: int
+    memory_bytes: int
+    disk_bytes: int
+    processes: int
+
+
+class Order(Message):
+    """The code to run, and the pending changes that it must see."""
+
+    code: str
+    entrypoint: str | None
+    input: str  # JSON
+    args: list[str]
+    stdin: str
+    staged: str
+    removed: list[str]
+
+
+class Report(Message):
+    """How a call ended. When `failure` is set, confinement could not be set up and nothing ran."""
+
+    failure = ""
+    stopped: str  # "", or the limit that ended the call: time, disk or result
+    exit_code: int
+    result: bytes  # the worker's JSON
+    stdout: bytes
+    stderr: bytes
+    truncated: bool
+    denials: list[tuple[str, str]]  # kind, subject
+    upper: str
+    written: list[str]
+    removed: list[str]
+
+
+def frame(body: bytes) -> bytes:
+    return len(body).to_bytes(HEADER_BYTES) + body
+
+
+def send(fd: int, data: bytes) -> None:
+    rest = memoryview(data)
+    while rest:
+        rest = rest[os.write(fd, rest) :]
+
+
+def receive(fd: int) -> bytes:
+    """One frame's body. Raises EOFError when the other side has gone."""
+    return _read_exactly(fd, int.from_bytes(_read_exactly(fd, HEADER_BYTES)))
+
+
+def _read_exactly(fd: int, size: int) -> bytes:
+    parts = []
+    while size:
+        part = os.read(fd, min(size, 1 << 20))
+        if not part:
+            raise EOFError
+        parts.append(part)
+        size -= len(part)
+    return b"".join(parts)
