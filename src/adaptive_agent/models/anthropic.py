@@ -44,7 +44,8 @@ class Anthropic:
 
     @asynccontextmanager
     async def connect(self) -> AsyncIterator[Connection]:
-        from .remote import RemoteConnection, open_client
+        from .remote import RemoteConnection
+        from .transport import open_client
 
         dialect = AnthropicDialect(self._url("/messages"), self.name, self._max_tokens)
         async with open_client(self._endpoint, self._headers()) as client:

@@ -44,6 +44,7 @@ class Endpoint:
         self.retries = retries
         self.host = self._parts.hostname or ""
         self.has_path = bool(self._parts.path.strip("/"))
+        self.has_login = "@" in self._parts.netloc
         self.is_https = self._parts.scheme == "https"
         address = self._parts.netloc.rpartition("@")[2]
         self.shown = self.hide_secrets(f"{self._parts.scheme}://{address}{self._parts.path.rstrip('/')}")

@@ -63,7 +63,8 @@ class Ollama:
 
     @asynccontextmanager
     async def connect(self) -> AsyncIterator[Connection]:
-        from .remote import RemoteConnection, open_client
+        from .remote import RemoteConnection
+        from .transport import open_client
 
         url = self._endpoint.url("/api/chat", without=_PASTED_ENDINGS)
         async with open_client(self._endpoint, self._endpoint.bearer()) as client:

@@ -52,7 +52,8 @@ class OpenAI:
 
     @asynccontextmanager
     async def connect(self) -> AsyncIterator[Connection]:
-        from .remote import RemoteConnection, open_client
+        from .remote import RemoteConnection
+        from .transport import open_client
 
         url = self._endpoint.url("/chat/completions", without=_PASTED_ENDINGS)
         async with open_client(self._endpoint, self._endpoint.bearer()) as client:

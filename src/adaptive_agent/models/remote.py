@@ -2,32 +2,28 @@
 
 import asyncio
 import json
-import os
 import random
 import time
-from collections.abc import AsyncIterator, Awaitable, Mapping, Sequence
-from contextlib import aclosing, asynccontextmanager
+from collections.abc import Awaitable, Mapping, Sequence
+from contextlib import aclosing
 from typing import Any, Protocol, TypeVar
 
-import httpx2
 from msgspec.structs import replace
 
-from .. import __version__
 from .endpoint import Endpoint
 from .failures import Failure, read_failure, read_retry_after
 from .lines import MAX_LINE_BYTES
 from .protocol import Completion, Message, OnPiece, Progress, Restart
 from .reply import Reply
+from .transport import Client, Response, open_client
 
 T = TypeVar("T")
 
 MAX_RETRY_AFTER = 120.0
 _FIRST_DELAY = 0.5
-_CONNECT_TIMEOUT = 15.0
 _SMALLEST_WINDOW_CHARACTERS = 8000
 _MOST_CHARACTERS_PER_TOKEN = 7
 _KEEP_ALIVE_TIMEOUTS = 10  # keep-alives are not silence, but cannot hold a request open for ever
-_LINGER = 0.1  # for the end of the response after its last payload, so that the connection can be reused
 
 
 class Dialect(Protocol):
@@ -43,38 +39,15 @@ class Dialect(Protocol):
         """Leave out of later requests whatever optional part the server has refused."""
 
 
-@asynccontextmanager
-async def open_client(endpoint: Endpoint, headers: Mapping[str, str]) -> AsyncIterator[httpx2.AsyncClient]:
-    try:
-        client = httpx2.AsyncClient(
-            headers={"user-agent": f"adaptive-agent/{__version__}", **headers},
-            # Redirects are never followed, so plain http needs no certificates, which are slow to load.
-            verify=endpoint.is_https,
-            trust_env=endpoint.is_https or not endpoint.is_loopback,
-            mounts={f"all://{endpoint.host}": None} if endpoint.is_https and endpoint.is_loopback else None,
-            timeout=httpx2.Timeout(None, connect=_CONNECT_TIMEOUT),
-            limits=httpx2.Limits(max_connections=None, max_keepalive_connections=20),
-        )
-    except (ValueError, ImportError, OSError, httpx2.InvalidURL) as error:
-        what = (
-            f"cannot be used with this environment's proxy or certificate settings ({type(error).__name__})"
-        )
-        raise endpoint.explain(Failure("provider", what)) from None
-    async with client:
-        yield client
-
-
 async def fetch_json(endpoint: Endpoint, headers: Mapping[str, str], url: str, timeout: float) -> Any:
     """One GET. Raises Failure, or ModelError if no client can be made."""
     async with open_client(endpoint, headers) as client:
         try:
-            async with asyncio.timeout(timeout), client.stream("GET", url) as response:
+            async with asyncio.timeout(timeout), aclosing(await client.send(url)) as response:
                 text = await _read_text(response, limit=4 * MAX_LINE_BYTES)
         except TimeoutError:
             raise Failure("unreachable", f"did not answer within {timeout:g} s") from None
-        except (httpx2.HTTPError, httpx2.InvalidURL, OSError, UnicodeError) as error:
-            raise Failure("unreachable", "cannot be reached", _root_cause(error)) from None
-    if not response.is_success:
+    if response.status >= 300:
         raise _status_failure(response, text)
     try:
         return json.loads(text)
@@ -83,7 +56,7 @@ async def fetch_json(endpoint: Endpoint, headers: Mapping[str, str], url: str, t
 
 
 class RemoteConnection:
-    def __init__(self, client: httpx2.AsyncClient, endpoint: Endpoint, dialect: Dialect) -> None:
+    def __init__(self, client: Client, endpoint: Endpoint, dialect: Dialect) -> None:
         self._client = client
         self._endpoint = endpoint
         self._dialect = dialect
@@ -139,7 +112,7 @@ class RemoteConnection:
         response = await self._send(body, watch)
         self._has_answered = True
         async with aclosing(response):
-            if not response.is_success:
+            if response.status >= 300:
                 raise _status_failure(response, await watch.wait(_read_text(response, limit=65536)))
             await _read_reply(response, reply, watch, on_piece)
         completion = reply.finish()
@@ -147,16 +120,11 @@ class RemoteConnection:
             await on_piece(piece)
         return completion
 
-    async def _send(self, body: dict[str, Any], watch: "_Watch") -> httpx2.Response:
+    async def _send(self, body: dict[str, Any], watch: "_Watch") -> Response:
         # "replace": a file name that is not UTF-8 reaches us as lone surrogates, which servers refuse.
         content = json.dumps(body, ensure_ascii=False, separators=(",", ":")).encode("utf-8", "replace")
         try:
-            request = self._client.build_request(
-                "POST", self._dialect.url, content=content, headers={"content-type": "application/json"}
-            )
-            return await watch.wait(self._client.send(request, stream=True))
-        except (httpx2.InvalidURL, UnicodeError):
-            raise Failure("unreachable", "is not a valid address") from None
+            return await watch.wait(self._client.send(self._dialect.url, content))
         except Failure as failure:
             # A closed port on this machine is no passing network fault, unless the server is restarting.
             if failure.kind == "unreachable" and self._endpoint.is_loopback and not self._has_answered:
@@ -183,17 +151,13 @@ class _Watch:
                 result = await step
         except TimeoutError:
             raise Failure("timeout", f"timed out: it sent nothing for {limit:g} s") from None
-        except (httpx2.ConnectError, httpx2.ConnectTimeout, httpx2.ProxyError) as error:
-            raise Failure("unreachable", "cannot be reached", _root_cause(error), transient=True) from None
-        except (httpx2.HTTPError, OSError) as error:
-            raise Failure("provider", "broke the connection", _root_cause(error), transient=True) from None
         self._waited += time.monotonic() - started
         if self._waited > max(limit, self._endpoint.timeout * _KEEP_ALIVE_TIMEOUTS) + limit:
             raise Failure("timeout", f"timed out: it sent only keep-alives for {self._waited:.0f} s")
         return result
 
 
-async def _read_reply(response: httpx2.Response, reply: Reply, watch: _Watch, on_piece: OnPiece) -> None:
+async def _read_reply(response: Response, reply: Reply, watch: _Watch, on_piece: OnPiece) -> None:
     async def deliver(payloads: list[str]) -> None:
         for payload in payloads:
             reply.read(payload)
@@ -202,17 +166,15 @@ async def _read_reply(response: httpx2.Response, reply: Reply, watch: _Watch, on
 
     unframed = bytearray()  # the whole body, until it proves to be a stream
     is_stream = False
-    chunks: Any = response.aiter_bytes()
-    async with aclosing(chunks):
-        while not reply.ended and (data := await watch.wait(anext(chunks, b""))):
-            payloads = reply.framing.feed(data)
-            is_stream = is_stream or bool(payloads)
-            if not is_stream and len(unframed) < MAX_LINE_BYTES:
-                unframed += data
-            await deliver(payloads)
-        if reply.ended:
-            await _drain(chunks)
-            return
+    while not reply.ended and (data := await watch.wait(response.read())):
+        payloads = reply.framing.feed(data)
+        is_stream = is_stream or bool(payloads)
+        if not is_stream and len(unframed) < MAX_LINE_BYTES:
+            unframed += data
+        await deliver(payloads)
+    if reply.ended:
+        await response.drain()
+        return
     rest = reply.framing.close()
     text = unframed.decode("utf-8", "replace").strip()
     if not is_stream and not rest and text and not text.startswith(":"):
@@ -232,43 +194,17 @@ def _is_complete(payload: str) -> bool:
     return True
 
 
-async def _drain(chunks: AsyncIterator[bytes]) -> None:
-    try:
-        async with asyncio.timeout(_LINGER):
-            async for _ in chunks:
-                pass
-    except (httpx2.HTTPError, OSError):
-        pass  # the reply is already whole
-
-
-async def _read_text(response: httpx2.Response, *, limit: int) -> str:
+async def _read_text(response: Response, *, limit: int) -> str:
     body = bytearray()
-    chunks: Any = response.aiter_bytes()
-    async with aclosing(chunks):
-        async for data in chunks:
-            body += data
-            if len(body) > limit:
-                break
+    while len(body) <= limit and (data := await response.read()):
+        body += data
     return body.decode("utf-8", "replace")
 
 
-def _status_failure(response: httpx2.Response, text: str) -> Failure:
-    if response.is_redirect:
+def _status_failure(response: Response, text: str) -> Failure:
+    if response.status < 400:
         target = response.headers.get("location", "").partition("?")[0]
-        return Failure("unavailable", f"redirects elsewhere (HTTP {response.status_code})", target)
-    failure = read_failure(text, response.status_code)
+        return Failure("unavailable", f"redirects elsewhere (HTTP {response.status})", target)
+    failure = read_failure(text, response.status)
     failure.retry_after = read_retry_after(response.headers, time.time())
     return failure
-
-
-def _root_cause(error: BaseException) -> str:
-    """The HTTP client's own words, such as "All connection attempts failed", hide the reason."""
-    cause, reason = error, str(error) or type(error).__name__
-    for _ in range(10):
-        inner = cause.exceptions[0] if isinstance(cause, BaseExceptionGroup) else None
-        if (inner := inner or cause.__cause__ or cause.__context__) is None:
-            break
-        cause = inner
-        if isinstance(cause, ConnectionError) and cause.errno:
-            reason = os.strerror(cause.errno)
-    return reason

@@ -11,7 +11,8 @@ from msgspec.structs import replace
 from ..endpoint import Endpoint
 from ..openai import OpenAIDialect
 from ..protocol import Completion, Message, ModelError, OnPiece
-from ..remote import RemoteConnection, open_client
+from ..remote import RemoteConnection
+from ..transport import open_client
 from .engine import Engine
 from .job import Job
 
