@@ -4,9 +4,12 @@ from __future__ import annotations
 
 import asyncio
 import signal
-from collections.abc import Callable, Coroutine, Iterator
-from contextlib import contextmanager
-from typing import Any
+from collections.abc import AsyncIterator, Callable, Coroutine, Iterator
+from contextlib import asynccontextmanager, contextmanager
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from ..core.run import Run
 
 _STOPPING = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
@@ -39,6 +42,16 @@ class Signals:
             yield
         finally:
             self._stop = earlier
+
+    @asynccontextmanager
+    async def cancelling(self, run: Run) -> AsyncIterator[None]:
+        """Meanwhile a signal cancels only this run, so its reader still gets to the end."""
+        stopping: list[asyncio.Task[None]] = []
+        try:
+            with self.diverted(lambda: stopping.append(asyncio.create_task(run.cancel()))):
+                yield
+        finally:
+            await asyncio.gather(*stopping)
 
     async def _guarded(self, command: Coroutine[Any, Any, int]) -> int:
         loop, task = asyncio.get_running_loop(), asyncio.current_task()

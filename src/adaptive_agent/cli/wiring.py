@@ -8,7 +8,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from .exits import UsageError
-from .settings import Settings
+from .output import stderr
+from .settings import Settings, load_settings
 
 if TYPE_CHECKING:
     from ..core.agent import Agent
@@ -22,6 +23,12 @@ _DEFAULT_DOCS = Path("demorsc/docs")
 
 def add_workspace_option(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--workspace", metavar="DIR", help="the folder to work in (default: ./workspace)")
+
+
+def add_session_option(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--session", metavar="KEY", type=_session_key, help="begin or continue the conversation of this name"
+    )
 
 
 def add_agent_options(parser: argparse.ArgumentParser) -> None:
@@ -39,6 +46,13 @@ def add_agent_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--max-iterations", metavar="N", type=_at_least_one, help="the most steps that the builder may take"
     )
+
+
+def settings_with_warnings() -> Settings:
+    """The settings, after a word on stderr about any that look misspelt."""
+    settings = load_settings()
+    stderr().show(("warning", f"warning: {warning}") for warning in settings.warnings)
+    return settings
 
 
 def build_agent(settings: Settings, args: argparse.Namespace, *, policy: Policy | None = None) -> Agent:
@@ -148,3 +162,9 @@ def _at_least_one(text: str) -> int:
     if not (text.isdecimal() and int(text) >= 1):
         raise argparse.ArgumentTypeError(f"must be a whole number, 1 or more, not {text!r}")
     return int(text)
+
+
+def _session_key(text: str) -> str:
+    if not text or text.encode(errors="replace").decode() != text:
+        raise argparse.ArgumentTypeError("must be valid text, and not empty")
+    return text
