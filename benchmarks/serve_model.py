@@ -25,11 +25,11 @@ async def show(progress):
 
 
 async def serve(options):
-    model = Local(options.model)
-    job = replace(model._job, port=options.port, api_key=options.api_key)
+
+    job = replace(Local(options.model)._job, port=options.port, api_key=options.api_key)
     async with aclosing(await Engine.spawn()) as engine:
         base_url = await engine.load(job, show)
-        print(f"AGENT_BASE_URL={base_url} AGENT_API_KEY={job.api_key} AGENT_MODEL={model.name}", flush=True)
+        print(f"AGENT_BASE_URL={base_url} AGENT_API_KEY={job.api_key} AGENT_MODEL=local", flush=True)
         await engine.wait(timeout=None)
         raise engine.explain_exit()
 

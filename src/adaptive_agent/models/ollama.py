@@ -90,7 +90,7 @@ class Ollama:
 class OllamaDialect:
     def __init__(self, url: str, model: str, options: dict[str, float]) -> None:
         self.url = url
-        # Left to itself, Ollama drops the oldest messages of a long conversation, task and all, and says nothing.
+        # Left to itself, Ollama silently drops the oldest messages of a long conversation, task and all.
         self._settings = {
             "model": model,
             "stream": True,

@@ -1,7 +1,7 @@
 """Carry one HTTP request and stream its response. Every fault is raised as a Failure.
 
-Loading httpx2 takes longer than all the rest of a short run. Plain HTTP to this machine needs no TLS, proxy or
-pool, so it goes straight through h11.
+Loading httpx2 takes longer than all the rest of a short run. Plain HTTP to this machine needs no TLS, proxy
+or pool, so it goes straight through h11.
 """
 
 from collections.abc import Mapping
