@@ -23,5 +23,9 @@ class NotApproved(SkillError):
     """The skill needs something that was not allowed. No file in the workspace was changed."""
 
 
+class SkillFailed(SkillError):
+    """The skill's code raised an error or broke a limit. No file in the workspace was changed."""
+
+
 class NewerFormat(SkillError):
     """A later release wrote this skill, so this one leaves it alone."""

@@ -42,10 +42,11 @@ class Output(Struct, frozen=True, omit_defaults=True):
 
 
 class Case(Struct, frozen=True, kw_only=True, rename="camel"):
-    """One call in a workspace that holds only `files`, and what it must give."""
+    """One call in a workspace that holds only `files` and `folders`, and what it must give."""
 
     input: dict[str, Any]
     files: dict[str, bytes] = {}
+    folders: tuple[str, ...] = ()
     value: Any = None
     value_varies: bool = False
     written: dict[str, Output] = {}
