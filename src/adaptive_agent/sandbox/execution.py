@@ -65,6 +65,7 @@ class Execution:
     truncated: bool = False
     written: tuple[str, ...] = ()
     removed: tuple[str, ...] = ()
+    read: tuple[str, ...] = ()  # workspace files that were opened for reading
     missing_module: str | None = None
     notes: tuple[str, ...] = ()
     refusals: tuple[Refusal, ...] = ()

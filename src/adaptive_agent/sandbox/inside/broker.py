@@ -19,7 +19,7 @@ from .edits import Edits, may_write
 from .kernel import AT_EMPTY_PATH, AT_FDCWD, AT_REMOVEDIR, AT_SYMLINK_NOFOLLOW
 from .listener import Listener
 from .syscalls import NUMBERS, STAT_BYTES
-from .view import PASSAGE, RUNTIME, Denied, Node, View, error
+from .view import PASSAGE, RUNTIME, UPPER, WORKSPACE, Denied, Node, View, error
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -88,6 +88,7 @@ class Broker:
         self._next_listing = _LISTING_END
         self._changing = False
         self.denials: dict[tuple[str, str], None] = {}
+        self.read: set[str] = set()
 
     def serve(self) -> None:
         """Answer one paused call."""
@@ -96,8 +97,7 @@ class Broker:
             try:
                 value = self._dispatch(number, words)
             except Denied as denial:
-                self._record(denial)
-                self._listener.answer(failure=denial.number)
+                self._listener.answer(failure=self._refuse(denial))
             except (OSError, OverflowError) as failure:
                 self._listener.answer(failure=getattr(failure, "errno", None) or errno.EINVAL)
             else:
@@ -121,13 +121,16 @@ class Broker:
         handler: Callable[..., int | None] = getattr(self, "_" + name)
         return handler(*arguments, *fixed)
 
-    def _record(self, denial: Denied) -> None:
+    def _refuse(self, denial: Denied) -> int:
+        """Keep a record, and give the error number."""
         kind = denial.kind
         if kind == "outside":
             kind = "write_outside" if self._changing else "read_outside"
         # Reads must not crowd out the record of a write.
         if len(self.denials) < _MAX_DENIALS * (2 if self._changing else 1):
             self.denials[kind, denial.subject] = None
+        # A library that looks for an optional file copes with its absence, but not with being denied.
+        return errno.ENOENT if kind == "read_outside" else denial.number
 
     def _find(self, path: Path, *, follow: bool = True) -> Node:
         start, text = path
@@ -165,7 +168,10 @@ class Broker:
             node = self._find(path, follow=not (exclusive or flags & os.O_NOFOLLOW))
             if exclusive and node.sources:
                 raise error(errno.EEXIST)
+            was_there = node.area == WORKSPACE and stat.S_ISREG(node.mode) and node.sources[0][0] != UPPER
             fd = self._open_node(node, flags, mode)
+            if was_there and not node.frozen and not flags & (os.O_WRONLY | os.O_TRUNC):
+                self.read.add(node.relative)
         try:
             self._listener.answer_with_descriptor(fd)
         finally:

@@ -58,7 +58,11 @@ def enter_namespaces(kinds: int) -> bool:
         else:
             return False
     call("unshare", kinds | NEW_USER)
-    for name, text in ("setgroups", "deny"), ("uid_map", f"{user} {user} 1"), ("gid_map", f"{group} {group} 1"):
+    for name, text in (
+        ("setgroups", "deny"),
+        ("uid_map", f"{user} {user} 1"),
+        ("gid_map", f"{group} {group} 1"),
+    ):
         with open(f"/proc/self/{name}", "wb", buffering=0) as file:
             file.write(text.encode())
     return True
@@ -89,7 +93,9 @@ def landlock(*, read: list[str], write: list[str], network: bool) -> None:
     files = (1 << (16 if version >= 5 else 15)) - 1
     tcp = 3 if version >= 4 and not network else 0
     signals_and_abstract_sockets = 3 if version >= 6 else 0
-    ruleset = call("landlock_create_ruleset", struct.pack("3Q", files, tcp, signals_and_abstract_sockets), 24, 0)
+    ruleset = call(
+        "landlock_create_ruleset", struct.pack("3Q", files, tcp, signals_and_abstract_sockets), 24, 0
+    )
     for paths, rights in (read, _READ), (write, _WRITE):
         for path in paths:
             _grant(ruleset, path, rights)

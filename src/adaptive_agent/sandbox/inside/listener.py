@@ -59,7 +59,9 @@ class Listener:
         data = b""
         while len(data) < _PATH_MAX:
             # A page at a time, since the next one may not be mapped.
-            piece, end, _ = self.read(address + len(data), _PAGE - (address + len(data)) % _PAGE).partition(b"\0")
+            piece, end, _ = self.read(address + len(data), _PAGE - (address + len(data)) % _PAGE).partition(
+                b"\0"
+            )
             data += piece
             if end:
                 return os.fsdecode(data)

@@ -21,9 +21,11 @@ class Quota:
         self._watched: dict[int, int] = {}  # inode: our own descriptor
         self._settled: dict[int, int] = {}  # inode: bytes
         self._settled_bytes = 0
+        self.used = False
 
     def reserve(self, size: int = 0) -> None:
         """Call before making an entry of this size."""
+        self.used = True
         if self._settled_bytes + max(size, _BLOCK) > self._limit:
             raise Denied("disk", "", errno.ENOSPC)
 
@@ -67,3 +69,17 @@ class Quota:
         except OSError:  # no leases on this file system: keep watching as many as we can
             return len(self._watched) < _SWEEP_AT - 1
         return False
+
+
+def tree_bytes(top: str) -> int:
+    """Counted as `Quota` does. The tree may be changing meanwhile."""
+    total, folders = 0, [top]
+    while folders:
+        try:
+            for entry in list(os.scandir(folders.pop())):
+                total += max(entry.stat(follow_symlinks=False).st_size, _BLOCK)
+                if entry.is_dir(follow_symlinks=False):
+                    folders.append(entry.path)
+        except OSError:
+            continue
+    return total

@@ -58,7 +58,9 @@ def _fail(number: int) -> bytes:
     return _step(_RETURN, 0x50000 | number)
 
 
-def _when(argument: int, values: tuple[int, ...], then: bytes, otherwise: bytes, mask: int = 0xFFFFFFFF) -> bytes:
+def _when(
+    argument: int, values: tuple[int, ...], then: bytes, otherwise: bytes, mask: int = 0xFFFFFFFF
+) -> bytes:
     tests = b"".join(_step(_IF_EQUAL, value, len(then) // 8) + then for value in values)
     return _step(_LOAD, 16 + 8 * argument) + _step(_AND, mask) + tests + otherwise
 

@@ -64,22 +64,25 @@ class View:
         self,
         *,
         root: str,
-        staged: str,
-        removed: Iterable[str],
         upper: str,
         scratch: str,
         runtime: Iterable[str],
         is_hidden: Callable[[str], bool],
     ) -> None:
         self.root, self.upper, self.scratch = root, upper, scratch
-        self._layers = [(UPPER, upper), *([(STAGED, staged)] if staged else []), (REAL, root)]
+        self._layers = [(UPPER, upper), (REAL, root)]
         self._runtime = frozenset(runtime)
         self._passages = {above for path in (root, scratch, *self._runtime) for above in _ancestors(path)}
         self._is_hidden = is_hidden
-        self._removed = frozenset(removed)
+        self._removed: frozenset[str] = frozenset()
         self.gone: set[str] = set()  # what this call removed from the layers below its own
         self._folders: dict[str, Node] = {}
         self._top = self._workspace(None) if root == "/" else self._plain(None, "/", PASSAGE)
+
+    def lay(self, staged: str, removed: Iterable[str]) -> None:
+        """Put the turn's pending changes between the real files and this call's. Call it once, first."""
+        self._layers.insert(1, (STAGED, staged))
+        self._removed = frozenset(removed)
 
     def changed(self) -> None:
         self._folders.clear()

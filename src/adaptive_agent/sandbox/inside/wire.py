@@ -9,6 +9,7 @@ import marshal
 import os
 
 HEADER_BYTES = 8
+RESULT_BYTES = 32 << 20
 
 NAMESPACES, LANDLOCK, LANDLOCK_COPY, SEATBELT, OFF = (
     "namespaces",
@@ -18,6 +19,7 @@ NAMESPACES, LANDLOCK, LANDLOCK_COPY, SEATBELT, OFF = (
     "off",
 )
 BROKERED_TIERS = (NAMESPACES, LANDLOCK)
+LINUX_TIERS = (*BROKERED_TIERS, LANDLOCK_COPY)
 
 # No such folder is granted, so a write to `~/x` is refused instead of landing somewhere unseen.
 HOME = "/home/sandbox"
@@ -41,9 +43,9 @@ class Plan(Message):
     copy: str  # the folder to run in, on tiers without a broker
     stages: str  # a folder that holds the stage
     runtime: list[str]
-    prefixes: list[str]
-    hidden: list[str]
-    packages: list[str]
+    hidden: list[str]  # relative paths, beyond those that are hidden by name
+    sites: list[str]  # the folders of installed packages
+    packages: list[str]  # those that a tool may import
     network: bool
     timeout: float
     output_bytes: int
@@ -75,7 +77,8 @@ class Report(Message):
     stderr: bytes
     truncated: bool
     denials: list[tuple[str, str]]  # kind, subject
-    upper: str
+    read: list[str]
+    upper: str  # holds what was written
     written: list[str]
     removed: list[str]
 

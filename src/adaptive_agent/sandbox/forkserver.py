@@ -1,0 +1,109 @@
+"""The host's end of the fork server: start it, open a channel to a new supervisor, and stop it."""
+
+from __future__ import annotations
+
+import asyncio
+import marshal
+import socket
+import subprocess
+import sys
+from contextlib import suppress
+from pathlib import Path
+
+from ..workspace.home import Home
+from . import runtime
+from .inside import wire
+
+_STOP_SECONDS = 10.0
+
+
+class Channel:
+    """One call. Closing it, at any moment, ends the call's processes and deletes its files."""
+
+    def __init__(self, link: socket.socket, plan: wire.Plan) -> None:
+        self._link = link
+        link.setblocking(False)
+        self._unsent = plan.encode()
+        with suppress(OSError):
+            self._unsent = self._unsent[link.send(self._unsent) :]
+
+    async def exchange(self, order: wire.Order) -> wire.Report | None:
+        """None if the supervisor has gone."""
+        loop, data = asyncio.get_running_loop(), bytearray()
+        with suppress(ConnectionError):  # a supervisor that gave up has left its report for us
+            await loop.sock_sendall(self._link, self._unsent + order.encode())
+        while len(data) < wire.HEADER_BYTES + int.from_bytes(data[: wire.HEADER_BYTES]):
+            try:
+                part = await loop.sock_recv(self._link, 1 << 16)
+            except ConnectionError:
+                return None
+            if not part:
+                return None
+            data += part
+        return wire.Report(**marshal.loads(data[wire.HEADER_BYTES :]))
+
+    def hang_up(self) -> None:
+        with suppress(OSError):
+            self._link.shutdown(socket.SHUT_RDWR)
+
+    def close(self) -> None:
+        self.hang_up()  # closing is not enough if the host has forked
+        self._link.close()
+
+
+class ForkServer:
+    """Making one returns at once: the interpreter starts up while the host gets on with other work."""
+
+    def __init__(self, workspace_root: Path) -> None:
+        self._home = Home(workspace_root)
+        self.folder = self._home.path
+        self._control, theirs = socket.socketpair()
+        self._control.settimeout(_STOP_SECONDS)
+        command = [sys.executable, "-I", "-S", "-X", "utf8", runtime.BOOT, "server", str(self.folder)]
+        try:
+            with theirs, open(self.folder / "errors", "wb") as errors:
+                self._process = subprocess.Popen(
+                    [*command, *runtime.sites()],
+                    stdin=theirs.fileno(),
+                    stdout=subprocess.DEVNULL,
+                    stderr=errors,
+                    env=runtime.environment(),
+                    cwd="/",
+                    start_new_session=True,  # Ctrl-C is for the host to handle
+                )
+        except OSError:
+            self._control.close()
+            self._home.remove()
+            raise
+
+    @property
+    def alive(self) -> bool:
+        return self._process.poll() is None and self.folder.is_dir()
+
+    def last_words(self) -> str:
+        with suppress(OSError, IndexError):
+            return (self.folder / "errors").read_text(errors="replace").splitlines()[-1]
+        return "its process ended"
+
+    def prepare(self, plan: wire.Plan) -> Channel:
+        ours, theirs = socket.socketpair()
+        with theirs, suppress(OSError):  # a dead server shows as a channel with no report
+            socket.send_fds(self._control, [b"d"], [theirs.fileno()])
+        return Channel(ours, plan)
+
+    async def stop(self) -> None:
+        """Close every channel first. Returns when no process or file is left."""
+        try:
+            self._control.setblocking(False)
+            with suppress(OSError):
+                self._control.shutdown(socket.SHUT_WR)
+                async with asyncio.timeout(_STOP_SECONDS):
+                    await asyncio.get_running_loop().sock_recv(self._control, 1)
+        finally:
+            self.kill()
+
+    def kill(self) -> None:
+        self._control.close()
+        self._process.kill()
+        self._process.wait()
+        self._home.remove()

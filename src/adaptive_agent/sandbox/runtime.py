@@ -1,0 +1,73 @@
+"""What a tool may use besides the workspace: the interpreter, its packages and the system's libraries."""
+
+from __future__ import annotations
+
+import functools
+import os
+import sys
+from importlib.machinery import PathFinder
+
+_DATA_PACKAGES = ("duckdb", "matplotlib", "openpyxl")
+# Drawing a chart often takes these, and they come with matplotlib.
+_COMPANIONS = {"matplotlib": ("mpl_toolkits", "numpy")}
+_SYSTEM = """
+    /lib /lib64 /usr/lib /usr/lib64 /usr/local/lib /etc/ld.so.cache /nix/store
+    /etc/localtime /usr/share/zoneinfo /etc/mime.types /usr/share/fonts /usr/local/share/fonts
+    /dev/null /dev/zero /dev/random /dev/urandom /sys/devices/system/cpu
+"""
+_HOMEBREW = "/opt/homebrew/Cellar /opt/homebrew/opt /usr/local/Cellar /usr/local/opt"
+_NETWORK = """
+    /etc/hosts /etc/resolv.conf /etc/nsswitch.conf /etc/host.conf /etc/gai.conf /etc/services
+    /etc/ssl/certs /etc/ssl/cert.pem /etc/ssl/openssl.cnf /etc/pki/tls/certs /etc/pki/tls/cert.pem
+    /etc/pki/ca-trust /etc/ca-certificates /usr/share/ca-certificates /usr/local/share/ca-certificates
+"""
+_PACKAGE = os.path.dirname(os.path.dirname(os.path.realpath(__file__)))
+BOOT = os.path.join(_PACKAGE, "sandbox", "inside", "boot.py")
+
+
+@functools.cache
+def sites() -> list[str]:
+    """Not all of `sys.path`, which may hold the user's own folders."""
+    names = ("site-packages", "dist-packages")
+    return [os.path.realpath(path) for path in sys.path if os.path.basename(path) in names]
+
+
+@functools.cache
+def available_packages() -> tuple[str, ...]:
+    """The packages of the `[data]` extra that are installed, and so can be imported by tools."""
+    return tuple(name for name in _DATA_PACKAGES if PathFinder.find_spec(name, sites()))
+
+
+def importable() -> list[str]:
+    return [name for package in available_packages() for name in (package, *_COMPANIONS.get(package, ()))]
+
+
+@functools.cache
+def readable(network: bool) -> list[str]:
+    """Each path as it is spelled and as it resolves, since a tool may reach it either way."""
+    python = [os.path.dirname(os.__file__), _PACKAGE, *sites()]
+    python += [
+        f"{prefix}/{name}" for prefix in (sys.base_prefix, sys.base_exec_prefix) for name in ("lib", "lib64")
+    ]
+    if sys.platform == "darwin":
+        python += [*_HOMEBREW.split(), *([sys.base_prefix] if ".framework/" in sys.base_prefix else [])]
+    paths = [*python, *_SYSTEM.split(), *(_NETWORK.split() if network else ())]
+    return sorted({form for path in paths if os.path.exists(path) for form in _forms(path)})
+
+
+def _forms(path: str) -> set[str]:
+    head, name = os.path.split(os.path.abspath(path))
+    return {os.path.join(head, name), os.path.join(os.path.realpath(head), name), os.path.realpath(path)}
+
+
+def environment() -> dict[str, str]:
+    """All that the server, and so a tool, gets."""
+    fixed = {
+        "LANG": "C.UTF-8",
+        "MPLBACKEND": "Agg",
+        # Each of these threads and arenas reserves memory that counts towards the cap.
+        "OPENBLAS_NUM_THREADS": "1",
+        "MALLOC_ARENA_MAX": "2",
+    }
+    # Some interpreters cannot start without their library path.
+    return fixed | {name: os.environ[name] for name in ("TZ", "LD_LIBRARY_PATH") if name in os.environ}
