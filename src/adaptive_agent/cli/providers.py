@@ -25,7 +25,7 @@ def build_model(
         base_url = _hosted_url(settings)
     try:
         if provider == "local":
-            return models.Local(settings.model) if settings.model else models.Local()
+            return models.Local(settings.model, timeout=timeout)
         if base_url is None:
             if provider == "ollama" or settings.model:
                 return models.Ollama(name, timeout=timeout)

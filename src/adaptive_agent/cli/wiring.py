@@ -12,6 +12,7 @@ from .output import stderr
 from .settings import Settings, load_settings
 
 if TYPE_CHECKING:
+    from .. import Acp, Claude, Codex, Cursor
     from ..core.agent import Agent
     from ..core.driver import Driver
     from ..core.policy import Policy
@@ -31,14 +32,18 @@ def add_session_option(parser: argparse.ArgumentParser) -> None:
     )
 
 
-def add_agent_options(parser: argparse.ArgumentParser) -> None:
-    """The flags that `build_agent` reads."""
+def add_agent_option(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--agent",
         metavar="NAME",
         default="builder",
         help="builder (the default), codex, claude, cursor or acp:COMMAND",
     )
+
+
+def add_agent_options(parser: argparse.ArgumentParser) -> None:
+    """The flags that `build_agent` reads."""
+    add_agent_option(parser)
     add_workspace_option(parser)
     parser.add_argument(
         "--docs-dir", metavar="DIR", help=f"documents that the builder may search (default: {_DEFAULT_DOCS})"
@@ -92,25 +97,33 @@ def hidden_paths(settings: Settings) -> tuple[Path, ...]:
 
 
 def build_driver(settings: Settings, args: argparse.Namespace) -> Driver:
+    if args.agent == "builder":
+        return _builder(settings, args)
+    for flag, given in (("--docs-dir", args.docs_dir), ("--max-iterations", args.max_iterations)):
+        if given is not None:
+            raise UsageError(f"{flag} is for the builder, and would have no effect on {args.agent}.")
+    return hosted_driver(args.agent, settings)
+
+
+def hosted_driver(agent: str, settings: Settings) -> Codex | Claude | Cursor | Acp:
+    """Another program as the agent. It keeps its own model, login and sandbox."""
     import adaptive_agent
 
-    match args.agent.partition(":"):
-        case ("builder", "", ""):
-            return _builder(settings, args)
+    match agent.partition(":"):
         case ("codex", "", ""):
-            return adaptive_agent.Codex()
+            return adaptive_agent.Codex(withhold=settings.secrets)
         case ("claude", "", ""):
-            return adaptive_agent.Claude()
+            return adaptive_agent.Claude(withhold=settings.secrets)
         case ("cursor", "", ""):
-            return adaptive_agent.Cursor()
+            return adaptive_agent.Cursor(withhold=settings.secrets)
         case ("acp", ":", command) if command.strip():
             import shlex
 
             try:
-                return adaptive_agent.Acp(shlex.split(command))
+                return adaptive_agent.Acp(shlex.split(command), withhold=settings.secrets)
             except ValueError as error:
                 raise UsageError(f"The command in --agent cannot be read: {error}.") from error
-    raise UsageError(f"--agent is {args.agent!r}. Use builder, codex, claude, cursor or acp:COMMAND.")
+    raise UsageError(f"--agent is {agent!r}. Use builder, codex, claude, cursor or acp:COMMAND.")
 
 
 def _builder(settings: Settings, args: argparse.Namespace) -> Driver:

@@ -1,0 +1,152 @@
+"""Request after request: runs each, and puts its decisions to the user."""
+
+from __future__ import annotations
+
+import asyncio
+import math
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+from ...core import events as e
+from ...core.agent import Agent
+from ...core.decisions import Allow, Answer, Deny, Question, Reply, Request
+from ...core.errors import AgentError, SessionBusy
+from ...core.policy import Policy
+from ...core.run import Run
+from ...core.tasks import stop_task
+from .. import lines
+from ..exits import explain
+from ..output import approves, stderr
+from ..signals import Signals
+from .keyboard import Interrupted, Keyboard
+from .view import View
+
+PROMPT = "you: "
+_LEAVING = ("exit", "quit", "/exit", "/quit")
+_COMMAND = re.compile(r"/[a-z]+", re.IGNORECASE)  # a request may begin with a path
+_REFUSAL = re.compile(r"no?[\s,:.]+(.*)", re.IGNORECASE | re.DOTALL)
+_HELP = """\
+/undo      take back the last change to the workspace
+/help      show this list
+/exit      leave; so do exit, quit and Ctrl-D
+Ctrl-C     cancel the turn, clear the line or, on an empty line, leave
+Up, Ctrl-R earlier requests
+At (y/n), only y or yes approves. "n, REASON" refuses and tells the agent why."""
+
+
+class Conversation:
+    def __init__(
+        self,
+        agent: Agent,
+        session: str | None,
+        *,
+        keyboard: Keyboard,
+        view: View,
+        signals: Signals,
+        hidden: Sequence[Path] = (),
+    ) -> None:
+        self._agent, self._session, self._hidden = agent, session, hidden
+        self._keyboard, self._view, self._signals = keyboard, view, signals
+        self._leaving = False
+        self._news: list[str] = []  # what happened between turns, of which the agent knows nothing
+
+    async def hold(self) -> None:
+        while not self._leaving and not self._signals.terminated:
+            self._view.screen.show([("plain", "")])
+            line = await self._keyboard.request(PROMPT)
+            if line is None or line.lower() in _LEAVING:
+                return
+            if _COMMAND.fullmatch(line):
+                self._command(line.lower())
+                continue
+            try:
+                await self._turn(line)
+            except SessionBusy as error:
+                stderr().show(lines.labelled("error", "error: ", str(error)))
+
+    def _command(self, name: str) -> None:
+        if name == "/undo":
+            self._undo()
+        elif name == "/help":
+            self._view.screen.show(lines.block("plain", _HELP, ""))
+        else:
+            self._view.screen.show([("warning", f"There is no {name}. Try /help.")])
+
+    def _undo(self) -> None:
+        from ...workspace import Workspace
+
+        try:
+            changes = Workspace(self._agent.workspace, hidden=self._hidden).undo()
+        except (AgentError, OSError) as error:
+            stderr().show(lines.labelled("error", "error: ", explain(error)[1]))
+            return
+        done = list(lines.applied(changes, "undo"))
+        self._view.screen.show(done)
+        self._news += ["The user undid the last change to the workspace:", *(text for _, text in done)]
+
+    async def _turn(self, request: str) -> None:
+        # A person who steps away should find the question still there.
+        policy = Policy(decision_timeout=math.inf)
+        starting = self._agent.start(
+            request, session=self._session, policy=policy, context="\n".join(self._news)
+        )
+        with self._keyboard.muted():
+            async with starting as run, self._signals.cancelling(run), self._view.turn():
+                async for event in run:
+                    self._view.show(event)
+                    if isinstance(event, e.DecisionStarted) and event in run.decisions:
+                        await self._decide(run, event)
+                    elif isinstance(event, e.RunEnded) and event.status == "completed":
+                        self._news.clear()
+
+    async def _decide(self, run: Run, decision: e.DecisionStarted) -> None:
+        """The prompt goes away if the agent withdraws its request first."""
+        with self._view.paused():
+            asking = asyncio.create_task(self._ask(decision.request))
+            withdrawn = asyncio.create_task(_ended(run, decision))
+            try:
+                await asyncio.wait([asking, withdrawn], return_when=asyncio.FIRST_COMPLETED)
+            finally:
+                await stop_task(withdrawn)
+                await stop_task(asking)
+        if not asking.cancelled():
+            try:
+                run.decide(decision.id, asking.result())
+            except Interrupted:
+                await run.cancel()
+
+    async def _ask(self, request: Request) -> Reply:
+        if not isinstance(request, Question):
+            return approval(await self._reply(f"{lines.question(request)} (y/n) ") or "")
+        self._view.say(request.text)
+        self._view.screen.show(lines.request(request))
+        given = await self._reply(PROMPT)
+        return Answer(chosen(given, request.choices)) if given else Deny()
+
+    async def _reply(self, prompt: str) -> str | None:
+        """Once the user has left, whatever else the turn asks gets no for an answer."""
+        line = None if self._leaving else await self._keyboard.reply(prompt)
+        if line is None or line.lower() in _LEAVING:
+            self._leaving = True
+            return None
+        return line
+
+
+def approval(typed: str) -> Allow | Deny:
+    if approves(typed):
+        return Allow()
+    refusal = _REFUSAL.fullmatch(typed)
+    return Deny(refusal[1] if refusal else "")
+
+
+def chosen(typed: str, choices: Sequence[str]) -> str:
+    """A choice may be given by its number, unless that number is itself a choice."""
+    numbered = {str(number): choice for number, choice in enumerate(choices, 1)}
+    return typed if typed in choices else numbered.get(typed, typed)
+
+
+async def _ended(run: Run, decision: e.DecisionStarted) -> None:
+    async for event in run.events(after=decision.seq):
+        if isinstance(event, e.DecisionEnded) and event.id == decision.id:
+            return

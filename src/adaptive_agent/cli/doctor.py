@@ -1,0 +1,100 @@
+"""`doctor`: is everything in place? It asks no model to generate, and downloads and creates nothing."""
+
+from __future__ import annotations
+
+import argparse
+import asyncio
+import os
+import platform
+from importlib.util import find_spec
+from pathlib import Path
+
+from .. import __version__
+from ..models.protocol import Health
+from . import lines, wiring
+from .exits import Exit
+from .output import Line, Style, stdout
+from .settings import Settings
+from .signals import Signals
+
+_AGENTS = ("codex", "claude", "cursor")
+_EXTRAS = {
+    "local": ("xllamacpp", "gguf", "huggingface_hub"),
+    "data": ("duckdb", "openpyxl", "matplotlib"),
+    "server": ("starlette", "uvicorn", "ag_ui"),
+    "mcp": ("mcp",),
+    "postgres": ("psycopg",),
+    "otel": ("opentelemetry",),
+}
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    wiring.add_agent_option(parser)
+    wiring.add_workspace_option(parser)
+
+
+def run(args: argparse.Namespace) -> int:
+    return Signals().run(_examine(wiring.settings_with_warnings(), args))
+
+
+async def _examine(settings: Settings, args: argparse.Namespace) -> int:
+    """Only what the chosen agent needs can fail the check. The rest is for information."""
+    needed = {"workspace": _folder_health(wiring.workspace_folder(settings, args))}
+    needed["logs"] = _folder_health(settings.log_dir)
+    needed["skills"] = _folder_health(settings.skills_dir)
+    if args.agent == "builder":
+        needed["model"] = await _model_health(settings)
+        needed["sandbox"] = sandbox_health(settings)
+        drivers = [wiring.hosted_driver(name, settings) for name in _AGENTS]
+        others = dict(zip(_AGENTS, await asyncio.gather(*(d.health() for d in drivers)), strict=True))
+    else:
+        driver, others = wiring.hosted_driver(args.agent, settings), {}
+        health = await driver.health()
+        needed[driver.name] = Health(health.ok, health.detail)
+    report: list[Line] = [("heading", f"adaptive-agent {__version__}, Python {platform.python_version()}")]
+    for name, found in needed.items():
+        report += _row(name, found.detail, *(("ok", "good") if found.ok else ("FAIL", "error")))
+    for name, other in others.items():
+        report += _row(name, other.detail, *(("ok", "good") if other.ok else ("--", "plain")))
+    stdout().show([*report, *_row("extras", _extras(), "--", "plain")])
+    return Exit.DONE if all(found.ok for found in needed.values()) else Exit.FAILED
+
+
+def sandbox_health(settings: Settings) -> Health:
+    from ..sandbox import SandboxUnavailable, probe
+
+    try:
+        tier = probe(settings.sandbox)
+    except SandboxUnavailable as error:
+        return Health(False, f"unavailable. {error}")
+    network = "; network allowed" if settings.network_default == "allow" else ""
+    return Health(True, f"{tier.name} ({tier.description.rstrip('.')}){network}")
+
+
+async def _model_health(settings: Settings) -> Health:
+    from .providers import build_model
+
+    return await build_model(settings).check()
+
+
+def _folder_health(folder: Path) -> Health:
+    nearest = next(place for place in (folder, *folder.parents) if os.path.exists(place))
+    if not nearest.is_dir():
+        return Health(False, f"{nearest} is not a folder.")
+    if not os.access(nearest, os.W_OK | os.X_OK):
+        return Health(False, f"{nearest} cannot be written.")
+    disk = os.statvfs(nearest)
+    if disk.f_blocks and not disk.f_bavail:
+        return Health(False, f"The disk that holds {nearest} is full.")
+    return Health(True, str(folder) if nearest == folder else f"{folder} (made on first use)")
+
+
+def _extras() -> str:
+    installed = [extra for extra, packages in _EXTRAS.items() if all(map(find_spec, packages))]
+    missing = [extra for extra in _EXTRAS if extra not in installed]
+    return f"installed: {', '.join(installed) or 'none'}; not installed: {', '.join(missing) or 'none'}"
+
+
+def _row(name: str, detail: str, mark: str, style: Style) -> list[Line]:
+    first, _, rest = detail.partition("\n")
+    return [(style, f"{mark:<5}{name:<10} {first}"), *lines.block("plain", rest, " " * 16)]

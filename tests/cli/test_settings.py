@@ -1,0 +1,127 @@
+import os
+import re
+from pathlib import Path
+
+import pytest
+from msgspec import structs
+
+from adaptive_agent import models
+from adaptive_agent.cli.exits import UsageError
+from adaptive_agent.cli.providers import build_model
+from adaptive_agent.cli.settings import VARIABLES, load_settings
+
+EXAMPLE = (Path(__file__).parents[2] / ".env.example").read_text()
+
+
+@pytest.fixture
+def load(tmp_path):
+    def load(file=b"", **environ):
+        (tmp_path / ".env").write_bytes(file.encode() if isinstance(file, str) else file)
+        return load_settings(environ, tmp_path / ".env")
+
+    return load
+
+
+def test_the_environment_wins_unless_it_is_empty(load):
+    settings = load("AGENT_MODEL=file\nAGENT_MAX_ITERATIONS=7", AGENT_MODEL="env", AGENT_MAX_ITERATIONS="")
+    assert (settings.model, settings.max_iterations) == ("env", 7)
+
+
+def test_the_file_does_not_reach_the_environment_or_a_repr(load):
+    settings = load("AGENT_API_KEY=only-in-the-file")
+    assert settings.secrets == ("only-in-the-file",)
+    assert "only-in-the-file" not in (*os.environ.values(), repr(settings))
+
+
+@pytest.mark.parametrize(
+    "file",
+    [
+        "AGENT_MODEL=모델\r\n",
+        "export AGENT_MODEL = '모델'  # a remark",
+        "this line is another program's\nAGENT_MODEL=모델",
+        "AGENT_MODEL=모델".encode("utf-8-sig"),
+        "AGENT_MODEL=모델\r\n".encode("utf-16"),
+        "# 설정\n".encode("cp949") + "AGENT_MODEL=모델".encode(),
+    ],
+)
+def test_a_file_as_people_save_it(load, file):
+    assert load(file).model == "모델"
+
+
+@pytest.mark.parametrize(
+    ("name", "value"),
+    [
+        ("AGENT_MAX_ITERATIONS", "0"),
+        ("AGENT_MAX_ITERATIONS", "many"),
+        ("AGENT_MAX_FIX_RETRIES", "-1"),
+        ("AGENT_TOOL_TIMEOUT_SEC", "nan"),
+        ("AGENT_LLM_TIMEOUT_SEC", "0,5"),
+        ("AGENT_NETWORK_DEFAULT", "denny"),
+        ("AGENT_SANDBOX", "of"),
+        ("AGENT_VERIFY", "no"),
+    ],
+)
+def test_a_wrong_value_is_named_with_its_source(load, name, value):
+    with pytest.raises(UsageError, match=f"{name} in .env is '{value}'. It must be"):
+        load(f"{name}={value}")
+    with pytest.raises(UsageError, match=f"{name} in the environment"):
+        load(**{name: value})
+
+
+@pytest.mark.parametrize("line", ["AGENT_MODEL: x", "set AGENT_MODEL=x", 'AGENT_MODEL="x', "AGENT_MODEL"])
+def test_a_broken_line_of_ours_is_named(load, line):
+    with pytest.raises(UsageError, match=r"Line 3 of .* Write it as AGENT_MODEL=value"):
+        load(f"A=1\n\n{line}\n")
+
+
+def test_a_misspelt_name_gets_a_suggestion(load):
+    assert load("AGENT_MODLE=x\nAGENT_ID=other").warnings == (
+        "AGENT_MODLE in .env is not a setting. Did you mean AGENT_MODEL?",
+    )
+
+
+def test_a_providers_own_key_is_read_only_when_it_was_chosen(load):
+    assert load(OPENAI_API_KEY="k", AGENT_BASE_URL="http://127.0.0.1:1/v1").api_key is None
+    assert load(OPENAI_API_KEY="k", AGENT_PROVIDER="anthropic").api_key is None
+    assert load(OPENAI_API_KEY="k", AGENT_PROVIDER="OpenAI").api_key == "k"
+    assert isinstance(build_model(load(OPENAI_API_KEY="k")), models.Auto)
+
+
+@pytest.mark.parametrize(
+    ("file", "said"),
+    [
+        ("AGENT_PROVIDER=opnai", "Use one of"),
+        ("AGENT_PROVIDER=openai", "AGENT_MODEL must name"),
+        ("AGENT_PROVIDER=openai\nAGENT_MODEL=m", "Set AGENT_API_KEY or OPENAI_API_KEY"),
+        ("AGENT_BASE_URL=ftp://127.0.0.1", "Check AGENT_BASE_URL"),
+    ],
+)
+def test_an_incomplete_model_says_what_is_missing(load, file, said):
+    with pytest.raises(UsageError, match=said):
+        build_model(load(file))
+
+
+def uncommented(title):
+    block = EXAMPLE.partition(f"# --- {title}")[2].partition("\n\n")[0]
+    return "\n".join(re.findall(r"^# (AGENT_.*)", block, re.MULTILINE))
+
+
+@pytest.mark.parametrize(
+    ("title", "client"),
+    [
+        ("Ollama", models.Ollama),
+        ("OpenAI", models.OpenAI),
+        ("Anthropic", models.Anthropic),
+        ("OpenRouter", models.OpenAI),
+        ("Vercel AI Gateway", models.OpenAI),
+    ],
+)
+def test_each_block_of_the_example_gives_its_client(load, title, client):
+    assert type(build_model(load(uncommented(title)))) is client
+
+
+def test_the_example_names_every_setting_and_states_the_true_defaults(load):
+    assert set(re.findall(r"(AGENT_\w+)=", EXAMPLE)) == set(VARIABLES)
+    assert (
+        structs.asdict(load(uncommented("Other"))) == structs.asdict(load()) == structs.asdict(load(EXAMPLE))
+    )
