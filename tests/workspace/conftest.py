@@ -22,3 +22,9 @@ def root(tmp_path):
 @pytest.fixture
 def workspace(root):
     return Workspace(root)
+
+
+@pytest.fixture
+def stage(workspace):
+    with workspace.stage() as stage:
+        yield stage

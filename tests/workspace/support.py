@@ -13,6 +13,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from adaptive_agent.workspace import rename
+from adaptive_agent.workspace.display import describe
 
 NOBODY = 65534
 CHANGING_CALLS = (
@@ -151,3 +152,19 @@ def make_new(root):
     (root / "link").unlink()
     (root / "link").symlink_to("keep")
     (root / "keep").chmod(0o700)
+
+
+def change_to(workspace, name, old, new):
+    """The preview of one file going from `old` to `new`. None is no file."""
+    if old is not None:
+        populate(workspace.root, {name: old})
+    with workspace.stage() as stage:
+        if new is None:
+            stage.absorb(workspace.root, [], [name], time.time_ns())
+        else:
+            stage.write(name, new if isinstance(new, bytes) else new.encode())
+        return stage.changes()[-1]
+
+
+def shown(changes):
+    return "\n".join(text for _, text in describe(changes))

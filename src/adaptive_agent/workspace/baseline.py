@@ -62,5 +62,11 @@ class Baseline:
         # A time far in the future comes from another clock, and says nothing.
         return min(self._began_ns, since_ns) < info.st_ctime_ns < time.time_ns() + _CLOCK_SLACK_NS
 
+    def excuse_move(self, path: str, info: Stat | None) -> None:
+        """A commit that was rolled back moved `path` away and back, which changes only its ctime."""
+        was, now = self.expected.get(path), fingerprint(info)
+        if was and now and was[:-1] == now[:-1]:
+            self.expected[path] = now
+
     def is_intact(self, path: str, info: Stat | None) -> bool:
         return fingerprint(info) == self.expected.get(path)

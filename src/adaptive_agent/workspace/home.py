@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from .paths import STAGE_PREFIX
+from .hidden import STAGE_PREFIX
 from .tree import Tree, closing
 
 _ABANDONED_SECONDS = 3600

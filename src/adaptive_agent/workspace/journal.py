@@ -18,7 +18,8 @@ from .baseline import Baseline
 from .commit import prepare
 from .display import encodable, visible
 from .errors import Conflict, NothingToUndo, WorkspaceError
-from .paths import SESSION, ancestors, parent
+from .hidden import SESSION
+from .paths import ancestors, parent
 from .plan import Plan
 from .records import Commit, Record, Step, decode, encode
 from .session import FOLDER, locked, make_folder, make_session
@@ -74,8 +75,15 @@ class Journal:
             steps = self._prepare(entry, plan, changes)
             _refuse_conflicts(plan, baseline)  # copying may have taken a while
             entry = self._advance(entry, "committing")
-            Mover(self._tree, entry.folder).apply(steps, COMMIT_ADVICE)
-            self._advance(entry, "done")
+            try:
+                Mover(self._tree, entry.folder).apply(steps, COMMIT_ADVICE)
+                self._advance(entry, "done")
+            except (OSError, WorkspaceError):
+                self._recover()
+                for step in steps:  # so that the commit can be tried again
+                    with suppress(OSError):
+                        baseline.excuse_move(step.path, self._tree.stat(step.path))
+                raise
             with suppress(OSError):  # the commit stands; the next one prunes again
                 self._prune()
 

@@ -8,7 +8,8 @@ from msgspec import Meta, Struct
 
 from ..core.changes import Change
 from .errors import WorkspaceError
-from .paths import HiddenRule, checked
+from .hidden import HiddenRule
+from .paths import checked
 
 VERSION = 1
 

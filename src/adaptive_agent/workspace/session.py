@@ -6,7 +6,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
 from .errors import WorkspaceError
-from .paths import SESSION, parent
+from .hidden import SESSION
+from .paths import parent
 from .tree import Tree, closing, is_folder
 
 FOLDER = f"{SESSION}/undo"

@@ -4,7 +4,8 @@ import os
 from contextlib import suppress
 from pathlib import Path
 
-from .paths import SESSION, ancestors
+from .hidden import SESSION
+from .paths import ancestors
 from .plan import Plan
 from .tree import Tree, closing, is_folder
 

@@ -6,7 +6,7 @@ import os
 import threading
 import time
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
@@ -14,12 +14,13 @@ from ..core.changes import Change
 from .baseline import Baseline
 from .display import visible
 from .errors import WorkspaceError, explained
+from .hidden import HiddenRule
 from .home import Home
 from .intake import Intake
 from .journal import Journal
-from .paths import HiddenRule, ancestors, checked
+from .paths import ancestors, checked
 from .plan import Plan
-from .tree import Tree, copy_entry, is_folder, kind_of, permissions
+from .tree import Tree, copy_entry, is_folder, kind_of, link_tree, permissions
 from .view import Entry, View
 
 if TYPE_CHECKING:
@@ -31,7 +32,8 @@ StrPath = str | os.PathLike[str]
 class Stage:
     """Made by `Workspace.stage()`. Leaving its `with` block drops whatever was not committed.
 
-    `files` is a plain tree of what is staged, and `version` grows at each change.
+    `files` is a plain tree of what is staged, and `version` grows at each change. A staged file is
+    replaced, never rewritten, since forks share it by a hard link: open `files` for reading only.
     """
 
     def __init__(self, workspace: Workspace, is_hidden: HiddenRule, journal: Journal) -> None:
@@ -129,15 +131,37 @@ class Stage:
                 self._changed()
 
     def fork(self) -> Stage:
-        """An independent copy of the pending state."""
-        import shutil
-
-        with self._doing("copy the staged changes"):
-            twin = Stage(self.workspace, self._view.is_hidden, self._journal)
-            shutil.copytree(self.files, twin.files, symlinks=True, dirs_exist_ok=True)
-            twin._view.removed, twin._view.modes = set(self._view.removed), dict(self._view.modes)
-            twin._baseline, twin.version = self._baseline.copy(), self.version
+        """An independent stage with the same pending state. No file's bytes are copied."""
+        with self._doing("copy the staged changes"), ExitStack() as on_failure:
+            twin = on_failure.enter_context(Stage(self.workspace, self._view.is_hidden, self._journal))
+            link_tree(self._view.staged, twin._view.staged)
+            twin._adopt(self)
+            twin.version = self.version
+            on_failure.pop_all()
             return twin
+
+    def restore(self, earlier: Stage) -> None:
+        """Go back to the state that a fork holds, whole or not at all. The fork stays usable."""
+        if earlier.root != self.root:
+            raise WorkspaceError("That stage belongs to another workspace.")
+        with (
+            earlier.fork() as twin,
+            self._doing("go back to the earlier changes"),
+            self._home.scratch() as aside,
+            ExitStack() as on_failure,
+        ):
+            # Entry by entry, so that `files` stays the same folder.
+            for source, target in ((self.files, aside.root), (twin.files, self.files)):
+                for name in os.listdir(source):
+                    os.rename(source / name, target / name)
+                    on_failure.callback(os.rename, target / name, source / name)
+            on_failure.pop_all()
+            self._adopt(twin)
+            self._changed()
+
+    def _adopt(self, other: Stage) -> None:
+        self._view.removed, self._view.modes = set(other._view.removed), dict(other._view.modes)
+        self._baseline = other._baseline.copy()
 
     def clear(self) -> None:
         """Drop what is pending and begin again from the workspace as it is now."""

@@ -46,11 +46,6 @@ class Table:
             self.rows.append(_pack(row))
             size += len(self.rows[-1])
 
-    def cells(self) -> Iterator[str]:
-        yield from self.columns
-        for packed in self.rows:
-            yield from _unpack(packed)
-
 
 def compare(old: Table | None, new: Table | None) -> TableChange:
     header = (new or old or Table()).columns

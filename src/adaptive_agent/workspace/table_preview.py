@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from .. import tables
 from ..core.changes import Change, TableChange
 from .display import encodable
+from .formulas import formula_cells
 from .table_diff import MAX_COLUMNS, Table, compare
 from .text import Text
 from .text_diff import clip
@@ -18,6 +19,7 @@ MAX_CELLS = 3_000_000
 WHOLE_READ_BYTES = 16_000_000  # for formats that are parsed in one piece
 _SHOWN_FORMULAS = 3
 _JSON = (".json", ".jsonl", ".ndjson")
+_DELIMITED = (".csv", ".tsv")
 _WORKBOOKS = (".xlsx", ".xlsm")
 _LINE_END = re.compile(r"\r\n|\r|\n")
 
@@ -28,24 +30,23 @@ def with_rows(change: Change, name: str, old: Tree | None, new: Tree | None, tex
         return change
     if name.lower().endswith(_WORKBOOKS):
         return _with_sheet(change, name, old, new)
+    if name.lower().endswith(_DELIMITED) and new:
+        change = _check_formulas(change, {text.tree: text for text in texts}, old, new)
     streams = bool(texts) and not name.lower().endswith(".json")
     if not streams and max(change.old_size or 0, change.size or 0) > WHOLE_READ_BYTES:
         return _noted(change, "It is too large to compare row by row.")
     delimited = bool(texts) and not name.lower().endswith(_JSON)
     before, after = _read(old, name), _read(new, name)
-    if delimited and after:
-        change = _with_formulas(change, _formulas(after) - _formulas(before))
     if any(table and not table.complete for table in (before, after)):
-        checked = (
-            f" Its first {len(after.rows):,} rows were checked for formulas." if after and delimited else ""
-        )
-        return _noted(change, "It is too large to compare row by row." + checked)
+        return _noted(change, "It is too large to compare row by row.")
     if (old and not before) or (new and not after):
-        return _unreadable(change) if delimited and change.size and not after else change
+        return change
     table = compare(before, after)
     if before and after and texts:
         told = delimited and len(texts) == 2 and _frame(texts[0], before) == _frame(texts[1], after)
         table = replace(table, partial=not (told and _has_news(table) and len(after.columns) <= MAX_COLUMNS))
+    elif delimited and after:
+        table = replace(table, partial=bool(_frame(texts[0], after)[0]))
     return replace(change, table=table)
 
 
@@ -83,10 +84,6 @@ def _read(tree: Tree | None, name: str) -> Table | None:
     return None
 
 
-def _unreadable(change: Change) -> Change:
-    return _noted(change, "It cannot be read as a table, so it was not checked for formulas.")
-
-
 def _has_news(table: TableChange) -> bool:
     return bool(table.added or table.removed or table.changed or table.reordered or table.old_columns)
 
@@ -100,8 +97,14 @@ def _frame(text: Text, table: Table) -> tuple[list[str], str]:
     return lines, ""
 
 
-def _formulas(table: Table | None) -> Counter[str]:
-    return Counter(filter(tables.is_formula, filter(None, table.cells())) if table else ())
+def _check_formulas(change: Change, texts: dict[Tree, Text], old: Tree | None, new: Tree) -> Change:
+    if new not in texts:
+        return _noted(change, "It is not text, so it was not checked for formulas.")
+    found, complete = formula_cells(texts[new])
+    if found and old and old in texts:
+        found -= formula_cells(texts[old])[0]
+    change = _with_formulas(change, found)
+    return change if complete else _noted(change, "Only its beginning was checked for formulas.")
 
 
 def _with_formulas(change: Change, formulas: Counter[str]) -> Change:

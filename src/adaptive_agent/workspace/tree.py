@@ -195,6 +195,26 @@ def copy_entry(source: Tree, path: str, target: Tree, target_path: str) -> None:
     target.set_time(target_path, info.st_mtime_ns)
 
 
+def link_tree(source: Tree, target: Tree) -> None:
+    """Give `target` the same entries, sharing files by hard links where the disk allows."""
+    for path, info in source.walk(""):
+        if is_folder(info):
+            target.mkdir(path)
+        elif kind_of(info) == "file" and _link(source, target, path):
+            continue
+        else:
+            copy_entry(source, path, target, path)
+        if kind_of(info) != "symlink":
+            target.chmod(path, permissions(info))
+
+
+def _link(source: Tree, target: Tree, path: str) -> bool:
+    with suppress(OSError), source.at(path) as (source_fd, name), target.at(path) as (target_fd, _):
+        os.link(name, name, src_dir_fd=source_fd, dst_dir_fd=target_fd, follow_symlinks=False)
+        return True
+    return False
+
+
 def same_content(one: Tree, path: str, other: Tree, other_path: str) -> bool:
     """Are these two files, or two symlinks, equal? One that cannot be read equals nothing."""
     first, second = one.stat(path), other.stat(other_path)

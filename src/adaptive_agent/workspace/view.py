@@ -10,7 +10,8 @@ from msgspec import Struct
 
 from .display import visible
 from .errors import HiddenPath, WorkspaceError
-from .paths import HiddenRule, outside, within
+from .hidden import HiddenRule
+from .paths import outside, within
 from .tree import Stat, Tree, is_folder, kind_of
 
 _MAX_LINKS = 40

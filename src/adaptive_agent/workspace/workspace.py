@@ -6,8 +6,8 @@ from pathlib import Path
 
 from ..core.changes import Change
 from .errors import explained
+from .hidden import SESSION, HiddenRule
 from .journal import Journal
-from .paths import SESSION, HiddenRule
 from .records import Commit
 from .session import make_session
 from .stage import Stage
@@ -29,7 +29,7 @@ class Workspace:
         self.root = Path(root).resolve()
         spellings = {spelled for path in hidden for spelled in _spellings(Path(path))}
         self.hidden = tuple(sorted(path for path in spellings if self.root in path.parents))
-        self._rule = HiddenRule(path.relative_to(self.root).as_posix() for path in self.hidden)
+        self._rule = HiddenRule([path.relative_to(self.root).as_posix() for path in self.hidden])
         self._tree = Tree(self.root)
         self._journal = Journal(self._tree, history_bytes)
 
