@@ -19,6 +19,8 @@ COMMANDS = {
     "chat": "talk to the agent",
     "undo": "take back the last change to the workspace",
     "inspect": "show how a file is read",
+    "skills": "list, run, test and manage saved skills",
+    "mcp": "serve the saved skills to another agent over MCP",
     "doctor": "check the settings, the model and the sandbox",
     "demo": "play nine examples with a scripted model",
     "version": "print the version",

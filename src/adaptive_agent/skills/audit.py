@@ -33,7 +33,7 @@ async def audit(
     sandbox: Sandbox,
     before: Stage,
 ) -> Audit:
-    """`execution` is the tool's successful call on `input`, and `before` the files as that call found them."""
+    """`execution` is the tool's successful call on `input`, and `before` the files as it found them."""
     old, notes = await asyncio.to_thread(_old_cases, library, spec.name)
     if sandbox.mode == "off":  # unconfined code may have effects that must not be repeated
         return Audit((*notes, "The sandbox is off, so the tool was not run again to check it."), old)

@@ -1,5 +1,6 @@
 """What the library refuses, in words fit for the user and the model."""
 
+from ..core.changes import Change
 from ..core.errors import AgentError
 
 
@@ -20,7 +21,11 @@ class BadInput(SkillError):
 
 
 class NotApproved(SkillError):
-    """The skill needs something that was not allowed. No file in the workspace was changed."""
+    """The skill needs something that was not allowed. `changes` are those that were not made."""
+
+    def __init__(self, message: str, changes: tuple[Change, ...] = ()) -> None:
+        super().__init__(message)
+        self.changes = changes
 
 
 class SkillFailed(SkillError):

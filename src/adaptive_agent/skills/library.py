@@ -1,6 +1,5 @@
 """The skills on disk. Any number of threads and processes may share one library."""
 
-import fcntl
 import os
 import shutil
 import time
@@ -10,24 +9,17 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from . import records
+from . import records, state
 from .errors import BadName, NewerFormat, SkillError, SkillNotFound
 from .folder import MANIFEST, Folder, sync_folder, unreadable
+from .lock import locked
 from .records import Case, Manifest, Version
 from .spec import MAX_NAME, NAME, ToolSpec, signature
+from .state import Skill
 
-_LOCK_SECONDS = 60.0
+__all__ = ["Library", "Match", "Skill"]
+
 _MAX_FILE_NAME = 255  # format 1 set no limit on names
-
-
-class Skill(Struct, frozen=True):
-    """A skill as it was when loaded. `edited` says that its code is not what was last approved."""
-
-    spec: ToolSpec
-    version: int
-    edited: bool = False
-    uses: int = 0
-    failures: int = 0
 
 
 class Match(Struct, frozen=True):
@@ -55,15 +47,17 @@ class Library:
         for name, manifest in found:
             if len(matches) == limit:
                 break
-            if os.path.isfile(f"{self.root}/{name}/tool.py"):
+            if self._has_code(name):
                 matches.append(Match(name, manifest.description, signature(manifest.input_schema)))
-            else:
-                self._warn(f"The skill {name} is damaged: it has no tool.py. It was skipped.")
         return matches
+
+    def manifests(self) -> list[tuple[str, Manifest]]:
+        """The name and manifest of each skill that is not damaged, by name."""
+        return [(name, manifest) for name, manifest in self._scan() if self._has_code(name)]
 
     def load(self, name: str) -> Skill:
         with self._opened(name) as folder:
-            return _read(folder)
+            return state.read(folder)
 
     def history(self, name: str) -> list[Version]:
         """Every version that can be read, oldest first."""
@@ -75,13 +69,13 @@ class Library:
                 except SkillError as error:
                     self._warn(str(error))
             with suppress(SkillError):
-                versions += _unrecorded(folder)
+                versions += state.unrecorded(folder)
             return sorted(versions, key=lambda version: version.version)
 
     def cases(self, name: str) -> tuple[Case, ...]:
         """The regression cases of the current version."""
         with self._opened(name) as folder:
-            return _cases(folder)
+            return state.cases(folder)
 
     def save(self, spec: ToolSpec, cases: Sequence[Case] | None = None) -> Skill:
         """Add a version and make it current. With no `cases`, it keeps those of the version before."""
@@ -89,31 +83,31 @@ class Library:
         if len(spec.name) > MAX_NAME and not folder.exists():
             raise BadName(f"A skill's name can have at most {MAX_NAME} characters.")
         _check_code(spec)
-        with self._locked(f"save {spec.name}", write=True, create=True):
+        with locked(self.root, f"save {spec.name}", write=True, create=True):
             if folder.exists():
                 self._add_version(folder, spec, cases)
             else:
                 self._create(folder, records.version_of(spec, 1, records.now(), tuple(cases or ())))
-            return _read(folder)
+            return state.read(folder)
 
     def approve(self, skill: Skill) -> Skill:
         """Accept edited code as a new version, provided that it is still the code that was shown."""
         _check_code(skill.spec)
         with self._opened(skill.spec.name, write=True) as folder:
-            current = _read(folder)
+            current = state.read(folder)
             if current.spec != skill.spec:
                 raise SkillError(f"The skill {folder.name} changed again while it was being reviewed.")
             if current.edited:
                 self._add_version(folder, skill.spec, None)
-            return _read(folder)
+            return state.read(folder)
 
     def rollback(self, name: str, version: int | None = None) -> Skill:
         """Make another version current: by default the one before, or the approved code if it was edited."""
         with self._opened(name, write=True) as folder:
-            manifest = _manifest_if_sound(folder)
+            manifest = state.manifest_if_sound(folder)
             numbers = folder.numbers()
             if version is None:
-                intact = manifest is not None and _intact(folder)
+                intact = manifest is not None and state.intact(folder)
                 ceiling = manifest.version - intact if manifest else max(numbers, default=0)
                 version = max((number for number in numbers if number <= ceiling), default=None)
                 if version is None:
@@ -123,7 +117,7 @@ class Library:
                 raise SkillError(f"The skill {name} has no version {version}. Its stored versions: {kept}.")
             wanted = folder.version(version)
             folder.make_current(wanted, self._preserve(folder, wanted.code))
-            return _read(folder)
+            return state.read(folder)
 
     def remove(self, name: str) -> Path:
         """Take a skill out of the library. Returns where its folder now is."""
@@ -139,7 +133,7 @@ class Library:
                 manifest = folder.manifest()
                 # A skill in format 1 has no hash. It is trusted as first used, and watched from then on.
                 pinned = {}
-                for version in _unrecorded(folder):
+                for version in state.unrecorded(folder):
                     folder.add(version)
                     pinned = {"codeSha256": records.code_hash(version.code), "version": version.version}
                 folder.amend(
@@ -160,6 +154,11 @@ class Library:
         if text not in self._warned:
             self._warned.add(text)
             self._warnings.append(text)
+
+    def _has_code(self, name: str) -> bool:
+        if not (there := os.path.isfile(f"{self.root}/{name}/tool.py")):
+            self._warn(f"The skill {name} is damaged: it has no tool.py. It was skipped.")
+        return there
 
     def _scan(self) -> Iterator[tuple[str, Manifest]]:
         """There is no index to go stale, and no lock to wait for: a manifest is replaced in one step."""
@@ -203,7 +202,7 @@ class Library:
         old = self._preserve(folder, spec.code)
         if cases is None:
             try:
-                cases = _cases(folder)
+                cases = state.cases(folder)
             except SkillError as error:
                 self._warn(f"{error} Its regression cases were not carried over.")
         number = max([old.version if old else 0, *folder.numbers()]) + 1
@@ -213,16 +212,16 @@ class Library:
 
     def _preserve(self, folder: Folder, new_code: str) -> Manifest | None:
         """Keep all that a new current version would overwrite. Returns the manifest, unless it is corrupt."""
-        manifest = _manifest_if_sound(folder)
+        manifest = state.manifest_if_sound(folder)
         at_risk = [] if manifest else [MANIFEST, "tool.py"]
         if manifest:
             try:
-                skill = _read(folder)
+                skill = state.read(folder)
             except SkillError:
                 at_risk = ["tool.py"]
             else:
                 at_risk = ["tool.py"] if skill.edited and skill.spec.code != new_code else []
-                for version in _unrecorded(folder):
+                for version in state.unrecorded(folder):
                     folder.add(version)
         for file in at_risk:
             if copy := folder.set_aside(file):
@@ -242,39 +241,11 @@ class Library:
     def _opened(self, name: str, *, write: bool = False) -> Iterator[Folder]:
         folder = self._folder(name)
         if self.root.is_dir():
-            with self._locked(f"{'change' if write else 'read'} the skill {name}", write=write):
+            with locked(self.root, f"{'change' if write else 'read'} the skill {name}", write=write):
                 if folder.exists():
                     yield folder
                     return
         raise SkillNotFound(f"There is no skill named {name} in {self.root}.")
-
-    @contextmanager
-    def _locked(self, action: str, *, write: bool, create: bool = False) -> Iterator[None]:
-        """Locks the folder itself, so that a read-only library works and a killed process frees it."""
-        try:
-            if create:
-                self.root.mkdir(parents=True, exist_ok=True)
-            descriptor = os.open(self.root, os.O_RDONLY)
-            try:
-                _acquire(descriptor, fcntl.LOCK_EX if write else fcntl.LOCK_SH)
-                yield
-            finally:
-                with suppress(OSError):
-                    fcntl.flock(descriptor, fcntl.LOCK_UN)  # a forked child may hold the descriptor too
-                os.close(descriptor)
-        except OSError as error:
-            raise SkillError(f"Could not {action} in {self.root}: {error.strerror or error}.") from error
-
-
-def _acquire(descriptor: int, mode: int) -> None:
-    deadline = time.monotonic() + _LOCK_SECONDS
-    while True:
-        try:
-            return fcntl.flock(descriptor, mode | fcntl.LOCK_NB)
-        except BlockingIOError:
-            if time.monotonic() > deadline:
-                raise TimeoutError("another process keeps the library locked") from None
-            time.sleep(0.002)
 
 
 def _read_quickly(path: str) -> bytes:
@@ -287,50 +258,6 @@ def _read_quickly(path: str) -> bytes:
         return data
     finally:
         os.close(descriptor)
-
-
-def _read(folder: Folder) -> Skill:
-    manifest = folder.manifest()
-    code = folder.code(manifest)
-    edited = not _unpinned(manifest) and records.code_hash(code) != manifest.code_sha256
-    spec = records.spec_of(folder.name, manifest, code)
-    return Skill(spec, manifest.version, edited, manifest.usage_count, manifest.failure_count)
-
-
-def _unpinned(manifest: Manifest) -> bool:
-    return manifest.format == 1 and manifest.code_sha256 is None
-
-
-def _intact(folder: Folder) -> bool:
-    try:
-        return not _read(folder).edited
-    except SkillError:
-        return False
-
-
-def _manifest_if_sound(folder: Folder) -> Manifest | None:
-    try:
-        return folder.manifest()
-    except NewerFormat:
-        raise
-    except SkillError:
-        return None
-
-
-def _unrecorded(folder: Folder) -> list[Version]:
-    """The current state as a version, if it is approved and no file in versions/ holds it."""
-    skill, numbers, manifest = _read(folder), folder.numbers(), folder.manifest()
-    number = skill.version
-    if skill.edited or (number in numbers and not _unpinned(manifest)):
-        return []
-    if number in numbers:  # a program that knows only format 1 saved over it
-        number = max(numbers) + 1
-    return [records.version_of(skill.spec, number, manifest.updated_at, ())]
-
-
-def _cases(folder: Folder) -> tuple[Case, ...]:
-    number = folder.manifest().version
-    return folder.version(number).cases if number in folder.numbers() else ()
 
 
 def _check_code(spec: ToolSpec) -> None:

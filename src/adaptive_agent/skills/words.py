@@ -13,12 +13,13 @@ _HAN = "\u3040-\u30ff\u3400-\u9fff"
 _RUN = re.compile(f"[가-힣]+|[{_HAN}]+|[^\\W_가-힣{_HAN}]+")
 _IS_HAN = re.compile(f"[{_HAN}]")
 
-_ENGLISH_GRAMMAR = """a about all also an and any are as at be been but by can could did do does each every for from
-    give given had has have how i if in into is it its just like me my no not of on or our out per please s
-    should so some tell than that the their them then there these they this those to up us use using want was
-    we were what when where which who whose will with would you your"""
-_KOREAN_GRAMMAR = """이 그 저 것 수 등 및 좀 줘 해 한 할 을 를 은 는 가 의 에 로 와 과 도 에서 으로 해줘 주세요 해주세요
-    있는 대한 모든 모두 각 주어진 알려줘 알려 그리고 하는 합니다"""
+_ENGLISH_GRAMMAR = """
+    a about all also an and any are as at be been but by can could did do does each every
+    for from give given had has have how i if in into is it its just like me my no not of on or our out
+    per please s should so some tell than that the their them then there these they this those to up us
+    use using want was we were what when where which who whose will with would you your"""
+_KOREAN_GRAMMAR = """이 그 저 것 수 등 및 좀 줘 해 한 할 을 를 은 는 가 의 에 로 와 과 도 에서 으로
+    해줘 주세요 해주세요 있는 대한 모든 모두 각 주어진 알려줘 알려 그리고 하는 합니다"""
 _GRAMMAR = frozenset((_ENGLISH_GRAMMAR + " " + _KOREAN_GRAMMAR).split())
 _KOREAN_ENDING = re.compile(
     "(?<=..)(?:해주세요|해줘|합니다|됩니다|하세요|한다|하고|하여|해서|하는|하기|되는|된|한|할|해|별로|별|들)$"

@@ -1,0 +1,119 @@
+"""`skills run` and `skills test`: the two actions that start a sandbox."""
+
+from __future__ import annotations
+
+import argparse
+import asyncio
+import json
+import sys
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+from ..core.decisions import Permission
+from ..sandbox import Limits
+from ..skills import Library, NotApproved, SkillError, SkillFailed, SkillNotFound
+from ..skills.runner import SkillRunner, approved_code
+from ..workspace.display import visible
+from . import lines
+from .exits import Exit, UsageError
+from .output import approves, discard_typeahead, stderr, stdout
+from .settings import Settings
+from .signals import Signals
+
+if TYPE_CHECKING:
+    from ..skills.cases import Bench
+
+
+def run_one(runner: SkillRunner, args: argparse.Namespace) -> int:
+    input = _parse_input(args.input)
+
+    async def approve(permission: Permission) -> bool:
+        return await _decide(permission, yes=args.yes)
+
+    async def command() -> int:
+        result = await runner.run(args.name, input, approve=approve)
+        stderr().show([*lines.block("note", result.printed), *lines.applied(result.changes)])
+        stderr().show(line for note in result.notes for line in lines.labelled("warning", "note: ", note))
+        stdout().json_lines([result.value])
+        return Exit.DONE
+
+    return Signals().run(command())
+
+
+def test(library: Library, settings: Settings, names: Sequence[str]) -> int:
+    from ..skills.cases import open_bench
+
+    for name in names:
+        library.load(name)
+    chosen = names or [match.name for match in library.search()]
+    damaged = library.drain_warnings()
+    stdout().show(("error", f"FAILED: {visible(text)}") for text in damaged)
+    if not chosen:
+        stderr().say(f"No skills in {library.root}.")
+
+    async def command() -> int:
+        limits = Limits(timeout=settings.tool_timeout_sec, output_bytes=settings.max_output_bytes)
+        async with open_bench(limits, settings.sandbox) as bench:
+            codes = [await _test_skill(bench, library, name) for name in chosen]
+        return Exit.FAILED if damaged or Exit.FAILED in codes else max(codes, default=Exit.DONE)
+
+    return Signals().run(command())
+
+
+async def _test_skill(bench: Bench, library: Library, name: str) -> Exit:
+    from ..skills.cases import differences
+
+    try:
+        skill = await approved_code(library, library.load(name), _decide)
+        cases = library.cases(name)
+    except SkillNotFound:  # removed meanwhile
+        return Exit.DONE
+    except SkillError as error:
+        waits = isinstance(error, NotApproved)
+        stdout().say(f"{name}: {'not run' if waits else 'FAILED'}: {visible(str(error))}", "error")
+        return Exit.NEEDS_PERSON if waits else Exit.FAILED
+    faults = []
+    for number, case in enumerate(cases, 1):
+        try:
+            clauses = differences(case, await bench.observe(skill.spec, case))
+        except SkillFailed as error:
+            clauses = [str(error)]
+        if clauses:
+            faults.append(f"    case {number}: {visible('; '.join(clauses))}")
+    tally = f"{len(cases) - len(faults)} of {len(cases)} passed" if cases else "no regression cases"
+    if faults:
+        stdout().say("\n".join([f"{name}: FAILED, {tally}", *faults]), "error")
+        return Exit.FAILED
+    stdout().say(f"{name}: {tally}", "good" if cases else "warning")
+    return Exit.DONE
+
+
+async def _decide(permission: Permission, *, yes: bool = False) -> bool:
+    stderr().show(lines.request(permission))
+    if yes and not permission.needs_person:
+        return True
+    if sys.stdin is None or not sys.stdin.isatty():
+        if not permission.needs_person:
+            stderr().say("Pass --yes to apply these changes.", "warning")
+        return False
+    discard_typeahead()
+    stderr().say(f"{lines.question(permission)} (y/n) ", "heading", end="")
+    loop, typed = asyncio.get_running_loop(), asyncio.Event()
+    loop.add_reader(sys.stdin, typed.set)  # a blocking read could not be interrupted
+    try:
+        await typed.wait()
+    finally:
+        loop.remove_reader(sys.stdin)
+    return approves(sys.stdin.readline())
+
+
+def _parse_input(given: str) -> dict[str, Any]:
+    try:
+        input = json.loads(sys.stdin.buffer.read() if given == "-" and sys.stdin else given)
+    except (ValueError, RecursionError) as error:
+        raise UsageError(
+            f"""--input is not valid JSON ({error}). For example: '{{"path": "a.csv"}}'"""
+        ) from None
+    if not isinstance(input, dict):
+        raise UsageError("""--input must be a JSON object, such as '{"path": "a.csv"}'.""")
+    return input

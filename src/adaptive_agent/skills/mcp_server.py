@@ -1,0 +1,174 @@
+"""The library as an MCP server. A write is previewed to the client, which accepts or declines it."""
+
+import asyncio
+import secrets
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from mcp import MCPError, types
+from mcp.server import Server, ServerRequestContext
+from mcp.server.stdio import stdio_server
+from mcp.types.version import MODERN_PROTOCOL_VERSIONS
+
+from .. import __version__
+from ..core.changes import Change
+from ..core.decisions import Permission
+from ..core.errors import AgentError
+from ..core.tasks import stop_task
+from ..core.wire import to_json, well_formed
+from ..workspace.display import describe
+from . import offer
+from .errors import BadInput, NotApproved
+from .runner import SkillRunner
+
+Writes = Literal["ask", "allow", "deny"]
+
+_DECISION_SECONDS = 600.0
+_MAX_WAITING = 32
+_KEY = "approval"
+_NO_FIELDS = {"type": "object", "properties": {}}
+_INSTRUCTIONS = (
+    "Each tool is a saved, approved Python skill that runs in a sandbox. Paths are relative to {workspace}."
+)
+
+
+@dataclass
+class _Call:
+    """A run that may pause for approval. Newer clients answer in a second request, so it outlives the first."""
+
+    name: str
+    arguments: dict[str, Any]
+    asked: asyncio.Future[str] = field(default_factory=asyncio.Future)
+    answer: asyncio.Future[bool] = field(default_factory=asyncio.Future)
+    task: asyncio.Task[types.CallToolResult] = field(init=False)
+
+
+async def serve(runner: SkillRunner, writes: Writes) -> None:
+    """On standard input and output, until the client goes."""
+    service = _Service(runner, writes)
+    server: Server[Any] = Server(
+        "adaptive-agent",
+        version=__version__,
+        instructions=well_formed(_INSTRUCTIONS.format(workspace=runner.workspace.root)),
+        on_list_tools=service.list_tools,
+        on_call_tool=service.call_tool,
+    )
+    async with stdio_server() as (incoming, outgoing), runner:
+        try:
+            await server.run(incoming, outgoing, server.create_initialization_options())
+        finally:
+            await service.close()
+
+
+class _Service:
+    def __init__(self, runner: SkillRunner, writes: Writes) -> None:
+        self._runner, self._writes = runner, writes
+        self._waiting: dict[str, _Call] = {}
+
+    async def close(self) -> None:
+        while self._waiting:
+            await stop_task(self._waiting.popitem()[1].task)
+
+    async def list_tools(self, context: ServerRequestContext[Any], params: object) -> types.ListToolsResult:
+        listed = await asyncio.to_thread(lambda: offer.tools(self._runner.library.manifests()))
+        if self._writes == "deny":
+            listed = [tool | {"annotations": {"readOnlyHint": True}} for tool in listed]
+        return types.ListToolsResult(tools=[types.Tool.model_validate(tool) for tool in listed])
+
+    async def call_tool(
+        self, context: ServerRequestContext[Any], params: types.CallToolRequestParams
+    ) -> types.CallToolResult | types.InputRequiredResult:
+        if params.request_state is not None:
+            return await self._resume(params, params.request_state)
+        form = types.ElicitationCapability(form=types.FormElicitationCapability())
+        can_ask = context.session.check_client_capability(types.ClientCapabilities(elicitation=form))
+        call = _Call(params.name, params.arguments or {})
+        call.task = asyncio.create_task(self._run(call, can_ask))
+        try:
+            either: list[asyncio.Future[Any]] = [call.task, call.asked]
+            await asyncio.wait(either, return_when=asyncio.FIRST_COMPLETED)
+            if not call.task.done():
+                if context.protocol_version in MODERN_PROTOCOL_VERSIONS:
+                    return await self._park(call)
+                call.answer.set_result(await _elicit(context, call.asked.result()))
+            return await call.task
+        except BaseException:
+            await stop_task(call.task)
+            raise
+
+    async def _park(self, call: _Call) -> types.InputRequiredResult:
+        if len(self._waiting) >= _MAX_WAITING:
+            await stop_task(self._waiting.pop(next(iter(self._waiting))).task)
+        token = secrets.token_urlsafe()
+        self._waiting[token] = call
+        question = types.ElicitRequestFormParams(message=call.asked.result(), requested_schema=_NO_FIELDS)
+        return types.InputRequiredResult(
+            input_requests={_KEY: types.ElicitRequest(params=question)}, request_state=token
+        )
+
+    async def _resume(self, params: types.CallToolRequestParams, token: str) -> types.CallToolResult:
+        call = self._waiting.get(token)
+        if call is None or (call.name, call.arguments) != (params.name, params.arguments or {}):
+            return _reply("That approval has expired or is for another call. Call the tool again.", ok=False)
+        del self._waiting[token]
+        given = (params.input_responses or {}).get(_KEY)
+        call.answer.set_result(isinstance(given, types.ElicitResult) and given.action == "accept")
+        return await call.task
+
+    async def _run(self, call: _Call, can_ask: bool) -> types.CallToolResult:
+        async def approve(permission: Permission) -> bool:
+            # A client may answer without showing anyone, so edited code is never approved from here.
+            if permission.needs_person or self._writes != "ask" or not can_ask:
+                return self._writes == "allow" and not permission.needs_person
+            call.asked.set_result(f"{permission.title}\n{_preview(permission.changes)}")
+            await asyncio.wait([call.answer], timeout=_DECISION_SECONDS)
+            return call.answer.done() and call.answer.result()
+
+        try:
+            if call.name == offer.FIND["name"]:
+                query = _text(call.arguments, "query")
+                return _reply(
+                    to_json(await asyncio.to_thread(self._runner.library.search, query, 10)).decode()
+                )
+            name, input = call.name, call.arguments
+            if name == offer.RUN["name"]:
+                name, input = _text(input, "name"), input.get("input", {})
+            result = await self._runner.run(name, input, approve=approve)
+        except NotApproved as error:
+            why = self._why_not(can_ask) if error.changes else ""
+            return _reply(str(error), why, _preview(error.changes), ok=False)
+        except AgentError as error:
+            return _reply(str(error), ok=False)
+        applied = result.changes and f"These changes were made:\n{_preview(result.changes)}"
+        printed = result.printed and f"It printed:\n{result.printed}"
+        return _reply(to_json(result.value).decode(), applied or "", printed, *result.notes)
+
+    def _why_not(self, can_ask: bool) -> str:
+        if self._writes == "deny":
+            return "This server is read-only."
+        return "" if can_ask else "This client cannot be asked. The user may start the server with --yes."
+
+
+async def _elicit(context: ServerRequestContext[Any], message: str) -> bool:
+    try:
+        async with asyncio.timeout(_DECISION_SECONDS):
+            reply = await context.session.elicit_form(message, _NO_FIELDS, context.request_id)
+    except (MCPError, TimeoutError, ValueError):
+        return False
+    return reply.action == "accept"
+
+
+def _text(arguments: dict[str, Any], key: str) -> str:
+    if not isinstance(value := arguments.get(key), str):
+        raise BadInput(f"Bad input: {key} must be a string.")
+    return value
+
+
+def _preview(changes: tuple[Change, ...]) -> str:
+    return "\n".join(line for _, line in describe(changes))
+
+
+def _reply(*texts: str, ok: bool = True) -> types.CallToolResult:
+    return types.CallToolResult(
+        content=[types.TextContent(text=well_formed(text)) for text in texts if text], is_error=not ok
+    )
