@@ -30,7 +30,6 @@ class AskUser(Struct, frozen=True):
 class CallTool(Struct, frozen=True):
     name: str
     input: dict[str, Any]
-    by_shorthand: bool = False  # the name stood where an action should
 
 
 class CreateTool(Struct, frozen=True):
@@ -99,7 +98,7 @@ def to_action(given: dict[str, Any], code: str | None = None) -> Action:
         case "stepdone":
             return _step_done(fields.get("step"))
     arguments = inner or {key: value for key, value in given.items() if key not in ("action", "input")}
-    return _named_call(name, arguments, code, by_shorthand=True)
+    return _named_call(name, arguments, code)
 
 
 def native_call(name: object, arguments: object) -> dict[str, Any]:
@@ -137,7 +136,9 @@ def _code(fields: dict[str, Any], fenced: str | None) -> str:
 
 
 def _respond(fields: dict[str, Any]) -> Respond:
-    return Respond(_required(fields, "text", "output", "message", "summary"), fields.get("final") is not False)
+    return Respond(
+        _required(fields, "text", "output", "message", "summary"), fields.get("final") is not False
+    )
 
 
 def _question(fields: dict[str, Any]) -> AskUser:
@@ -154,12 +155,12 @@ def _call(given: dict[str, Any], code: str | None) -> Action:
     return _named_call(_required(given, "name"), {**(inner or {}), **stray}, code)
 
 
-def _named_call(name: str, arguments: dict[str, Any], code: str | None, by_shorthand: bool = False) -> Action:
+def _named_call(name: str, arguments: dict[str, Any], code: str | None) -> Action:
     if canonical(name) == "askuser":
         return _question(arguments)
     if canonical(name) == "runpython" and code and not arguments.get("file"):
         arguments = {**arguments, "code": code}
-    return CallTool(name, arguments, by_shorthand)
+    return CallTool(name, arguments)
 
 
 def _spec(fields: dict[str, Any], code: str | None) -> ToolSpec:
@@ -186,7 +187,10 @@ def _plan(steps: object) -> MakePlan:
         raise BadReply(f'A plan needs "steps": 1 to {MAX_STEPS} objects, each with "title" and "check".')
     described = [step if isinstance(step, dict) else {"title": step} for step in steps]
     return MakePlan(
-        tuple(Step(_required(step, "title", "step", "description"), _required(step, "check")) for step in described)
+        tuple(
+            Step(_required(step, "title", "step", "description"), _required(step, "check"))
+            for step in described
+        )
     )
 
 

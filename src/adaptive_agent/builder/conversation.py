@@ -35,15 +35,19 @@ class Conversation(Struct, kw_only=True):
     untold: str = ""  # how the last turn ended, if the model has yet to hear it
 
     @classmethod
-    def restore(cls, state: Any) -> Conversation:
+    def restore(cls, state: Any, *, fork: bool = False) -> Conversation:
         if state is None:
             return cls()
         if isinstance(state, dict) and state.get("version") != FORMAT_VERSION:
-            raise DriverError("bad_session", "This session was stored by a newer release. Upgrade to open it.")
+            raise DriverError(
+                "bad_session", "This session was stored by a newer release. Upgrade to open it."
+            )
         try:
-            return msgspec.convert(state, cls)
+            restored = msgspec.convert(state, cls)
         except msgspec.ValidationError as error:
             raise DriverError("bad_session", f"This session is damaged ({error}). Use another key.") from None
+        restored.id = cls().id if fork else restored.id
+        return restored
 
     def state(self) -> Any:
         self.figures = list(dict.fromkeys(self.figures))[-_KEPT_FIGURES:]
@@ -76,7 +80,7 @@ class Conversation(Struct, kw_only=True):
         tools = f"Tools made so far: {', '.join(self.tools)}" if self.tools else ""
         summary = "\n".join(filter(None, ["Earlier in this conversation, in brief:", *notes, tools]))
         kept = self.messages[1:][-_KEPT_MESSAGES:]
-        while kept and (kept[0].role != "assistant" or _size(kept[:-2]) and _size(kept) > room):
+        while kept and (kept[0].role != "assistant" or (_size(kept[:-2]) and _size(kept) > room)):
             kept = kept[1:]
         if kept and kept[-1].content.endswith(task):
             kept = []

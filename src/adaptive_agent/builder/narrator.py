@@ -42,9 +42,15 @@ class Narrator:
                 await self._end_reasoning(superseded=True)
                 await self.end_reply()
                 await self.withdraw("The reply was interrupted.")
-                await self.emit(e.Retrying(piece.attempt, piece.reason, piece.delay))
+                await self.remark(piece)
             case Progress():
-                await self.emit(e.Notice(piece.label, done=piece.done, total=piece.total))
+                await self.remark(piece)
+
+    async def remark(self, piece: Restart | Progress) -> None:
+        if isinstance(piece, Restart):
+            await self.emit(e.Retrying(piece.attempt, piece.reason, piece.delay))
+        else:
+            await self.emit(e.Notice(piece.label, done=piece.done, total=piece.total))
 
     async def end_reply(self) -> None:
         self._peek = Peek()
@@ -66,12 +72,18 @@ class Narrator:
 
     async def show(self, text: str) -> None:
         """Put an answer in view but leave it open, as it has yet to be accepted."""
+        if self._tool is not None:
+            await self.withdraw()
         if self._text is None:
             await self._grow_text(text)
 
     async def call_tool(self, name: str, arguments: dict[str, Any]) -> str:
         if self._tool is None or self._tool_name != name:
             await self.withdraw()
+        return await self.call_aside(name, arguments)
+
+    async def call_aside(self, name: str, arguments: dict[str, Any]) -> str:
+        """A call that leaves an answer open, as it is made to check that answer."""
         tool = self._tool = self._tool or self.new_id("call")
         await self._close_code(arguments)
         await self.emit(e.ToolCalled(tool, name, arguments))

@@ -1,0 +1,113 @@
+"""Sets the first program's result and files beside the second's."""
+
+from __future__ import annotations
+
+import filecmp
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from ...core.changes import Change
+from ...workspace import Stage
+from ..conversation import excerpt
+from ..evidence import Call, Evidence
+from ..tools.files import decoded
+from .checks import given_values, result_values
+from .compare import Finding, compare_documents, compare_results, compare_tables, structured
+from .figures import Known, stated_figures
+from .second import Opinion
+
+_COMPARED_BYTES = 50 << 20
+_SHOWN_CHARS = 600
+
+
+def agreement(
+    answer: str, evidence: Evidence, stage: Stage, opinion: Opinion, counts: set[int]
+) -> tuple[Finding, str, str]:
+    """The finding, and each side in brief."""
+    ours, theirs = _files(stage.changes()), _files(opinion.stage.changes())
+    asked = "\n".join(evidence.given)
+    theirs = {path: one for path, one in theirs.items() if ours or path in asked}
+    findings: list[Finding] = []
+    for mine, other in _pairs(ours, theirs):
+        finding = _compare_changes(stage, mine, opinion.stage, other, asked) if theirs else "unclear"
+        if finding == "different":
+            return finding, _file_side(stage, mine), _file_side(opinion.stage, other)
+        findings.append(finding)
+    calls = _behind(answer, evidence)
+    # An answer that only reports on a written file has nothing else to confirm.
+    beyond_files = not all(map(Known([*given_values(evidence), *counts]).holds, stated_figures(answer)))
+    if not ours or beyond_files:
+        first: Any = calls[0].result if len(calls) == 1 else [structured(call.result) for call in calls]
+        findings.append(compare_results(first, opinion.call.result, answer))
+    worst = next(finding for finding in _WORST_FIRST if finding in findings)
+    first_side = "\n".join(call.text for call in calls)
+    return worst, excerpt(first_side, _SHOWN_CHARS), excerpt(opinion.call.text, _SHOWN_CHARS)
+
+
+_WORST_FIRST: tuple[Finding, ...] = ("different", "unclear", "same")
+
+
+def _behind(answer: str, evidence: Evidence) -> list[Call]:
+    """The last result, and any earlier one that a figure of the answer can only have come from."""
+    calls: list[Call] = []
+    values, stated = given_values(evidence), stated_figures(answer)
+    for call in reversed([call for call in evidence.current if call.code and call.text]):
+        known, own = Known(values), Known(result_values(call))
+        if not calls or any(own.holds(figure) and not known.holds(figure) for figure in stated):
+            calls.insert(0, call)
+            values += result_values(call)
+    return calls
+
+
+def _files(changes: Sequence[Change]) -> dict[str, Change]:
+    return {change.path: change for change in changes if change.entry != "folder"}
+
+
+def _pairs(ours: dict[str, Change], theirs: dict[str, Change]) -> list[tuple[Change | None, Change | None]]:
+    if len(ours) == len(theirs) == 1:
+        (mine,), (other,) = ours.values(), theirs.values()
+        if mine.kind == other.kind == "created":
+            return [(mine, other)]  # the request may have left the name open
+    return [(ours.get(path), theirs.get(path)) for path in sorted(ours.keys() | theirs.keys())]
+
+
+def _compare_changes(
+    stage: Stage, mine: Change | None, other_stage: Stage, other: Change | None, asked: str
+) -> Finding:
+    if mine is None or other is None:
+        only = mine or other
+        assert only is not None
+        return "unclear" if only.kind == "created" and only.path not in asked else "different"
+    if "deleted" in (mine.kind, other.kind):
+        return "same" if mine.kind == other.kind else "different"
+    if mine.path != other.path and other.path in asked and mine.path not in asked:
+        return "different"
+    if "symlink" in (mine.entry, other.entry) or Path(mine.path).suffix != Path(other.path).suffix:
+        return "unclear"
+    return _compare_files(stage.locate(mine.path), other_stage.locate(other.path), mine.path)
+
+
+def _compare_files(first: Path, second: Path, name: str) -> Finding:
+    from ...tables import TableError, is_table_name, raw_rows
+
+    if filecmp.cmp(first, second, shallow=False):
+        return "same"
+    if max(first.stat().st_size, second.stat().st_size) > _COMPARED_BYTES:
+        return "unclear"
+    if is_table_name(name):
+        try:
+            return compare_tables(list(raw_rows(first, name=name)), list(raw_rows(second, name=name)))
+        except TableError:
+            return "unclear"
+    ours, theirs = decoded(first.read_bytes()), decoded(second.read_bytes())
+    return "unclear" if ours is None or theirs is None else compare_documents(ours, theirs)
+
+
+def _file_side(stage: Stage, change: Change | None) -> str:
+    if change is None:
+        return "leaves that file alone"
+    if change.kind == "deleted" or change.entry != "file":
+        return f"{change.path} is {change.kind}"
+    start = decoded(stage.read(change.path, _SHOWN_CHARS)) or ""
+    return f"{change.path} is {change.kind}, {change.size} bytes, beginning:\n{start}"

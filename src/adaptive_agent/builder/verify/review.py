@@ -1,0 +1,96 @@
+"""Puts an answer through the fixed checks and the second opinion. Each objection gets one round."""
+
+from __future__ import annotations
+
+import asyncio
+
+from ...core.result import Check, Verdict
+from ..work import Work
+from . import checks
+from .agreement import agreement
+from .second import NoOpinion, Opinion, second_opinion
+
+_ADVICE = {
+    "ran": "Mend it and run it, then respond.",
+    "outputs": "Put that right, then respond.",
+    "figures": "Use only the figures that results show, or run code that computes the others.",
+}
+
+
+class Objection(Exception):
+    """The answer goes back to the model with this message."""
+
+
+class Review:
+    def __init__(self, work: Work) -> None:
+        self._work = work
+        self._raised: set[str] = set()
+        self._opinion: Opinion | NoOpinion | None = None
+        self._asked_for = 0  # how much the user had said when the opinion was given
+
+    async def judge(self, answer: str, *, last_word: bool = False) -> tuple[Verdict, tuple[Check, ...]]:
+        """Raises Objection for a failure that the model has not heard of, unless it is the last word."""
+        work = self._work
+        found, counts = await asyncio.to_thread(self._fixed, answer)
+        for check in found:
+            self._weigh(check, f"{check.detail} {_ADVICE[check.name]}", last_word)
+        if not all(check.passed for check in found) and self._opinion is None:
+            return "disputed", tuple(found)
+        agrees = False
+        if work.options.verify == "full" and any(call.is_new_code for call in work.evidence.current):
+            agrees, second = await self._second(answer, counts, last_word)
+            found += second
+        if not all(check.passed for check in found):
+            return "disputed", tuple(found)
+        if not work.evidence.current or work.evidence.unmended:
+            return "unchecked", ()
+        return "confirmed" if agrees else "checked", tuple(found)
+
+    def _fixed(self, answer: str) -> tuple[list[Check], set[int]]:
+        work = self._work
+        evidence, changes = work.evidence, work.stage.changes()
+        counts = checks.row_counts(evidence, work.stage, changes)
+        found = [
+            checks.ran(evidence),
+            checks.outputs(evidence, work.stage, changes),
+            checks.figures(answer, evidence, work.conversation, counts),
+        ]
+        return [check for check in found if check is not None], counts
+
+    async def _second(self, answer: str, counts: set[int], last_word: bool) -> tuple[bool, list[Check]]:
+        work = self._work
+        if self._opinion is None or self._asked_for != len(work.evidence.given):
+            self._asked_for = len(work.evidence.given)
+            await work.tell("Checking the result with a second, independent program.")
+            try:
+                self._opinion = await second_opinion(work)
+            except NoOpinion as error:
+                self._opinion = error
+        if isinstance(self._opinion, NoOpinion):
+            await work.warn(f"There is no second opinion. {self._opinion}")
+            return False, []
+        finding, ours, theirs = await asyncio.to_thread(
+            agreement, answer, work.evidence, work.stage, self._opinion, counts
+        )
+        if finding == "unclear":
+            await work.warn("The second program's result could not be compared with the first's.")
+            return False, []
+        agrees = finding == "same"
+        both = f"Two programs disagree.\nThe first: {ours}\nThe second: {theirs}"
+        check = Check("second_opinion", agrees, "A second, independent program agrees." if agrees else both)
+        objection = (
+            f"Another program for the same request got:\n{theirs}\nIf yours is at fault, run mended code, "
+            "which starts from the original files. If not, give your answer again."
+        )
+        try:
+            self._weigh(check, objection, last_word)
+        except Objection:
+            work.start_afresh = True
+            raise
+        return agrees, [check]
+
+    def _weigh(self, check: Check, objection: str, last_word: bool) -> None:
+        self._work.trace("verify", check=check.name, verifyPassed=check.passed, verifyReason=check.detail)
+        if not check.passed and not last_word and check.name not in self._raised:
+            self._raised.add(check.name)
+            raise Objection(objection)

@@ -1,0 +1,96 @@
+"""The builder's settings, and all that one turn works with."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from contextlib import ExitStack
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Literal
+
+from ..core.decisions import Allow, Permission, Reply
+from ..core.driver import Trace, Turn
+from ..core.events import Notice
+from ..models.protocol import Connection, Model
+from ..sandbox import Limits, Mode, Sandbox
+from ..skills import Library
+from ..workspace import Stage
+from .conversation import Conversation
+from .evidence import Evidence
+from .host_tools import HostTool
+from .narrator import Narrator
+
+Verify = Literal["full", "checks"]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Options:
+    model: Model
+    skills_dir: Path | None
+    docs_dir: Path | None
+    verify: Verify
+    sandbox: Mode
+    limits: Limits
+    max_iterations: int
+    max_fix_retries: int
+    compaction_threshold: int
+    hidden: tuple[Path, ...]
+
+
+@dataclass(kw_only=True)
+class Work:
+    turn: Turn
+    options: Options
+    connection: Connection
+    conversation: Conversation
+    narrator: Narrator
+    stage: Stage
+    stages: ExitStack  # discards every stage at the end of the turn
+    library: Library | None
+    host_tools: Mapping[str, HostTool]
+    evidence: Evidence = field(default_factory=Evidence)
+    start_afresh: bool = False  # the next code replaces what is staged, so that no edit is made twice
+    _told: set[str] = field(default_factory=set)
+
+    @property
+    def token_budget(self) -> int:
+        """For the history. The rest of the model's window is for the opening and the reply."""
+        window = self.options.model.context_window
+        threshold = self.options.compaction_threshold
+        return min(threshold, window * 3 // 5) if window else threshold
+
+    @property
+    def result_chars(self) -> int:
+        """How much of one result the model is shown."""
+        return max(self.token_budget // 2, 1000)
+
+    async def sandbox(self, *, offline: bool = False) -> Sandbox:
+        """`offline` is for running a job again, which must not repeat what it did on the network."""
+        options, workspace = self.options, self.stage.workspace
+        network = bool(self.turn.policy.network) and not offline
+        return await self.turn.keep(
+            ("sandbox", workspace.root, network),
+            lambda: Sandbox(workspace, limits=options.limits, network=network, mode=options.sandbox),
+        )
+
+    def trace(self, kind: str, **fields: Any) -> None:
+        self.turn.trace(Trace(kind, fields))
+
+    async def tell(self, text: str) -> None:
+        await self.turn.emit(Notice(text))
+
+    async def warn(self, text: str) -> None:
+        if text not in self._told:
+            self._told.add(text)
+            await self.turn.emit(Notice(text, "warning"))
+
+    async def relay_library_warnings(self) -> None:
+        for warning in self.library.drain_warnings() if self.library else ():
+            await self.warn(warning)
+
+    async def permit(self, request: Permission, tool: str) -> Reply:
+        self.trace("policy_decision", policy="ASK_USER", policyReason=request.action, toolName=tool)
+        reply = await self.turn.ask(request)
+        ruling = "ALLOW" if isinstance(reply, Allow) else "DENY"
+        self.trace("policy_decision", policy=ruling, policyReason=request.action, toolName=tool)
+        return reply
