@@ -42,6 +42,15 @@ class Channel:
             data += part
         return wire.Report(**marshal.loads(data[wire.HEADER_BYTES :]))
 
+    @property
+    def waiting(self) -> bool:
+        """False if the supervisor has ended, or has already reported a failure."""
+        try:
+            self._link.recv(1, socket.MSG_PEEK)
+        except OSError as error:
+            return isinstance(error, BlockingIOError)
+        return False
+
     def hang_up(self) -> None:
         with suppress(OSError):
             self._link.shutdown(socket.SHUT_RDWR)
@@ -83,7 +92,7 @@ class ForkServer:
     def last_words(self) -> str:
         with suppress(OSError, IndexError):
             return (self.folder / "errors").read_text(errors="replace").splitlines()[-1]
-        return "its process ended"
+        return "the sandbox's process ended"
 
     def prepare(self, plan: wire.Plan) -> Channel:
         ours, theirs = socket.socketpair()

@@ -57,9 +57,8 @@ class Sandbox:
 
     async def __aexit__(self, *exc_info: object) -> None:
         choice, server = self._choice, self._server
-        if self._spare:
-            self._close(self._spare[1])
-        self._choice = self._server = self._spare = None
+        self._take_spare(None)  # no purpose matches, so it is closed
+        self._choice = self._server = None
         try:
             if choice:
                 choice.cancel()
@@ -72,9 +71,12 @@ class Sandbox:
 
     async def tier(self) -> Tier:
         """The confinement in force. Raises SandboxUnavailable if there is none."""
-        if self._choice is None:
+        choice = self._choice
+        if choice and not choice.done():
+            await asyncio.wait([choice])  # unlike a plain await, cancelling this leaves the self-test running
+        if choice is None or choice.cancelled():
             raise SandboxUnavailable("The sandbox is not open.")
-        return await asyncio.shield(self._choice)
+        return choice.result()
 
     async def run(self, stage: Stage, job: Job) -> Execution:
         """A successful call's writes join `stage`; a failed or cancelled call's are dropped."""
@@ -96,8 +98,10 @@ class Sandbox:
         began_ns = time.time_ns()
         if mirror:
             await asyncio.to_thread(mirror.refresh, stage)
-        plan = self._plan(tier, stage.root, stage.files.parent.parent, mirror and mirror.folder)
+        plan = self._plan(tier, stage.root, stage.files.parent.parent, mirror.folder if mirror else None)
         async with self._call(plan, _order(job, stage.files, stage.removed), again=not mirror) as report:
+            if report.began:
+                raise OSError(report.failure)
             if report.failure:
                 raise SandboxUnavailable(f"The sandbox ({tier.name}) failed: {report.failure}")
             execution = interpret(report, job, self.limits)
@@ -121,18 +125,23 @@ class Sandbox:
         server = self._running_server()
         # The rules that confine a spare are tied to the folder itself, not to its name.
         purpose = server, vars(plan), os.stat(plan.root).st_ino
-        spare, self._spare = self._spare, None
-        if spare and spare[0] != purpose:
-            self._close(spare[1])
-        channel = spare[1] if spare and spare[0] == purpose else self._open(server, plan)
+        channel = self._take_spare(purpose) or self._open(server, plan)
         try:
             async with asyncio.timeout(plan.timeout + _GRACE_SECONDS):
                 report = await channel.exchange(order)
-            yield report or wire.Report(failure=server.last_words())
+            yield report or wire.Report(failure=server.last_words(), began=True)
         finally:
             self._close(channel)
             if again:
                 asyncio.get_running_loop().call_soon(self._prepare_spare, server, plan, purpose)
+
+    def _take_spare(self, purpose: object) -> Channel | None:
+        spare, self._spare = self._spare, None
+        if spare and spare[0] == purpose and spare[1].waiting:
+            return spare[1]
+        if spare:
+            self._close(spare[1])
+        return None
 
     def _prepare_spare(self, server: ForkServer, plan: wire.Plan, purpose: object) -> None:
         if self._spare is None and self._server is server:

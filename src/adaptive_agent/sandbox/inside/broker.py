@@ -98,7 +98,7 @@ class Broker:
                 value = self._dispatch(number, words)
             except Denied as denial:
                 self._listener.answer(failure=self._refuse(denial))
-            except (OSError, OverflowError) as failure:
+            except (OSError, OverflowError, ValueError) as failure:
                 self._listener.answer(failure=getattr(failure, "errno", None) or errno.EINVAL)
             else:
                 if value != _ANSWERED:
@@ -188,7 +188,7 @@ class Broker:
         if node.sources and not (node.is_folder or stat.S_ISREG(node.mode)):
             raise error(errno.ELOOP if stat.S_ISLNK(node.mode) else errno.EACCES)
         if not self._changing:
-            return os.open(node.real, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK)
+            return kernel.open_to_read(node.real)
         if node.is_folder:
             raise error(errno.EISDIR)
         return self._edits.open(node, flags & _KEPT_FLAGS, mode)
@@ -247,7 +247,7 @@ class Broker:
         if records:
             position = self._next_listing = self._next_listing + 1
             self._listings[position] = records
-        moved = os.open(folder.real, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW)
+        moved = kernel.open_to_read(folder.real)
         try:
             os.lseek(moved, position, os.SEEK_SET)
             self._listener.replace_descriptor(fd, moved)

@@ -165,8 +165,9 @@ class Edits:
         if node.sources[0][0] == UPPER:
             return original
         place = self._place(node)
-        self._copy(original, place, empty=empty)
-        self._originals[place] = original
+        if not os.path.lexists(place):  # the two paths of a rename may have a folder in common
+            self._copy(original, place, empty=empty)
+            self._originals[place] = original
         node.sources = [(UPPER, place), *node.sources]
         self._view.changed()
         return place
@@ -208,7 +209,7 @@ def _copy_file(original: str, place: str, status: os.stat_result, empty: bool) -
     with open(place, "xb", buffering=0) as copy:
         try:
             if not empty:
-                with open(os.open(original, os.O_RDONLY | os.O_NOFOLLOW), "rb", buffering=0) as source:
+                with open(kernel.open_to_read(original), "rb", buffering=0) as source:
                     while os.sendfile(copy.fileno(), source.fileno(), None, 1 << 24):
                         pass
             os.fchmod(copy.fileno(), status.st_mode & 0o777 | 0o400)

@@ -35,6 +35,12 @@ def call(name: str, *arguments: object) -> int:
     return result
 
 
+def open_to_read(path: str) -> int:
+    """Follows no symlink at all. Another call or program may have swapped a folder for one since we looked."""
+    how = struct.pack("3Q", os.O_RDONLY | os.O_NONBLOCK | os.O_CLOEXEC, 0, 4)  # RESOLVE_NO_SYMLINKS
+    return call("openat2", AT_FDCWD, os.fsencode(path), how, len(how))
+
+
 def die_with_parent() -> None:
     call("prctl", 1, 9, 0, 0, 0)  # PR_SET_PDEATHSIG, SIGKILL
 

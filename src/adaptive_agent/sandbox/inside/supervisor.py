@@ -29,7 +29,7 @@ def supervise(channel: int, folder: str) -> None:
         try:
             report = call.run(wire.receive(channel))
         except OSError as failure:
-            report = wire.Report(failure=str(failure))
+            report = wire.Report(failure=str(failure), began=True)
         call.kill()
         wire.send(channel, report.encode())
         os.read(channel, 1)

@@ -23,7 +23,7 @@ _TABLE = """
     linkat:265:37 listxattr:194:11 llistxattr:195:12 lseek:8:62 lsetxattr:189:6 lstat:6:- madvise:28:233
     mkdir:83:- mkdirat:258:34 mmap:9:222 mount:165:40 mount_setattr:442:442 mprotect:10:226 mremap:25:216
     msync:26:227 munmap:11:215 nanosleep:35:101 newfstatat:262:79 open:2:- openat:257:56 pause:34:-
-    pipe:22:- pipe2:293:59 poll:7:- ppoll:271:73 prctl:157:167 pread64:17:67 preadv:295:69 preadv2:327:286
+    openat2:437:437 pipe:22:- pipe2:293:59 poll:7:- ppoll:271:73 prctl:157:167 pread64:17:67 preadv:295:69 preadv2:327:286
     prlimit64:302:261 process_vm_readv:310:270 process_vm_writev:311:271 pselect6:270:72 pwrite64:18:68
     pwritev:296:70 pwritev2:328:287 read:0:63 readlink:89:- readlinkat:267:78 readv:19:65 recvfrom:45:207
     recvmsg:47:212 rename:82:- renameat:264:38 renameat2:316:276 restart_syscall:219:128 rmdir:84:-

@@ -67,9 +67,10 @@ class Order(Message):
 
 
 class Report(Message):
-    """How a call ended. When `failure` is set, confinement could not be set up and nothing ran."""
+    """How a call ended. With a `failure` of our own, only `began` goes with it."""
 
     failure = ""
+    began = False  # if not, confinement could not be set up and nothing ran
     stopped: str  # "", or the limit that ended the call: time, disk or result
     exit_code: int
     result: bytes  # the worker's JSON
