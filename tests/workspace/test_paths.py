@@ -180,6 +180,7 @@ def test_deleting_or_replacing_a_link_leaves_its_target(root, outside, workspace
 @pytest.mark.parametrize("operation", ["commit", "undo"])
 def test_a_folder_swapped_for_a_link_does_not_lead_outside(root, outside, workspace, stage, operation):
     populate(root, {"sub/canary.txt": "old"})
+    assert stage.read("sub/canary.txt") == b"old"
     stage.write("sub/canary.txt", b"canary")
     stage.write("sub/new.txt", b"new")
     stage.commit() if operation == "undo" else stage.changes()

@@ -53,7 +53,8 @@ def fill(folder, lack):
 def retry_with_ever_more_room(ballast, root, operation):
     """Returns how often it failed. Each failure must leave the files as they were."""
     before = snapshot(root)
-    for failures in itertools.count():
+    failures = 0
+    while True:
         try:
             operation()
         except WorkspaceError as error:
@@ -63,6 +64,7 @@ def retry_with_ever_more_room(ballast, root, operation):
         assert "disk is full" in message
         assert snapshot(root) == before
         max(ballast.iterdir(), key=lambda path: path.stat().st_size).unlink()
+        failures += 1
 
 
 @pytest.mark.parametrize("lack", ["space", "inodes"])

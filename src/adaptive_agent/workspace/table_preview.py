@@ -26,10 +26,10 @@ _LINE_END = re.compile(r"\r\n|\r|\n")
 
 def with_rows(change: Change, name: str, old: Tree | None, new: Tree | None, texts: list[Text]) -> Change:
     """`old` and `new` hold the versions of `name` that exist, and `texts` those that are text."""
-    if not tables.is_table_name(name) and not name.lower().endswith(".json"):
-        return change
     if name.lower().endswith(_WORKBOOKS):
         return _with_sheet(change, name, old, new)
+    if not tables.is_table_name(name) and not name.lower().endswith(".json"):
+        return change
     if name.lower().endswith(_DELIMITED) and new:
         change = _check_formulas(change, {text.tree: text for text in texts}, old, new)
     streams = bool(texts) and not name.lower().endswith(".json")
