@@ -6,7 +6,7 @@ from typing import Any
 from urllib.parse import quote
 
 from .anthropic_reply import AnthropicReply
-from .endpoint import Endpoint, require_name, require_positive
+from .endpoint import Endpoint, optional_count, require_name, require_positive
 from .failures import Failure
 from .protocol import Connection, Health, Message, ModelError
 
@@ -29,7 +29,7 @@ class Anthropic:
         retries: int = 3,
     ) -> None:
         self.name = require_name(model)
-        self.context_window = context_window
+        self.context_window = optional_count("context_window", context_window)
         self._max_tokens = int(require_positive("max_tokens", max_tokens))
         self._endpoint = Endpoint(
             base_url,

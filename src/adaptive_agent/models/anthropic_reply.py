@@ -7,7 +7,7 @@ from msgspec import Struct, convert
 
 from ..core.result import Usage
 from .lines import Events
-from .reply import PendingCall, Reply, mend_surrogates
+from .reply import PendingCall, Reply
 
 # The fields of each block that go back with the next request. No tools are offered, so no call is sent back,
 # and none can be left without its result.
@@ -83,10 +83,7 @@ class AnthropicReply(Reply):
     def echo(self) -> Any:
         blocks = [
             {"type": block.type}
-            | {
-                field: mend_surrogates("".join(getattr(part, field) for part in block.parts))
-                for field in _ECHOED[block.type]
-            }
+            | {field: "".join(getattr(part, field) for part in block.parts) for field in _ECHOED[block.type]}
             for _, block in sorted(self._blocks.items())
             if block.type in _ECHOED
         ]

@@ -109,6 +109,10 @@ def require_positive(name: str, value: float) -> float:
     return value
 
 
+def optional_count(name: str, value: int | None) -> int | None:
+    return None if value is None else int(require_positive(name, value))
+
+
 def require_name(model: str) -> str:
     if not model.strip():
         raise ValueError("The model's name is empty.")

@@ -139,6 +139,8 @@ class OllamaReply(Reply):
 
     def read_payload(self, payload: dict[str, Any]) -> None:
         line = convert(payload, _Line)
+        if line.message is None and not line.done:
+            raise ValueError("neither a message nor the end")
         message = line.message or _Message()
         self.add_reasoning(message.thinking or "")
         self.add_text(message.content or "")

@@ -4,7 +4,7 @@ from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
 from typing import Any
 
-from .endpoint import Endpoint, require_name
+from .endpoint import Endpoint, optional_count, require_name
 from .failures import Failure
 from .openai_reply import OpenAIReply
 from .protocol import Connection, Health, Message
@@ -34,7 +34,7 @@ class OpenAI:
         retries: int = 3,
     ) -> None:
         self.name = require_name(model)
-        self.context_window = context_window
+        self.context_window = optional_count("context_window", context_window)
         self._endpoint = Endpoint(
             base_url,
             api_key=api_key,
@@ -45,7 +45,7 @@ class OpenAI:
         if first_token_timeout is None and self._endpoint.is_loopback:
             self._endpoint.first_token_timeout *= _LOOPBACK_FIRST_TOKEN_TIMEOUTS
         limit_field = "max_completion_tokens" if self._endpoint.host == "api.openai.com" else "max_tokens"
-        self._options = {"temperature": temperature, limit_field: max_tokens}
+        self._options = {"temperature": temperature, limit_field: optional_count("max_tokens", max_tokens)}
 
     def __repr__(self) -> str:
         return f"OpenAI({self.name!r}, base_url={self._endpoint.shown!r})"

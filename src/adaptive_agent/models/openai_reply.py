@@ -120,7 +120,8 @@ class OpenAIReply(Reply):
             if field in ("text", "summary", "data", "signature") and isinstance(value, str):
                 self.count(len(value))
                 detail[field] = f"{detail.get(field) or ''}{value}"
-            elif value is not None:
+            elif value is not None and detail.get(field) != value:
+                self.count(len(field) + len(str(value)))
                 detail[field] = value
 
     def _read_call(self, fragment: _Call) -> None:
@@ -148,5 +149,5 @@ def _read_usage(usage: _Usage) -> Usage:
         cached_tokens=(usage.prompt_tokens_details or _Details()).cached_tokens or 0,
         reasoning_tokens=(usage.completion_tokens_details or _Details()).reasoning_tokens or 0,
         model_calls=1,
-        cost_usd=float(usage.cost) if isinstance(usage.cost, int | float) else None,
+        cost_usd=usage.cost if type(usage.cost) in (int, float) else None,
     )

@@ -3,9 +3,9 @@
 import asyncio
 import json
 import random
-import time
 from collections.abc import Awaitable, Mapping, Sequence
 from contextlib import aclosing
+from time import monotonic, time
 from typing import Any, Protocol, TypeVar
 
 from msgspec.structs import replace
@@ -145,13 +145,13 @@ class _Watch:
         if (advance := self._reply.size + self._reply.prompt_read) != self._advance:
             self._advance, self._waited = advance, 0.0
         limit = self._endpoint.timeout if self._reply.size else self._endpoint.first_token_timeout
-        started = time.monotonic()
+        started = monotonic()
         try:
             async with asyncio.timeout(limit):
                 result = await step
         except TimeoutError:
             raise Failure("timeout", f"timed out: it sent nothing for {limit:g} s") from None
-        self._waited += time.monotonic() - started
+        self._waited += monotonic() - started
         if self._waited > max(limit, self._endpoint.timeout * _KEEP_ALIVE_TIMEOUTS) + limit:
             raise Failure("timeout", f"timed out: it sent only keep-alives for {self._waited:.0f} s")
         return result
@@ -177,21 +177,21 @@ async def _read_reply(response: Response, reply: Reply, watch: _Watch, on_piece:
         return
     rest = reply.framing.close()
     text = unframed.decode("utf-8", "replace").strip()
-    if not is_stream and not rest and text and not text.startswith(":"):
+    if not is_stream and not rest and text and not text.startswith((":", "event:")):
         reply.read(text)  # a whole reply from a server that does not stream, an error, or some web page
         if not reply.is_whole():
             raise Failure("provider", "sent something that is not a model's reply", text)
-    await deliver([payload for payload in rest if _is_complete(payload)])
+    await deliver([payload for payload in rest if not _is_cut_short(payload)])
     if not reply.is_whole():
         raise Failure("provider", "stopped in the middle of its reply", transient=True)
 
 
-def _is_complete(payload: str) -> bool:
+def _is_cut_short(payload: str) -> bool:
     try:
         json.loads(payload)
     except (ValueError, RecursionError):
-        return payload == "[DONE]"
-    return True
+        return payload.startswith("{") or "[DONE".startswith(payload)
+    return False
 
 
 async def _read_text(response: Response, *, limit: int) -> str:
@@ -206,5 +206,5 @@ def _status_failure(response: Response, text: str) -> Failure:
         target = response.headers.get("location", "").partition("?")[0]
         return Failure("unavailable", f"redirects elsewhere (HTTP {response.status})", target)
     failure = read_failure(text, response.status)
-    failure.retry_after = read_retry_after(response.headers, time.time())
+    failure.retry_after = read_retry_after(response.headers, time())
     return failure

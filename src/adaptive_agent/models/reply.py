@@ -5,6 +5,9 @@ import re
 from abc import ABC, abstractmethod
 from typing import Any, Literal
 
+from msgspec import ValidationError
+from msgspec.structs import asdict, replace
+
 from ..core.result import Usage
 from .failures import Failure, read_failure
 from .lines import Events, Lines
@@ -16,6 +19,7 @@ _CUT_OFF_REASONS = {
     *("length", "max_tokens", "model_length", "model_context_window_exceeded"),
     *("content_filter", "refusal", "pause_turn", "error", "abort"),
 }
+_LARGEST_FIGURE = 10**9
 _OPEN, _CLOSE = "<think>", "</think>"
 
 
@@ -62,7 +66,7 @@ class Reply(ABC):
             if payload.get("error"):
                 raise read_failure(payload)
             self.read_payload(payload)
-        except (ValueError, RecursionError) as error:
+        except (ValueError, ValidationError, RecursionError) as error:
             raise Failure("provider", "sent something that is not a model's reply", data) from error
 
     def add_text(self, text: str) -> None:
@@ -93,10 +97,10 @@ class Reply(ABC):
             text=text,
             reasoning=reasoning,
             tool_calls=() if cut_off or calls is None else calls,
-            finish_reason=self.finish_reason,
+            finish_reason=_mended(self.finish_reason),
             cut_off=cut_off,
-            usage=self.usage,
-            echo=self.echo(),
+            usage=_plausible(self.usage),
+            echo=_mended(self.echo()),
         )
 
     def _accept(self, text: str) -> str:
@@ -151,6 +155,20 @@ def mend_surrogates(text: str) -> str:
     return text if text.isascii() else text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
 
 
+def _mended(value: Any) -> Any:
+    """JSON can spell half a character, which no store or log could then encode."""
+    try:
+        return json.loads(mend_surrogates(json.dumps(value, ensure_ascii=False)))
+    except RecursionError:
+        raise Failure("provider", "sent a reply that is nested too deeply") from None
+
+
+def _plausible(usage: Usage) -> Usage:
+    """An absurd figure is no reason to lose the reply, but must not reach a total."""
+    absurd = (name for name, value in asdict(usage).items() if not 0 <= (value or 0) < _LARGEST_FIGURE)
+    return replace(usage, **{name: getattr(Usage(), name) for name in absurd})
+
+
 def _split_at_lone_closer(text: str) -> tuple[str, str]:
     """Some chat templates put the opening tag in the prompt. A closer inside JSON or code is only data."""
     thought, closer, rest = text.partition(_CLOSE)
@@ -165,13 +183,13 @@ def _parse_calls(pending: list[PendingCall]) -> tuple[ToolCall, ...] | None:
     calls: dict[str, ToolCall] = {}
     for call in pending:
         try:
-            arguments = json.loads(mend_surrogates("".join(call.arguments)).strip() or "null")
+            arguments = json.loads("".join(call.arguments).strip() or "null")
         except (ValueError, RecursionError):
             return None
         if not isinstance(arguments, dict | None):
             return None
-        id = call.id or f"call_{len(calls)}"
+        id = mend_surrogates(call.id) or f"call_{len(calls)}"
         while id in calls:
             id += f"_{len(calls)}"
-        calls[id] = ToolCall(id, call.name, arguments or {})
+        calls[id] = ToolCall(id, mend_surrogates(call.name), _mended(arguments or {}))
     return tuple(calls.values())

@@ -62,7 +62,7 @@ def read_description(folder: Path, name: str) -> Description:
         raise cannot_convert(name, f"it has no {Path(error.filename).name}") from None
     except (LookupError, TypeError, AttributeError) as error:
         raise cannot_convert(name, f"its description is incomplete ({error})") from None
-    except ValueError as error:
+    except (ValueError, msgspec.ValidationError) as error:
         raise cannot_convert(name, str(error)) from None
 
 

@@ -19,9 +19,8 @@ def prepare_default(cache: Cache, on_progress: OnProgress) -> Path:
     if file := cache.find(DEFAULT):
         return file
     if file := cache.find(FALLBACK):
-        on_progress(
-            f"Using the small model {FALLBACK.name}. For better answers, name {DEFAULT.name}.", 0, None
-        )
+        advice = f"For better answers, set AGENT_PROVIDER=local and AGENT_MODEL={DEFAULT.name}."
+        on_progress(f"Using the small model {FALLBACK.name}. {advice}", 0, None)
         return file
     reason = f"{DEFAULT.name} needs {_MEMORY_FOR_DEFAULT / 1e9:.0f} GB of memory, more than this machine has."
     if usable_memory() >= _MEMORY_FOR_DEFAULT:
