@@ -165,7 +165,7 @@ async def test_a_redirect_is_reported_and_not_followed(serve, route):
         (delta(content="x" * 65536), "more than 2,000,000 characters"),
         (delta(reasoning="x" * 65536), "more than 2,000,000 characters"),
         (call("x" * 65536), "more than 2,000,000 characters"),
-        (delta(reasoning_details=[{"new": "x" * 65536}]), "more than 2,000,000 characters"),
+        (delta(reasoning_details=[{"new": x * 32768} for x in "xy"]), "more than 2,000,000 characters"),
     ],
     ids=["line", "event", "text", "reasoning", "arguments", "details"],
 )

@@ -1,0 +1,42 @@
+"""The scripted model and server that users test with."""
+
+import pytest
+
+from adaptive_agent.models import Completion, ModelError, OpenAI, ToolCall
+from adaptive_agent.testing import ScriptedModel
+from tests.models.support import QUESTION, Pieces, ask, fail
+
+
+@pytest.fixture(params=["in process", "over HTTP"])
+def script(request, serve):
+    def script(*replies):
+        if request.param == "in process":
+            model = ScriptedModel(replies, chunk=2)
+            return model, model.requests
+        server = serve(*replies, chunk=2)
+        return OpenAI("scripted", base_url=server.base_url), server.requests
+
+    return script
+
+
+async def test_replies_are_played_in_order_and_streamed(script):
+    model, requests = script("hello", {"답": 1}, lambda messages: messages[-1].content.upper())
+    pieces = Pieces()
+    assert [(await ask(model, pieces=pieces)).text for _ in range(3)] == ["hello", '{"답": 1}', "HELLO"]
+    assert [piece.text for piece in pieces[:3]] == ["he", "ll", "o"]
+    assert requests == [QUESTION] * 3
+
+
+async def test_a_completion_arrives_as_written(script):
+    written = Completion(
+        text="a", reasoning="hm", tool_calls=(ToolCall("1", "f", {"x": 1}),), finish_reason="stop"
+    )
+    assert await ask(script(written)[0]) == written
+
+
+async def test_a_script_that_runs_out_says_which_request_it_missed(script):
+    assert "no reply left for request 1, which ends with: 'Hello'" in (await fail(script()[0])).message
+
+
+async def test_a_scripted_exception_is_raised():
+    assert (await fail(ScriptedModel([ModelError("timeout", "Silent")]))).kind == "timeout"
