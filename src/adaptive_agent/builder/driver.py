@@ -124,7 +124,7 @@ class Builder:
                 narrator=narrator,
                 stage=stages.enter_context(await asyncio.to_thread(workspace.stage)),
                 stages=stages,
-                library=self._options.skills_dir and Library(self._options.skills_dir),
+                library=Library(skills) if (skills := self._options.skills_dir) else None,
                 host_tools=await self._host_tools(turn),
             )
             await work.sandbox()  # it warms up while the model thinks

@@ -12,7 +12,6 @@ from ...core.wire import scrubbed, well_formed
 from ...sandbox import Execution, Job, SandboxUnavailable
 from ...workspace import Stage
 from ..evidence import Call
-from ..prompts import libraries
 from ..work import Work
 
 _STATUS_KEYS = {"error", "ok", "success", "status", "message", "detail", "details", "traceback"}
@@ -78,8 +77,9 @@ def _failure(execution: Execution, timeout: float) -> str | None:
         return None
     if execution.missing_module:
         return (
-            f"{execution.missing_module} is not available and cannot be installed. Write the code without it: "
-            f"read_table(path) gives a list of dicts, and there is {libraries()} (such as csv and statistics)."
+            f"{execution.missing_module} is not available and cannot be installed. Write the code again "
+            "without it. read_table(path) gives a list of dicts, and the statistics module has mean, median, "
+            "stdev and pstdev."
         )
     if execution.timed_out:
         return f"It was stopped after {timeout:g} seconds. Make it faster."

@@ -80,7 +80,7 @@ def compare_documents(first: str, second: str) -> Finding:
 
 
 def structured(result: Any) -> Any:
-    """Printed text as data where it is JSON or a Python literal, else as its lines, by label if they have one."""
+    """Printed text as data if it is JSON or a Python literal, else as lines, by label where they have one."""
     if not isinstance(result, str):
         return result
     if (whole := _literal(result.strip())) is not None:
@@ -171,9 +171,11 @@ def _clash(first: Any, second: Any) -> bool:
         if isinstance(a, dict) or isinstance(b, dict):
             if _clash(a, b):
                 return True
-        elif (mine := _facts(a)) and (other := _facts(b)) and _alike(mine[0], other[0]):
-            if _missing(mine, other, b) and _missing(other, mine, a):
-                return True
+            continue
+        mine, other = _facts(a), _facts(b)
+        comparable = mine and other and _alike(mine[0], other[0])
+        if comparable and _missing(mine, other, b) and _missing(other, mine, a):
+            return True
     return any(
         a & b and a != b and a not in _name_lists(second) and b not in _name_lists(first)
         for a in _name_lists(first)

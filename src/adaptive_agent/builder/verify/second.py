@@ -1,4 +1,4 @@
-"""The second opinion: a fresh context writes its own program, having seen neither the first nor its result."""
+"""The second opinion: a fresh context, shown neither the first program nor its result, writes its own."""
 
 from __future__ import annotations
 
@@ -53,7 +53,8 @@ async def second_opinion(work: Work) -> Opinion:
         except BadReply:
             fault = "Reply with only a ```python block."
         else:
-            if call.ok and (call.text or await asyncio.to_thread(stage.changes)):
+            changes = await asyncio.to_thread(stage.changes)
+            if call.ok and (call.text or changes):
                 return Opinion(call, stage)
             fault = observation(call, work.result_chars)
             await asyncio.to_thread(stage.clear)

@@ -1,0 +1,124 @@
+import pytest
+
+from adaptive_agent import DecisionStarted, Policy, TextEnded
+from adaptive_agent.models import ModelError
+from tests.builder.support import SORT, SORTED, TOTAL, TOTAL_TOOL, call, code, create, respond
+
+ASK = "What is the total of sales.csv?"
+OTHER_TOTAL = 'n = 0\nfor row in read_table("sales.csv"):\n    n += row["amount"]\nprint(n)'
+WRONG_TOTAL = TOTAL.replace('"sales.csv")', '"sales.csv")[1:]')
+YES = {"policy": Policy(approvals="allow")}
+
+
+def failed(result):
+    return [check.name for check in result.checks if not check.passed]
+
+
+async def test_an_answer_that_rests_on_nothing_is_unchecked(bench):
+    assert (await bench.play("How long is a day?", [respond("24 hours.")])).verdict == "unchecked"
+
+
+async def test_an_invented_figure_goes_back_and_the_answer_is_superseded(bench):
+    result = await bench.play(ASK, [code(TOTAL), respond("It is 274."), respond("It is 247.")])
+    assert "274" in bench.told(2)
+    assert [(end.text, end.superseded) for end in bench.of(TextEnded)] == [
+        ("It is 274.", True),
+        ("It is 247.", False),
+    ]
+    assert (result.text, result.verdict) == ("It is 247.", "checked")
+
+
+@pytest.mark.parametrize(
+    ("steps", "check"),
+    [
+        ([], "figures"),
+        ([code(TOTAL)], "figures"),
+        ([code("print(274)")], "figures"),
+        ([code("1/0")], "ran"),
+        ([create("total", TOTAL_TOOL)], "ran"),
+        ([create("t", 'def run(input):\n    return {"output": "sales.csv"}'), call("t")], "outputs"),
+        ([code('open("out.csv", "w").write("garbage")')], "outputs"),
+        ([code('open("out.json", "w").write("[1, 2")')], "outputs"),
+    ],
+)
+async def test_a_failure_that_stays_is_disputed_and_nothing_is_committed_or_saved(bench, steps, check):
+    answer = respond("It is 274." if check == "figures" else "Done.")
+    result = await bench.play(ASK, [*steps, answer, answer], run=YES)
+    assert (result.verdict, failed(result)) == ("disputed", [check])
+    assert "disputed" in [one.reason for one in result.attention]
+    assert (bench.files(), bench.skills.exists()) == (["sales.csv"], False)
+
+
+async def test_figures_typed_into_a_file_are_checked_too(bench):
+    typed = call("writeFile", path="total.md", content="Total: 742\n")
+    result = await bench.play(ASK, [code(TOTAL), typed, respond("Saved."), respond("Saved.")], run=YES)
+    assert (failed(result), bench.files()) == (["figures"], ["sales.csv"])
+
+
+async def test_a_follow_up_may_use_earlier_results_but_not_disputed_ones(bench):
+    replies = [code(TOTAL), respond("247"), respond("As I said, 247."), *[respond("999")] * 4]
+    agent = bench.agent(replies)
+    verdicts = [(await bench.turn(agent, ASK, session="a")).verdict for _ in range(4)]
+    assert verdicts == ["checked", "unchecked", "disputed", "disputed"]
+
+
+async def test_a_model_that_cannot_settle_an_objection_ends_in_dispute(bench):
+    result = await bench.play(ASK, [code(TOTAL), respond("It is 274."), *["blah"] * 4])
+    assert (bench.failure, result.text, result.verdict) == (None, "It is 274.", "disputed")
+
+
+async def test_a_second_program_confirms_without_seeing_the_first(bench):
+    result = await bench.play(ASK, [code(TOTAL), respond("247"), code(OTHER_TOTAL)], verify="full")
+    seen = str(bench.model.requests[2])
+    assert result.verdict == "confirmed"
+    assert (ASK in seen, "sum(r" in seen, "247" in seen) == (True, False, False)
+
+
+async def test_a_disagreement_gets_one_round_to_be_put_right(bench):
+    replies = [code(WRONG_TOTAL), respond("127"), code(OTHER_TOTAL), code(TOTAL), respond("247")]
+    result = await bench.play(ASK, replies, verify="full")
+    assert (result.text, result.verdict) == ("247", "confirmed")
+
+
+async def test_a_disagreement_that_stays_shows_both_results(bench):
+    replies = [code(WRONG_TOTAL), respond("127"), code(OTHER_TOTAL), respond("127")]
+    result = await bench.play(ASK, replies, verify="full")
+    assert (result.verdict, failed(result)) == ("disputed", ["second_opinion"])
+    assert all(side in result.checks[-1].detail for side in ("127", "247"))
+
+
+@pytest.mark.parametrize("copy", [[], [code("print(247)")]])
+async def test_copying_the_second_result_confirms_nothing(bench, copy):
+    replies = [code(WRONG_TOTAL), respond("127"), code(OTHER_TOTAL), *copy, respond("247"), respond("247")]
+    assert (await bench.play(ASK, replies, verify="full")).verdict == "disputed"
+
+
+@pytest.mark.parametrize("second", [[code("1/0"), "no idea"], [ModelError("timeout", "silent")]])
+async def test_a_second_program_that_fails_leaves_the_answer_checked(bench, second):
+    result = await bench.play(ASK, [code(TOTAL), respond("247"), *second], verify="full")
+    assert (result.verdict, result.attention) == ("checked", ())
+
+
+async def test_staged_files_are_compared_before_the_user_is_asked(bench):
+    replies = [code(SORT), respond("Saved 4 rows."), code(SORT + '\nprint("wrote", 1, "file")')]
+    result = await bench.play("Sort sales.csv into sorted.csv", replies, verify="full", run=YES)
+    assert result.verdict == "confirmed"
+    assert (bench.root / "sorted.csv").read_text() == SORTED
+
+
+async def test_a_disputed_change_needs_a_person(bench):
+    replies = [code(SORT.replace('r["amount"]', 'str(r["amount"])')), respond("Saved."), code(SORT)]
+    await bench.play("Sort sales.csv into sorted.csv", [*replies, respond("Saved.")], verify="full", run=YES)
+    (asked,) = bench.of(DecisionStarted)
+    assert asked.request.needs_person
+    assert "The second: sorted.csv" in asked.request.detail
+    assert bench.files() == ["sales.csv"]
+
+
+async def test_a_mended_edit_starts_from_the_original_file(bench):
+    scale = 'write_table("sales.csv", [{{**r, "amount": r["amount"] * {}}} for r in read_table("sales.csv")])'
+    replies = [code(scale.format(3)), respond("Done."), code(scale.format(2)), code("1/0")]
+    replies += [code(scale.format("2 * 1")), respond("Done.")]
+    result = await bench.play("Double each amount in sales.csv", replies, verify="full", run=YES)
+    assert result.verdict == "confirmed"
+    assert "north,240\n" in (bench.root / "sales.csv").read_text()
