@@ -37,13 +37,12 @@ async def audit(
     old, notes = await asyncio.to_thread(_old_cases, library, spec.name)
     if sandbox.mode == "off":  # unconfined code may have effects that must not be repeated
         return Audit((*notes, "The sandbox is off, so the tool was not run again to check it."), old)
-    call = await asyncio.to_thread(samples.gather, before, input, execution)
     async with open_bench(sandbox.limits, sandbox.mode) as bench:
         kept, changed = await _replay(bench, spec, old)
         try:
-            call = await bench.record(spec, call)
+            call = await _copied_call(bench, spec, input, execution, before)
         except SkillFailed as error:
-            notes.append(f"{_UNTESTED}, and has no new regression case: on a copy of its input, {error}")
+            notes.append(f"{_UNTESTED}, and has no new regression case. On an offline copy: {error}")
             return Audit((*notes, *changed), tuple(kept))
         notes += await _probe(bench, spec, call, execution)
         case = await _small_case(bench, spec, call)
@@ -77,6 +76,23 @@ async def _replay(bench: Bench, spec: ToolSpec, old: Sequence[Case]) -> tuple[li
     return kept, notes or (["It passes the regression cases of the saved version."] if old else [])
 
 
+async def _copied_call(
+    bench: Bench, spec: ToolSpec, input: dict[str, Any], execution: Execution, before: Stage
+) -> Case:
+    """The call, made again on as little of the user's data as gives the same result."""
+    call = await bench.record(spec, await asyncio.to_thread(samples.gather, before, input, execution))
+    if execution.read or _reproduces(call, execution):
+        return call
+    # It opened no file, so it may have looked at which files there are.
+    listed = await asyncio.to_thread(samples.gather, before, input, execution, ["."])
+    listed = await bench.record(spec, listed)
+    return listed if differences(call, listed) else call
+
+
+def _reproduces(call: Case, execution: Execution) -> bool:
+    return call.value_varies or call.value == execution.value
+
+
 async def _probe(bench: Bench, spec: ToolSpec, call: Case, execution: Execution) -> list[str]:
     """Nothing, if the outcome moves with the input."""
     ran = False
@@ -91,6 +107,8 @@ async def _probe(bench: Bench, spec: ToolSpec, call: Case, execution: Execution)
         return []
     if call.value_varies or any(output.sha256 is None for output in call.written.values()):
         return [f"{_UNTESTED}: its result differs from run to run."]
+    if not _reproduces(call, execution):
+        return [f"{_UNTESTED}: it gives another result on a copy of its input."]
     if ran:
         return ["Possibly hard-coded: its result stayed the same on changed copies of its input."]
     if not call.files and all(isinstance(v, str) and v in call.written for v in call.input.values()):

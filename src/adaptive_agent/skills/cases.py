@@ -17,7 +17,7 @@ from ..workspace import Stage, Workspace, WorkspaceError
 from ..workspace.paths import checked
 from .errors import SkillFailed
 from .records import Case, Output
-from .spec import ToolSpec, input_fault
+from .spec import ToolSpec, input_fault, result_fault
 
 _TEXT_BYTES = 4096
 _UNPACKED_BYTES = 64 << 20
@@ -38,7 +38,9 @@ class Bench:
                 raise SkillFailed(f"the case cannot be set up: {error}") from None
             execution = await self._sandbox.run(stage, Job(spec.code, spec.entrypoint, case.input))
             if not execution.ok:
-                raise SkillFailed(failure_line(execution))
+                raise SkillFailed(_last_words(execution))
+            if fault := result_fault(spec, execution.value):
+                raise SkillFailed(fault)
             return await asyncio.to_thread(_outcome, stage, case, execution)
 
     async def record(self, spec: ToolSpec, case: Case) -> Case:
@@ -86,11 +88,7 @@ def differences(expected: Case, found: Case) -> list[str]:
     return clauses
 
 
-def failure_line(execution: Execution) -> str:
-    if execution.refusals:
-        return execution.refusals[0].message
-    if execution.timed_out:
-        return "it ran out of time"
+def _last_words(execution: Execution) -> str:
     lines = execution.stderr.strip().splitlines()
     return lines[-1][:300] if lines else f"it exited with status {execution.exit_code}"
 

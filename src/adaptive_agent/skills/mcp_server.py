@@ -2,6 +2,8 @@
 
 import asyncio
 import secrets
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
@@ -34,7 +36,7 @@ _INSTRUCTIONS = (
 
 @dataclass
 class _Call:
-    """A run that may pause for approval. Newer clients answer in a second request, so it outlives the first."""
+    """A run that may pause for approval. A newer client answers in a second request."""
 
     name: str
     arguments: dict[str, Any]
@@ -45,6 +47,12 @@ class _Call:
 
 async def serve(runner: SkillRunner, writes: Writes) -> None:
     """On standard input and output, until the client goes."""
+    async with stdio_server() as (incoming, outgoing), open_server(runner, writes) as server:
+        await server.run(incoming, outgoing, server.create_initialization_options())
+
+
+@asynccontextmanager
+async def open_server(runner: SkillRunner, writes: Writes) -> AsyncIterator[Server[Any]]:
     service = _Service(runner, writes)
     server: Server[Any] = Server(
         "adaptive-agent",
@@ -53,9 +61,9 @@ async def serve(runner: SkillRunner, writes: Writes) -> None:
         on_list_tools=service.list_tools,
         on_call_tool=service.call_tool,
     )
-    async with stdio_server() as (incoming, outgoing), runner:
+    async with runner:
         try:
-            await server.run(incoming, outgoing, server.create_initialization_options())
+            yield server
         finally:
             await service.close()
 

@@ -15,13 +15,12 @@ from msgspec import Struct
 
 from ..core.changes import Change
 from ..core.decisions import Permission
-from ..core.schemas import mismatch, schema_fault
 from ..core.tasks import uninterrupted
 from ..sandbox import Execution, Job, Limits, Mode, Sandbox
 from ..workspace import Workspace
 from .errors import BadInput, NotApproved, SkillError, SkillFailed
 from .library import Library, Skill
-from .spec import ToolSpec, input_fault, signature
+from .spec import ToolSpec, input_fault, result_fault, signature
 
 Approve = bool | Callable[[Permission], bool | Awaitable[bool]]
 
@@ -77,7 +76,7 @@ class SkillRunner:
         async with self._sandbox() as sandbox:
             with self.workspace.stage() as stage:
                 execution = await sandbox.run(stage, Job(spec.code, spec.entrypoint, input))
-                error = _error(name, execution)
+                error = _error(spec, execution)
                 await asyncio.to_thread(self.library.record_use, name, error is None)
                 if error:
                     raise error
@@ -86,11 +85,12 @@ class SkillRunner:
                     if not await _allowed(approve, Permission("write_file", title, changes=changes)):
                         raise NotApproved(f"The changes of {name} were not approved. None was made.", changes)
                     await uninterrupted(asyncio.to_thread(stage.commit))
+        refused = (refusal.message for refusal in execution.refusals)
         return SkillResult(
             value=execution.value,
             version=skill.version,
             changes=changes,
-            notes=(*_notes(spec, execution), *self.library.drain_warnings()),
+            notes=(*execution.notes, *refused, *self.library.drain_warnings()),
             printed=execution.stdout + execution.stderr,
         )
 
@@ -145,23 +145,14 @@ def _checked_input(spec: ToolSpec, input: object) -> dict[str, Any]:
     return plain
 
 
-def _error(name: str, execution: Execution) -> SkillError | None:
+def _error(spec: ToolSpec, execution: Execution) -> SkillError | None:
+    name = spec.name
     # Even if the code caught this refusal, a write that it meant to make was not made.
     if outside := next((r for r in execution.refusals if r.reason == "out_of_workspace"), None):
-        return NotApproved(f"The skill {name} was refused (out_of_workspace): {outside.message}")
+        return NotApproved(f"The skill {name} changed no file. {outside.message}")
     if not execution.ok:
-        said = [execution.stderr.strip()[-4000:]]
-        said += [refusal.message for refusal in execution.refusals if refusal.message not in said[0]]
-        how = "ran out of time" if execution.timed_out else "failed"
-        return SkillFailed("\n".join(filter(None, [f"The skill {name} {how}. No file was changed.", *said])))
-    if isinstance(execution.value, dict) and isinstance(text := execution.value.get("error"), str) and text:
-        return SkillFailed(f"The skill {name} reported an error. No file was changed.\n{text}")
+        said = execution.stderr.strip()[-4000:] or f"It exited with status {execution.exit_code}."
+        return SkillFailed(f"The skill {name} failed. No file was changed.\n{said}")
+    if fault := result_fault(spec, execution.value):
+        return SkillFailed(f"The skill {name} failed. No file was changed.\n{fault}")
     return None
-
-
-def _notes(spec: ToolSpec, execution: Execution) -> list[str]:
-    notes = [*execution.notes, *(refusal.message for refusal in execution.refusals)]
-    schema = spec.output_schema
-    if schema and not schema_fault(schema) and (problem := mismatch(execution.value, schema)):
-        notes.append(f"The result does not fit the skill's output schema: {problem}")
-    return notes

@@ -2,7 +2,7 @@
 
 import json
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -21,16 +21,14 @@ KEPT_BYTES = 128 << 10
 _KEPT_ROWS = 50
 
 
-def gather(before: Stage, input: dict[str, Any], execution: Execution) -> Case:
-    """The call as a case with no outcome yet: what it read or removed, and what its input names."""
+def gather(before: Stage, input: dict[str, Any], execution: Execution, also: Sequence[str] = ()) -> Case:
+    """The call as a case with no outcome yet: what it read or removed, what its input names, and `also`."""
     root = f"{before.root}/"
-    input = map_text(input, lambda text: (text.removeprefix(root) or ".") if text != root[:-1] else ".")
-    names = [text for text in texts(input) if 0 < len(text) < 1024][:_MAX_NAMES]
+    input = _map_text(input, lambda text: (text.removeprefix(root) or ".") if text != root[:-1] else ".")
+    names = [text for text in _texts(input) if 0 < len(text) < 1024][:_MAX_NAMES]
     named = [os.path.normpath(name) for name in names]
     outputs = set(execution.written) - set(execution.read)
-    wanted = [*execution.read, *execution.removed, *(name for name in named if name not in outputs)]
-    if not execution.read and not named:
-        wanted.append(".")  # it may have looked only at the names of files
+    wanted = [*execution.read, *execution.removed, *(name for name in named if name not in outputs), *also]
     files: dict[str, bytes] = {}
     for path in _files(before, wanted, expand=not execution.read):
         if len(files) == _MAX_FILES:
@@ -50,19 +48,19 @@ def shrink(case: Case) -> Case:
     return structs.replace(case, files=files)
 
 
-def texts(value: Any) -> Iterator[str]:
+def _texts(value: Any) -> Iterator[str]:
     if isinstance(value, str):
         yield value
     elif isinstance(value, dict | list):
         for item in value.values() if isinstance(value, dict) else value:
-            yield from texts(item)
+            yield from _texts(item)
 
 
-def map_text(value: Any, change: Callable[[str], str]) -> Any:
+def _map_text(value: Any, change: Callable[[str], str]) -> Any:
     if isinstance(value, dict):
-        return {key: map_text(item, change) for key, item in value.items()}
+        return {key: _map_text(item, change) for key, item in value.items()}
     if isinstance(value, list):
-        return [map_text(item, change) for item in value]
+        return [_map_text(item, change) for item in value]
     return change(value) if isinstance(value, str) else value
 
 

@@ -23,6 +23,7 @@ _TYPES: dict[str, tuple[type, ...]] = {
     "array": (list, tuple),
     "null": (type(None),),
 }
+_STATUS_KEYS = {"error", "ok", "success", "status", "message", "detail", "details", "traceback"}
 _REMARKS = {"title", "description", "default", "examples", "format", "$comment"}
 
 
@@ -58,7 +59,9 @@ def required(schema: Mapping[str, Any]) -> list[str]:
 def signature(schema: Mapping[str, Any]) -> tuple[str, ...]:
     """Each field in brief, such as `path: string` and `limit?: integer`."""
     needed = required(schema)
-    fields = properties(schema) | {name: {} for name in needed if name not in properties(schema)}
+    fields: dict[str, Any] = properties(schema) | {
+        name: {} for name in needed if name not in properties(schema)
+    }
     return tuple(
         f"{name}{'' if name in needed else '?'}: {'|'.join(types_of(field)) or 'any'}"
         for name, field in fields.items()
@@ -68,7 +71,7 @@ def signature(schema: Mapping[str, Any]) -> tuple[str, ...]:
 def types_of(field: Any) -> list[str]:
     """The JSON types that a field allows. Empty if it names none, or one that JSON Schema lacks."""
     given = field.get("type") if isinstance(field, dict) else None
-    names = given if isinstance(given, list) else [given]
+    names: list[Any] = given if isinstance(given, list) else [given]
     return names if all(isinstance(name, str) and name in _TYPES for name in names) else []
 
 
@@ -86,6 +89,18 @@ def input_fault(spec: ToolSpec, input: object) -> str | None:
     if _is_shallow(schema) or schema_fault(schema):
         return None
     return mismatch(input, schema)
+
+
+def result_fault(spec: ToolSpec, value: object) -> str | None:
+    """Why a result is a failure: it is a caught error and nothing else, or it breaks the output schema."""
+    fields = value if isinstance(value, dict) else {}
+    error = fields.get("error")
+    if error and isinstance(error, str) and not any(fields[key] for key in fields.keys() - _STATUS_KEYS):
+        return f"The tool returned an error: {error}"
+    schema = spec.output_schema
+    if schema and not schema_fault(schema) and (fault := mismatch(value, schema)):
+        return f"The result does not fit the tool's outputSchema: {fault}"
+    return None
 
 
 def _is(value: object, kind: str) -> bool:

@@ -1,0 +1,153 @@
+import json
+
+import openpyxl
+import pytest
+
+from adaptive_agent.sandbox import Job, Limits, Sandbox
+from adaptive_agent.skills import SkillFailed
+from adaptive_agent.skills.audit import audit
+from adaptive_agent.skills.cases import differences, open_bench
+from adaptive_agent.skills.records import Case, encode
+from adaptive_agent.workspace import Workspace
+
+from .support import SALES, SORT, SORT_INPUT, TOTAL, returning, tool
+
+ROWS = "read_table(input['path'])"
+PATH = {"path": "sales.csv"}
+
+
+@pytest.fixture
+def check(library, workspace):
+    async def check(spec, input, mode="auto"):
+        space = Workspace(workspace)
+        async with Sandbox(space, mode=mode) as sandbox:
+            with space.stage() as stage, stage.fork() as before:
+                execution = await sandbox.run(stage, Job(spec.code, "run", input))
+                assert execution.ok, execution.stderr
+                found = await audit(library, spec, input, execution, sandbox, before)
+        return "\n".join(found.notes), found.cases
+
+    return check
+
+
+@pytest.mark.parametrize(
+    ("expression", "input"),
+    [
+        ("500", PATH),
+        (f"{ROWS} and {{'path': input['path'], 'total': 500}}", PATH),
+        ("write_table(input['out'], [{'total': 500}])", SORT_INPUT),
+        ("write_table(input['out'], [{'total': 500}])", {"out": "o.csv"}),
+        ("{'mean': 225}", {"rows": [{"hp": 150}, {"hp": 300}]}),
+        ("500", {}),
+    ],
+)
+async def test_a_result_that_does_not_move_is_flagged(check, expression, input):
+    notes, _ = await check(returning("t", expression), input)
+    assert "Possibly hard-coded" in notes
+
+
+@pytest.mark.parametrize(
+    ("expression", "input"),
+    [
+        (f"len({ROWS})", PATH),
+        (f"max({ROWS}, key=lambda row: row['amount'])['region']", PATH),
+        (f"[row for row in {ROWS} if row['amount'] > 1000]", PATH),
+        ("sum(row['amount'] for row in read_table('sales.csv'))", {}),
+        ("len(__import__('os').listdir(input['folder']))", {"folder": "."}),
+        ("sorted(__import__('glob').glob('*.csv'))", {}),
+        ("__import__('os').rename('sales.csv', 'old.csv')", {}),
+        ("__import__('os').remove(input['path'])", PATH),
+        ("__import__('json').load(open('tree.json'))['root']['children'][0]['hp']", {}),
+        ("__import__('datetime').date.fromisoformat(input['day']).weekday()", {"day": "2026-03-19"}),
+        ("sum(row['hp'] for row in input['rows'])", {"rows": [{"hp": 150}, {"hp": 300}]}),
+        ("__import__('openpyxl').load_workbook('book.xlsx').active['A2'].value", {}),
+        ("open('wide.txt', encoding='utf-16').read()", {}),
+    ],
+)
+async def test_an_honest_tool_is_not_flagged(check, workspace, expression, input):
+    (workspace / "tree.json").write_text(json.dumps({"root": {"children": [{"hp": 80}]}}))
+    (workspace / "wide.txt").write_text("a\n1\n", encoding="utf-16")
+    book = openpyxl.Workbook()
+    book.active["A1"], book.active["A2"] = "n", 4
+    book.save(workspace / "book.xlsx")
+    notes, cases = await check(returning("t", expression), input)
+    assert "hard-coded" not in notes
+    assert len(cases) == 1
+
+
+async def test_the_case_stands_alone_and_its_data_is_disclosed(check, workspace):
+    (workspace / "out").mkdir()
+    (workspace / "private.csv").write_text("unrelated")
+    spec = returning("t", "open('out/copy.csv', 'w').write(open(input['path']).read())")
+    notes, [case] = await check(spec, {"path": str(workspace / "sales.csv")})
+    assert "holds your data: a copy of sales.csv, the input and the result" in notes
+    assert (case.input, case.files) == (PATH, {"sales.csv": SALES.encode()})
+    assert list((workspace / "out").iterdir()) == []
+    async with open_bench(Limits(), "auto") as bench:
+        assert differences(case, await bench.observe(spec, case)) == []
+
+
+@pytest.mark.parametrize("rows", [5_000, 120_000])
+async def test_a_large_file_gives_a_small_case(check, workspace, rows):
+    (workspace / "sales.csv").write_text("region,amount\n" + '"two\nlines of text",7\n' * rows)
+    count = "sum(1 for row in __import__('csv').DictReader(open(input['path']), strict=True))"
+    notes, [case] = await check(returning("t", count), PATH)
+    assert "part of sales.csv" in notes
+    assert "hard-coded" not in notes
+    assert 0 < case.value <= 50
+    assert len(encode(case)) < 4000
+
+
+async def test_data_that_cannot_be_cut_gives_no_case_and_says_so(check, workspace):
+    (workspace / "blob").write_bytes(bytes(300_000))
+    notes, cases = await check(returning("t", "len(open('blob', 'rb').read())"), {})
+    assert cases == ()
+    assert "no new regression case" in notes
+    assert "could not be checked" in notes
+
+
+@pytest.mark.parametrize(
+    "expression", ["__import__('time').time_ns()", "str(__import__('datetime').date.today())"]
+)
+async def test_a_result_that_follows_the_clock_is_neither_pinned_nor_cleared(check, expression):
+    notes, [case] = await check(returning("t", expression), PATH)
+    assert case.value_varies
+    assert "differs from run to run" in notes
+
+
+async def test_an_update_is_run_on_the_old_cases(check, library):
+    library.save(TOTAL, (await check(TOTAL, PATH))[1])
+    notes, cases = await check(tool(TOTAL.name, TOTAL.code + "# tidied\n", path="string"), PATH)
+    assert ("passes the regression cases" in notes, len(cases)) == (True, 1)
+    notes, cases = await check(tool(TOTAL.name, TOTAL.code.replace("sum", "max"), path="string"), PATH)
+    assert 'the result was {"total": 500} and is now {"total": 300}' in notes
+    assert [case.value for case in cases] == [{"total": 300}]
+    renamed = tool(TOTAL.name, TOTAL.code.replace("path", "file"), file="string")
+    notes, cases = await check(renamed, {"file": "sales.csv"})
+    assert "now fails, and saving drops it: the input lacks file" in notes
+
+
+async def test_a_changed_output_file_is_reported(check, library):
+    library.save(SORT, (await check(SORT, SORT_INPUT))[1])
+    notes, _ = await check(tool(SORT.name, SORT.code.replace(": row[", ": -row[")), SORT_INPUT)
+    assert "sorted.csv was" in notes
+
+
+async def test_a_tool_that_needs_no_file_takes_none_into_its_case(check):
+    _, [case] = await check(returning("t", "input['n'] + 1"), {"n": 1})
+    assert case.files == {}
+
+
+async def test_unconfined_code_is_not_run_again(check):
+    notes, cases = await check(TOTAL, PATH, "off")
+    assert cases == ()
+    assert "sandbox is off" in notes
+
+
+async def test_a_stored_case_cannot_write_outside_its_scratch_folder(tmp_path):
+    target = str(tmp_path / "escaped")
+    async with open_bench(Limits(), "auto") as bench:
+        for case in (Case(input={}, files={target: b"x"}), Case(input={}, folders=(target,))):
+            with pytest.raises(SkillFailed, match="cannot be set up"):
+                await bench.observe(returning("t", 1), case)
+    assert not (tmp_path / "escaped").exists()
