@@ -1,4 +1,4 @@
-"""The supervisor's two ways to keep a tool's writes off the workspace: a broker, or a copy made by the host."""
+"""Two ways to keep a tool's writes off the workspace: a broker, or a copy made by the host."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Run a tool's code in this interpreter, and end as a real interpreter would: threads joined, files flushed."""
+"""Run a tool's code here, and end as a real interpreter would: threads joined, files flushed."""
 
 from __future__ import annotations
 
@@ -14,17 +14,17 @@ import site
 import sys
 
 from .values import plain
+from .wire import Order
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from types import CodeType
     from typing import Any
 
-    from .wire import Order
-
 FILE = "<tool>"
 _TABLES = "adaptive_agent.tables"
 _ERROR_CHARACTERS = 8000
+_REHEARSAL = "import csv, json\ndef run(input):\n    return {'a': [len(input) + 0.5]}\nrun({})"
 
 
 def encode(outcome: dict[str, object]) -> bytes:
@@ -48,12 +48,22 @@ class Runner:
         streams = (open(fd, "w", 1, "utf-8", "replace", closefd=False) for fd in (1, 2))  # noqa: SIM115
         vars(sys).update(zip(("stdout", "stderr"), streams, strict=True))
         vars(sys).update(__stdout__=sys.stdout, __stderr__=sys.stderr)
+        self._new_module()
+
+    def rehearse(self) -> None:
+        """A forked process copies each page at its first write. Get that over while no call is waiting."""
+        order = Order(code=_REHEARSAL, entrypoint="run", input="{}", args=[], stdin="")
+        for way in self._call, self._script:
+            encode({"value": way(order)})
+            self._drop_variables()
+            self._new_module()
+
+    def _new_module(self) -> None:
         self._module = type(sys)("tool")
         self._scope = vars(self._module)
         # Among the builtins, a tool's own function of the same name takes their place without a clash.
         helpers = {name: _from_tables(name) for name in ("read_table", "write_table")}
         self._scope["__builtins__"] = vars(builtins) | helpers | {"__import__": self._import}
-        encode({"warm": eval(compile("[0.5]", FILE, "eval"))})  # first use is slow, and we are waiting anyway
 
     def _import(
         self, name: str, scope: Any = None, local: Any = None, names: Any = (), level: int = 0
@@ -119,7 +129,10 @@ class Runner:
         if "threading" in sys.modules:
             sys.modules["threading"]._shutdown()
         atexit._run_exitfuncs()
-        # Flush before dropping the tool's variables: a finaliser would swallow "no space left".
+        self._drop_variables()
+
+    def _drop_variables(self) -> None:
+        # Flush first: a finaliser would swallow "no space left".
         _flush_files()
         for name in reversed([name for name in self._scope if name != "__builtins__"]):
             self._scope[name] = None

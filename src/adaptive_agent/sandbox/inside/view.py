@@ -1,7 +1,7 @@
 """The file system as a tool sees it, and the only place where a tool's path becomes a real one.
 
-The workspace is three layers: this call's writes, over the turn's stage, over the real files. Paths are walked
-one name at a time, following links by hand, so each name is judged at the moment it is used: nothing is
+The workspace is three layers: this call's writes, over the turn's stage, over the real files. Paths are
+walked one name at a time, following links by hand, so each name is judged when it is used: nothing is
 scanned or copied beforehand, and a secret that appears during a call is as hidden as any other.
 """
 

@@ -20,13 +20,15 @@ def begin(plan: wire.Plan, scratch: str, orders: int, result: int, link: int) ->
         os.setsid()
         os.environ.update(HOME=wire.HOME, TMPDIR=scratch, MPLCONFIGDIR=f"{scratch}/matplotlib")
         os.chdir(plan.copy or "/")
+        # Before confinement, since the broker answers only once there is code to run.
+        runner = tool.Runner(plan.packages, plan.sites)
         confine.worker(plan, scratch, link)
         if wrapper := confine.wrapper(plan, scratch):
             _restart_under(wrapper, plan, scratch, (orders, result, link))
     except BaseException as failure:
         os.write(2, str(failure).encode(errors="replace"))
         os._exit(1)
-    _work(plan, scratch, orders, result, link)
+    _work(runner, plan, scratch, orders, result, link)
 
 
 def _restart_under(wrapper: list[str], plan: wire.Plan, scratch: str, fds: tuple[int, ...]) -> NoReturn:
@@ -45,17 +47,17 @@ def resume(scratch: str, orders: int, result: int, link: int) -> NoReturn:
         plan = wire.Plan(**marshal.load(file))
     os.unlink(f"{scratch}/plan")
     sys.path += plan.sites
-    _work(plan, scratch, orders, result, link)
+    _work(tool.Runner(plan.packages, plan.sites), plan, scratch, orders, result, link)
 
 
-def _work(plan: wire.Plan, scratch: str, orders: int, result: int, link: int) -> NoReturn:
+def _work(runner: tool.Runner, plan: wire.Plan, scratch: str, orders: int, result: int, link: int) -> NoReturn:
     status = 1
     try:
         sys.dont_write_bytecode = True
         wire.send(link, wire.frame(b""))
         os.close(link)
-        runner = tool.Runner(plan.packages, plan.sites)
         watch = Watch(plan, scratch)
+        runner.rehearse()
         order = wire.Order(**marshal.loads(wire.receive(orders)))
         os.close(orders)
         if plan.copy:
