@@ -142,6 +142,8 @@ def test_json_records_get_rows_and_other_json_a_diff(workspace):
         [change_to(workspace, "c.json", '{"debug": false}', '{"debug": true}')]
     )
     assert '+{"a": {"b": [1]}}' in shown([change_to(workspace, "d.json", None, '{"a": {"b": [1]}}')])
+    wrapped = json.dumps({"rows": rows, "total": 99})
+    assert '"total": 99' in shown([change_to(workspace, "e.json", None, wrapped)])
 
 
 def book(*rows, sheets=1):

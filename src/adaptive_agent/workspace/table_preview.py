@@ -32,21 +32,31 @@ def with_rows(change: Change, name: str, old: Tree | None, new: Tree | None, tex
         return change
     if name.lower().endswith(_DELIMITED) and new:
         change = _check_formulas(change, {text.tree: text for text in texts}, old, new)
-    streams = bool(texts) and not name.lower().endswith(".json")
-    if not streams and max(change.old_size or 0, change.size or 0) > WHOLE_READ_BYTES:
-        return _noted(change, "It is too large to compare row by row.")
-    delimited = bool(texts) and not name.lower().endswith(_JSON)
+    if len(texts) < bool(old) + bool(new):
+        return change  # a binary that was not surveyed could unpack to any size
+    if name.lower().endswith(".json"):
+        if not all(text.sample.lstrip().startswith("[") for text in texts):
+            return change  # rows would leave out whatever surrounds them
+        if max(change.old_size or 0, change.size or 0) > WHOLE_READ_BYTES:
+            return _noted(change, "It is too large to compare row by row.")
+    return _with_text_rows(change, name, old, new, texts)
+
+
+def _with_text_rows(
+    change: Change, name: str, old: Tree | None, new: Tree | None, texts: list[Text]
+) -> Change:
     before, after = _read(old, name), _read(new, name)
     if any(table and not table.complete for table in (before, after)):
         return _noted(change, "It is too large to compare row by row.")
     if (old and not before) or (new and not after):
         return change
-    table = compare(before, after)
-    if before and after and texts:
-        told = delimited and len(texts) == 2 and _frame(texts[0], before) == _frame(texts[1], after)
+    table, delimited = compare(before, after), not name.lower().endswith(_JSON)
+    if before and after:
+        told = delimited and _frame(texts[0], before) == _frame(texts[1], after)
         table = replace(table, partial=not (told and _has_news(table) and len(after.columns) <= MAX_COLUMNS))
-    elif delimited and after:
-        table = replace(table, partial=bool(_frame(texts[0], after)[0]))
+    elif after:
+        titled = delimited and bool(_frame(texts[0], after)[0])
+        table = replace(table, partial=titled or not after.columns)
     return replace(change, table=table)
 
 
