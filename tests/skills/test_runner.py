@@ -61,7 +61,7 @@ async def test_a_file_edited_during_the_preview_is_not_overwritten(runner, works
     ],
 )
 async def test_a_failed_run_changes_nothing(runner, library, workspace, ending, output_schema, error):
-    code = f"from contextlib import suppress\ndef run(input):\n    open('sales.csv', 'w').close()\n    {ending}\n"
+    code = f"from contextlib import *\ndef run(input):\n    open('sales.csv', 'w').close()\n    {ending}\n"
     library.save(structs.replace(tool("half", code), output_schema=output_schema))
     with pytest.raises(error):
         await runner.run("half", approve=True)

@@ -61,7 +61,8 @@ async def test_a_thousand_skills_add_under_a_kilobyte_and_leave_the_system_promp
     async def first_request():
         session = Session(library, workspace, {"action": "listTools", "query": "재고"}, responds("No."))
         await session.run(REQUEST)
-        return session, *(message.content.encode() for message in session.model.requests[0])
+        *constant, opening = session.model.requests[0]
+        return session, constant, opening.content.encode()
 
     _, system, opening = await first_request()
     for number in range(999):

@@ -1,11 +1,12 @@
 """The library as an MCP server. A write is previewed to the client, which accepts or declines it."""
 
 import asyncio
+import os
 import secrets
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Any, Literal, cast
 
 from mcp import MCPError, types
 from mcp.server import Server, ServerRequestContext
@@ -47,8 +48,28 @@ class _Call:
 
 async def serve(runner: SkillRunner, writes: Writes) -> None:
     """On standard input and output, until the client goes."""
-    async with stdio_server() as (incoming, outgoing), open_server(runner, writes) as server:
+    lines = cast(Any, _input_lines())
+    async with stdio_server(lines) as (incoming, outgoing), open_server(runner, writes) as server:
         await server.run(incoming, outgoing, server.create_initialization_options())
+
+
+async def _input_lines() -> AsyncIterator[str]:
+    """The SDK reads in a thread that cannot be cancelled, so a signal would not stop the server."""
+    loop, pending = asyncio.get_running_loop(), bytearray()
+    while True:
+        with suppress(PermissionError):  # a plain file cannot be watched, and never blocks
+            loop.add_reader(0, (ready := asyncio.Event()).set)
+            try:
+                await ready.wait()
+            finally:
+                loop.remove_reader(0)
+        if not (chunk := os.read(0, 65536)):
+            return
+        pending += chunk
+        if b"\n" in chunk:
+            *lines, pending = pending.split(b"\n")
+            for line in lines:
+                yield line.decode(errors="replace")
 
 
 @asynccontextmanager
