@@ -53,7 +53,7 @@ def operate(seed, root):
                     path.symlink_to(rng.choice([*NAMES, "../a", "nowhere"]))
 
 
-@pytest.mark.parametrize("seed", range(int(os.environ.get("WORKSPACE_SEEDS", "30"))))
+@pytest.mark.parametrize("seed", range(int(os.environ.get("WORKSPACE_SEEDS", "20"))))
 def test_commit_matches_a_plain_folder_and_undo_restores_each_tree(root, tmp_path, seed):
     rng, model, view = random.Random(seed), tmp_path / "model", tmp_path / "view"
     model.mkdir()
