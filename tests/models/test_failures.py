@@ -287,3 +287,10 @@ async def test_check_finds_the_model_or_its_nearest(serve, route, name, ok, said
     health = await OpenAI(name, base_url=route(serve(models=["other", "gpt-5"]).base_url)).check()
     assert health.ok is ok
     assert said in health.detail
+
+
+async def test_a_base_url_without_its_version_earns_a_hint(serve):
+    url = serve(HttpFailure(404), models=[]).base_url.removesuffix("/v1")
+    model = OpenAI("m", base_url=url)
+    assert (await fail(model)).message.endswith("end in /v1.")
+    assert (await model.check()).detail.endswith("end in /v1.")

@@ -29,7 +29,8 @@ async def check_listing(endpoint: Endpoint, headers: Mapping[str, str], url: str
     names = listed_names(listing, "data", "id")
     if not names:
         unknown = "so the base URL, the key and the model's name are unchecked"
-        return Health(True, f"{endpoint.subject} answers but lists no models, {unknown}.")
+        advice = endpoint.advice["unavailable"]
+        return Health(True, f"{endpoint.subject} answers but lists no models, {unknown}. {advice}")
     # Some servers list a model with a tag or under a prefix, and take its name without.
     if any(model in (name, name.removesuffix(":latest"), name.removeprefix("models/")) for name in names):
         return Health(True, f"{endpoint.subject} answers and lists {model}.")

@@ -44,6 +44,8 @@ class OpenAI:
         )
         if first_token_timeout is None and self._endpoint.is_loopback:
             self._endpoint.first_token_timeout *= _LOOPBACK_FIRST_TOKEN_TIMEOUTS
+        if not self._endpoint.has_path:
+            self._endpoint.advice["unavailable"] += " Most base URLs end in /v1."
         limit_field = "max_completion_tokens" if self._endpoint.host == "api.openai.com" else "max_tokens"
         self._options = {"temperature": temperature, limit_field: optional_count("max_tokens", max_tokens)}
 
