@@ -17,6 +17,7 @@ from .exits import Exit, explain
 COMMANDS = {
     "run": "do one task and print the answer",
     "chat": "talk to the agent",
+    "serve": "serve the agent over HTTP, with a chat page",
     "undo": "take back the last change to the workspace",
     "inspect": "show how a file is read",
     "skills": "list, run, test and manage saved skills",

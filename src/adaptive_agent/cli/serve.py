@@ -1,0 +1,56 @@
+"""`serve`: the agent over HTTP, with a page."""
+
+from __future__ import annotations
+
+import argparse
+
+from .exits import Exit, UsageError
+from .wiring import add_agent_options, build_agent, hidden_paths, settings_with_warnings
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--host", default="127.0.0.1", help="the address to listen on (default: 127.0.0.1)")
+    parser.add_argument(
+        "--port", metavar="N", type=int, default=8080, help="default: 8080; 0 takes a free one"
+    )
+    parser.add_argument(
+        "--allow-origin",
+        metavar="URL",
+        action="append",
+        default=[],
+        help="let pages from this origin call the server, such as http://localhost:5173; may be repeated",
+    )
+    parser.add_argument(
+        "--allow-host",
+        metavar="NAME",
+        action="append",
+        default=[],
+        help="also answer to this host name, as a proxy may send it; may be repeated",
+    )
+    parser.add_argument(
+        "--max-runs", metavar="N", type=int, default=256, help="the most runs at once (default: 256)"
+    )
+    add_agent_options(parser)
+
+
+def run(args: argparse.Namespace) -> int:
+    from ..server import serve
+
+    settings = settings_with_warnings()
+    if not args.host:
+        raise UsageError("--host is empty. Use 127.0.0.1, or 0.0.0.0 for every interface.")
+    agent = build_agent(settings, args)
+    try:
+        serve(
+            agent,
+            host=args.host,
+            port=args.port,
+            token=settings.server_token,
+            cors_origins=[origin.rstrip("/") for origin in args.allow_origin],
+            hosts=args.allow_host or None,
+            max_runs=args.max_runs,
+            hidden=hidden_paths(settings),
+        )
+    except ValueError as error:
+        raise UsageError(str(error)) from error
+    return Exit.DONE

@@ -1,0 +1,129 @@
+"""The ASGI app: its routes, its checks on every request, and its lifetime."""
+
+from __future__ import annotations
+
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import AsyncExitStack, asynccontextmanager
+from typing import Unpack
+
+from starlette.applications import Starlette
+from starlette.datastructures import Headers
+from starlette.middleware.cors import CORSMiddleware
+from starlette.requests import Request
+from starlette.responses import Response
+from starlette.routing import Route
+from starlette.types import ASGIApp, Receive, Scope, Send
+
+from .. import __version__
+from ..core.agent import Agent
+from . import pages
+from .access import Caller, caller_of, origin_fault
+from .chat import Chat
+from .errors import HANDLERS, json_response
+from .history import History
+from .options import Config, ServerOptions
+from .runs import LocalRuns, Runs
+
+Endpoint = Callable[[Request, Caller], Awaitable[Response]]
+
+
+class App:
+    """Made by `create_app`.
+
+    A mounted app is told nothing of start-up and shutdown, so put `async with app:` in the outer app's
+    lifespan. Inside it the agent stays warm, and leaving it ends every run.
+    """
+
+    def __init__(self, agent: Agent, config: Config) -> None:
+        self._agent, self._config = agent, config
+        self._runs: Runs = LocalRuns(config.max_runs)
+        self._held = AsyncExitStack()
+        self._inner: ASGIApp = Starlette(
+            routes=self._routes(), exception_handlers=HANDLERS, lifespan=self._lifespan
+        )
+        if config.cors_origins:
+            self._inner = CORSMiddleware(
+                self._inner,
+                allow_origins=config.cors_origins,
+                allow_methods=["GET", "POST", "PUT", "DELETE"],
+                allow_headers=["*"],
+                allow_credentials="*" not in config.cors_origins,
+                expose_headers=["X-Run-Id", "Retry-After", "Content-Disposition"],
+            )
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] == "http" and (fault := origin_fault(self._config, Headers(scope=scope))):
+            await fault.response()(scope, receive, send)
+        else:
+            await self._inner(scope, receive, send)
+
+    async def __aenter__(self) -> App:
+        await self._held.enter_async_context(self._agent)
+        self._held.push_async_callback(self._runs.close)
+        return self
+
+    async def __aexit__(self, *exc_info: object) -> None:
+        await self._held.aclose()
+
+    @asynccontextmanager
+    async def _lifespan(self, _: Starlette) -> AsyncIterator[None]:
+        async with self:
+            yield
+
+    def _routes(self) -> list[Route]:
+        chat, history = Chat(self._agent, self._config, self._runs), History(self._agent.store, self._runs)
+        api: list[tuple[str, str, Endpoint]] = [
+            ("POST", "/v1/chat", chat.start),
+            ("GET", "/v1/runs/{run}/events", chat.follow),
+            ("POST", "/v1/runs/{run}/decisions/{decision}", chat.decide),
+            ("DELETE", "/v1/runs/{run}", chat.cancel),
+            ("GET", "/v1/sessions", history.sessions),
+            ("GET", "/v1/sessions/{key:path}", history.session),
+            ("GET", "/v1/capabilities", self._capabilities),
+        ]
+        public = [Route("/healthz", _health)]
+        if self._config.files:
+            from .files import Files
+
+            files = Files(self._config.run_options.get("workspace") or self._agent.workspace, self._config)
+            api += [
+                ("GET", "/v1/files", files.listing),
+                ("GET", "/v1/files/{path:path}", files.download),
+                ("PUT", "/v1/files/{path:path}", files.upload),
+                ("POST", "/v1/undo", files.undo),
+            ]
+        if self._config.page:
+            api.append(("POST", "/v1/markdown", pages.markdown))
+            public += [Route("/", pages.asset), Route("/page/{name}", pages.asset)]
+        return [*(self._guarded(*route) for route in api), *public]
+
+    def _guarded(self, method: str, path: str, endpoint: Endpoint) -> Route:
+        async def guarded(request: Request) -> Response:
+            return await endpoint(request, await caller_of(self._config, request))
+
+        return Route(path, guarded, methods=[method], name=endpoint.__name__)
+
+    async def _capabilities(self, request: Request, caller: Caller) -> Response:
+        config = self._config
+        return json_response(
+            {
+                "version": __version__,
+                "agent": self._agent.driver.name,
+                "capabilities": self._agent.capabilities,
+                "protocol": config.protocol,
+                "files": config.files,
+                "maxBodyBytes": config.max_body_bytes,
+                "maxUploadBytes": config.max_upload_bytes,
+            }
+        )
+
+
+def create_app(agent: Agent, **options: Unpack[ServerOptions]) -> App:
+    """An ASGI app for the agent, to run or to mount. Without `token` or `identify`, anyone may call it."""
+    if unknown := options.keys() - ServerOptions.__optional_keys__:
+        raise TypeError(f"Unknown server option: {', '.join(sorted(unknown))}")
+    return App(agent, Config(**options))
+
+
+async def _health(request: Request) -> Response:
+    return json_response({"status": "ok"})

@@ -1,0 +1,179 @@
+"""The routes that start, follow, answer and cancel runs."""
+
+from __future__ import annotations
+
+import inspect
+from collections.abc import Collection
+from functools import partial
+from typing import get_args
+
+from starlette.requests import Request
+from starlette.responses import Response
+
+from ..agui import frames, interrupts
+from ..agui.bridge import Bridge
+from ..agui.marks import Mark
+from ..agui.request import ChatRequest, read_request
+from ..core.agent import Agent, RunOptions
+from ..core.decisions import Deny, Question, Reply, reply_to
+from ..core.run import Run
+from .access import Caller
+from .errors import HttpError, bad_request, json_response, parse_json, read_body
+from .options import Config, StreamProtocol
+from .runs import Runs, RunState, Ticket
+from .sse import EventStream, Produce, Write
+from .streams import encoded, write_agui, write_raw
+
+
+class Chat:
+    def __init__(self, agent: Agent, config: Config, runs: Runs) -> None:
+        self._agent, self._config, self._runs = agent, config, runs
+
+    async def start(self, request: Request, caller: Caller) -> Response:
+        protocol = self._protocol(request)
+        try:
+            asked = await self._decode(request)
+            if asked.resume:
+                return await self._resume(asked, caller)
+            run = self._agent.start(asked.prompt, **self._options(asked, caller))
+        except ValueError as fault:
+            raise bad_request(fault) from None
+        ticket = self._ticket(run, asked, caller)
+        await self._runs.start(run, ticket)
+        if protocol == "raw":
+            return self._stream(ticket, partial(write_raw, self._runs, run.id, 0), asked)
+        return self._stream(ticket, self._agui(ticket, asked, None), asked)
+
+    async def follow(self, request: Request, caller: Caller) -> Response:
+        ticket = (await self._find(request, caller)).ticket
+        try:
+            last = request.headers.get("last-event-id", "")
+            after = Mark.parse(last) if last else None
+        except ValueError as fault:
+            raise bad_request(f"Last-Event-ID: {fault}") from None
+        if self._protocol(request) == "raw":
+            seq = after.seq if after else 0
+            return self._stream(ticket, partial(write_raw, self._runs, ticket.run_id, seq), None)
+        return self._stream(ticket, self._agui(ticket, None, after if after != Mark() else None), None)
+
+    async def decide(self, request: Request, caller: Caller) -> Response:
+        payload = parse_json(await read_body(request, self._config.max_body_bytes))
+        state = await self._find(request, caller)
+        run_id = state.ticket.run_id
+        decision_id = request.path_params["decision"].removeprefix(interrupts.call_id(run_id, ""))
+        try:
+            reply = _fitting(interrupts.read_reply(payload), state, decision_id)
+        except ValueError as fault:
+            raise bad_request(fault) from None
+        if not await self._runs.decide(run_id, decision_id, reply):
+            raise HttpError(409, "not_open", "That decision is not waiting for a reply.")
+        return json_response({"runId": run_id, "decisionId": decision_id, "reply": reply})
+
+    async def cancel(self, request: Request, caller: Caller) -> Response:
+        run_id = (await self._find(request, caller)).ticket.run_id
+        await self._runs.cancel(run_id)
+        return json_response({"runId": run_id, "done": True})
+
+    async def _find(self, request: Request, caller: Caller) -> RunState:
+        if (state := await self._runs.find(caller.id, request.path_params["run"])) is None:
+            raise HttpError(404, "unknown_run", "There is no such run, or it ended too long ago.")
+        return state
+
+    def _protocol(self, request: Request) -> str:
+        protocol = request.query_params.get("protocol", self._config.protocol)
+        if protocol not in get_args(StreamProtocol):
+            raise bad_request("protocol must be agui or raw.")
+        return protocol
+
+    async def _decode(self, request: Request) -> ChatRequest:
+        body = await read_body(request, self._config.max_body_bytes)
+        if self._config.decode is None:
+            return read_request(parse_json(body))
+        decoded = self._config.decode(request, body)
+        return await decoded if inspect.isawaitable(decoded) else decoded
+
+    def _options(self, asked: ChatRequest, caller: Caller) -> RunOptions:
+        options = self._config.run_options.copy()
+        options.setdefault("stream", True)
+        options["context"] = "\n\n".join(filter(None, (options.get("context"), asked.context)))
+        if caller.workspace is not None:
+            options["workspace"] = caller.workspace
+        # An AG-UI client has to name a thread, even to an agent that remembers nothing.
+        if asked.session is not None and (asked.run_id is None or self._agent.capabilities.resume):
+            options["session"] = caller.scoped(asked.session)
+        return options
+
+    def _ticket(self, run: Run, asked: ChatRequest, caller: Caller) -> Ticket:
+        return Ticket(
+            run_id=run.id,
+            caller=caller.id,
+            session=run.session,
+            thread_id=asked.session or run.id,
+            client_run_id=asked.run_id,
+            decisions=self._config.decisions or ("tool_call" if asked.run_id is None else "interrupt"),
+        )
+
+    def _agui(
+        self, ticket: Ticket, asked: ChatRequest | None, after: Mark | None, answered: Collection[str] = ()
+    ) -> Produce:
+        """Only the answer to a POST ends at an interrupt. A follower reads on to the end."""
+        bridge = Bridge(
+            ticket.run_id,
+            thread_id=ticket.thread_id,
+            client_run_id=asked.run_id if asked else ticket.client_run_id,
+            capabilities=self._agent.capabilities,
+            decisions=ticket.decisions,
+            after=after,
+        )
+        pauses = asked is not None and ticket.decisions == "interrupt"
+        return partial(write_agui, self._runs, ticket.run_id, bridge, interrupts=pauses, answered=answered)
+
+    def _stream(self, ticket: Ticket, produce: Produce, asked: ChatRequest | None) -> Response:
+        abandon = partial(self._runs.cancel, ticket.run_id) if asked and not asked.detach else None
+        return EventStream(produce, self._config, headers={"X-Run-Id": ticket.run_id}, abandon=abandon)
+
+    async def _resume(self, asked: ChatRequest, caller: Caller) -> Response:
+        """Safe to repeat: a decision takes only its first reply, and the stream shows which that was."""
+        try:
+            state, after, replies = await self._read_resume(asked, caller)
+        except ValueError as fault:
+            return EventStream(partial(_refuse_resume, asked, str(fault)), self._config)
+        for decision_id, reply in replies.items():
+            await self._runs.decide(state.ticket.run_id, decision_id, reply)
+        return self._stream(state.ticket, self._agui(state.ticket, asked, after, replies), asked)
+
+    async def _read_resume(
+        self, asked: ChatRequest, caller: Caller
+    ) -> tuple[RunState, Mark, dict[str, Reply]]:
+        run_id, _, after = interrupts.parse_id(asked.resume[0].interrupt_id)
+        state = await self._runs.find(caller.id, run_id)
+        if state is None or (state.ticket.run_id, state.ticket.thread_id) != (run_id, asked.session):
+            raise ValueError("This thread has no such interrupt, or its run ended too long ago.")
+        replies: dict[str, Reply] = {}
+        for entry in asked.resume:
+            owner, decision_id, mark = interrupts.parse_id(entry.interrupt_id)
+            if (owner, mark) != (run_id, after) or decision_id in replies:
+                raise ValueError("A resume answers the interrupts of one run, each of them once.")
+            if any(one.id == decision_id and one.seq > mark.seq for one in state.decisions):
+                raise ValueError("This thread has no such interrupt.")
+            reply = Deny() if entry.cancelled else interrupts.read_reply(entry.payload)
+            replies[decision_id] = _fitting(reply, state, decision_id)
+        return state, after, replies
+
+
+def _fitting(reply: Reply, state: RunState, decision_id: str) -> Reply:
+    for decision in state.decisions:
+        if decision.id == decision_id:
+            try:
+                return reply_to(decision.request, reply)
+            except TypeError:
+                wanted = (
+                    '{"answer": "..."}' if isinstance(decision.request, Question) else '{"approved": true}'
+                )
+                raise ValueError(f'This decision takes {wanted} or {{"approved": false}}.') from None
+    return reply
+
+
+async def _refuse_resume(asked: ChatRequest, message: str, write: Write) -> None:
+    started = frames.run_started(asked.session or "", asked.run_id or "")
+    await write(encoded([(started, ""), (frames.run_error("bad_resume", message), "")]))

@@ -1,0 +1,84 @@
+"""JSON in and out, and every refusal as `{"error": {"code", "message"}}` with a fitting status."""
+
+from __future__ import annotations
+
+from collections.abc import AsyncIterator, Mapping
+from http import HTTPStatus
+
+import msgspec
+from starlette.exceptions import HTTPException
+from starlette.requests import ClientDisconnect, Request
+from starlette.responses import Response
+
+from ..core.errors import AgentError, SessionBusy, Unsupported
+from ..core.wire import to_json
+
+
+class HttpError(AgentError):
+    def __init__(
+        self, status: int, code: str, message: str, *, headers: Mapping[str, str] | None = None
+    ) -> None:
+        super().__init__(message)
+        self.status, self.code, self.headers = status, code, headers
+
+    def response(self) -> Response:
+        return json_response({"error": {"code": self.code, "message": str(self)}}, self.status, self.headers)
+
+
+def json_response(value: object, status: int = 200, headers: Mapping[str, str] | None = None) -> Response:
+    headers = {"Cache-Control": "no-store", "X-Content-Type-Options": "nosniff", **(headers or {})}
+    return Response(to_json(value), status, headers, "application/json")
+
+
+def bad_request(fault: object) -> HttpError:
+    return HttpError(400, "bad_request", str(fault))
+
+
+async def limited(request: Request, limit: int) -> AsyncIterator[bytes]:
+    """The body's chunks. An oversized body is refused unread if it says how long it is."""
+    too_large = HttpError(413, "too_large", f"The request is larger than the limit of {limit:,} bytes.")
+    declared = request.headers.get("content-length", "")
+    if declared.isdecimal() and (len(declared) > 18 or int(declared) > limit):
+        raise too_large
+    async for chunk in request.stream():
+        if (limit := limit - len(chunk)) < 0:
+            raise too_large
+        yield chunk
+
+
+async def read_body(request: Request, limit: int) -> bytes:
+    return b"".join([chunk async for chunk in limited(request, limit)])
+
+
+def parse_json(body: bytes) -> object:
+    try:
+        return msgspec.json.decode(body.removeprefix(b"\xef\xbb\xbf"))
+    except (msgspec.DecodeError, UnicodeDecodeError) as error:
+        raise HttpError(400, "bad_json", f"The body is not valid JSON in UTF-8: {error}.") from None
+    except RecursionError:
+        raise HttpError(400, "bad_json", "The JSON is nested too deeply.") from None
+
+
+async def refuse(request: Request, error: Exception) -> Response:
+    return _as_http(error).response()
+
+
+def _as_http(error: Exception) -> HttpError:
+    match error:
+        case HttpError():
+            return error
+        case HTTPException():
+            code = next((known.name.lower() for known in HTTPStatus if known == error.status_code), "refused")
+            return HttpError(error.status_code, code, str(error.detail), headers=error.headers)
+        case SessionBusy():  # its own message would show the scoped key
+            return HttpError(409, "session_busy", "This session has a run in progress. Wait, or cancel it.")
+        case Unsupported():
+            return HttpError(422, "unsupported", str(error))
+        case ClientDisconnect():
+            return bad_request("The request broke off.")
+        case AgentError():
+            return HttpError(503, "unavailable", str(error))
+    return HttpError(500, "internal_error", "The server failed. Its log says why.")
+
+
+HANDLERS = dict.fromkeys((AgentError, HTTPException, ClientDisconnect, Exception), refuse)

@@ -1,0 +1,51 @@
+"""The routes that read sessions."""
+
+from __future__ import annotations
+
+from starlette.requests import Request
+from starlette.responses import Response
+
+from ..core.sessions import Store
+from .access import Caller
+from .errors import HttpError, json_response
+from .runs import Runs
+
+_TITLE_CHARS = 120
+
+
+class History:
+    def __init__(self, store: Store, runs: Runs) -> None:
+        self._store, self._runs = store, runs
+
+    async def sessions(self, request: Request, caller: Caller) -> Response:
+        prefix = caller.scoped("")
+        listed = [
+            {
+                "key": session.key.removeprefix(prefix),
+                "title": session.exchanges[0].prompt[:_TITLE_CHARS] if session.exchanges else "",
+                "turns": len(session.exchanges),
+                "updatedAt": session.updated_at,
+            }
+            for session in await self._store.sessions()
+            if session.key.startswith(prefix)
+        ]
+        return json_response({"sessions": listed})
+
+    async def session(self, request: Request, caller: Caller) -> Response:
+        key = request.path_params["key"]
+        # In this order, a run that ends in between is in both answers rather than in neither.
+        state = await self._runs.latest(caller.scoped(key))
+        session = await self._store.get(caller.scoped(key))
+        if session is None and state is None:
+            raise HttpError(404, "unknown_session", "There is no such session.")
+        exchanges = [
+            {"runId": one.run_id, "prompt": one.prompt, "result": one.result}
+            for one in (session.exchanges if session else ())
+        ]
+        run = state and {"runId": state.ticket.run_id, "done": state.done}
+        decisions = [
+            {"runId": state.ticket.run_id, "decisionId": one.id, "request": one.request}
+            for one in (state.decisions if state else ())
+            if state
+        ]
+        return json_response({"key": key, "exchanges": exchanges, "run": run, "decisions": decisions})

@@ -1,0 +1,97 @@
+"""An SSE response on bare ASGI.
+
+Sending is the hot path, so it sets no timer: one supervisor looks at the clock now and then. It also
+watches `receive`, since a server's `send` may go on succeeding after the client has gone.
+"""
+
+from __future__ import annotations
+
+import asyncio
+from collections.abc import Awaitable, Callable, Mapping
+from contextlib import suppress
+from time import monotonic
+
+from starlette.responses import Response
+from starlette.types import Receive, Scope, Send
+
+from ..core.tasks import stop_task, uninterrupted
+from .options import Config
+
+Write = Callable[[bytes], Awaitable[None]]
+Produce = Callable[[Write], Awaitable[None]]
+
+_HEADERS = {
+    "Cache-Control": "no-cache, no-transform",
+    "X-Accel-Buffering": "no",
+    "X-Content-Type-Options": "nosniff",
+}
+
+
+class EventStream(Response):
+    """`produce` writes the frames. `abandon` is awaited if the client leaves or stalls before it is done."""
+
+    media_type = "text/event-stream"
+
+    def __init__(
+        self,
+        produce: Produce,
+        config: Config,
+        *,
+        headers: Mapping[str, str] | None = None,
+        abandon: Callable[[], Awaitable[None]] | None = None,
+    ) -> None:
+        self.status_code, self.background = 200, None
+        self.init_headers({**_HEADERS, **(headers or {})})
+        self._produce, self._abandon, self._config = produce, abandon, config
+        self._lock = asyncio.Lock()
+        self._last_write = monotonic()  # when it began
+        self._produced = False
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        self._send = send
+        tasks = [asyncio.create_task(self._pump()), asyncio.create_task(_disconnect(receive))]
+        if self._config.keep_alive:
+            tasks.append(asyncio.create_task(self._keep_alive(self._config.keep_alive)))
+        try:
+            with suppress(OSError):  # how some servers say that the client has gone
+                await self._supervise(tasks)
+        finally:
+            await uninterrupted(self._leave(tasks))
+
+    async def _supervise(self, tasks: list[asyncio.Task[None]]) -> None:
+        limit = left = self._config.write_timeout or None
+        while left is None or left > 0:
+            done, _ = await asyncio.wait(tasks, timeout=left, return_when=asyncio.FIRST_COMPLETED)
+            if done:
+                return next(task for task in tasks if task in done).result()
+            assert limit is not None
+            left = self._last_write + limit - monotonic() if self._lock.locked() else limit
+        return None
+
+    async def _leave(self, tasks: list[asyncio.Task[None]]) -> None:
+        for task in tasks:
+            await stop_task(task)
+        if self._abandon and not self._produced:
+            await self._abandon()
+
+    async def _pump(self) -> None:
+        await self._send({"type": "http.response.start", "status": 200, "headers": self.raw_headers})
+        await self._produce(self._write)
+        self._produced = True
+        await self._write(b"", more=False)
+
+    async def _write(self, data: bytes, more: bool = True) -> None:
+        async with self._lock:
+            self._last_write = monotonic()
+            await self._send({"type": "http.response.body", "body": data, "more_body": more})
+
+    async def _keep_alive(self, interval: float) -> None:
+        while True:
+            await asyncio.sleep(max(self._last_write + interval - monotonic(), interval / 10))
+            if monotonic() - self._last_write >= interval and not (self._lock.locked() or self._produced):
+                await self._write(b": keep-alive\n\n")
+
+
+async def _disconnect(receive: Receive) -> None:
+    while (await receive())["type"] != "http.disconnect":
+        await asyncio.sleep(0)
