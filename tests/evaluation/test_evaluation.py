@@ -1,0 +1,47 @@
+import pytest
+
+from adaptive_agent import Agent, Builder
+from adaptive_agent.testing import ScriptedModel
+from evaluation.outside import load_tasks
+from evaluation.own import own_tasks
+from evaluation.task import states
+from evaluation.trial import attempt, summary
+from tests.builder.support import code, respond
+
+TASKS = {task.id: task for task in own_tasks()}
+
+
+@pytest.mark.parametrize(
+    ("answer", "value", "right"),
+    [
+        ("The mean is 39.207.", "39.21", True),
+        ("The mean is 39.2.", "39.21", False),
+        ("100000 people", "100,000", True),
+        ("7.4 wins", "7", False),
+        ("-7", "7", False),
+        ("@x[1.5], or else 2.5", "2.5", False),
+        ("It is Nigeria", "Niger", False),
+        ("7 " * 400, "7", False),
+    ],
+)
+def test_an_answer_is_right_only_if_it_states_the_value(answer, value, right):
+    assert states(answer, "x", value) is right
+
+
+async def test_trials_are_judged_and_counted_by_verdict():
+    keep = 'write_table("ops.csv", [r for r in read_table("staff.csv") if r["team"] == "ops"])'
+    replies = [code(keep), respond("Saved."), code('print(len(read_table("log.jsonl")))'), respond("150")]
+    async with Agent(Builder(ScriptedModel(replies), verify="checks")) as agent:
+        trials = [await attempt(agent, TASKS[name]) for name in ("leading-zeros", "json-lines", "count")]
+    assert [(trial.right, trial.outcome) for trial in trials] == [
+        (True, "checked"),
+        (False, "checked"),
+        (False, "failed"),
+    ]
+    assert "Right: 1 of 3" in summary(trials)
+
+
+def test_outside_tasks_are_read_with_their_files(shared):
+    tasks = load_tasks(shared / "data" / "tasks")
+    assert len(tasks) == 15
+    assert all(task.answers and next(iter(task.files)) in task.prompts[0] for task in tasks)
