@@ -47,6 +47,7 @@ async def test_only_the_accepted_answer_reaches_stdout():
         "superseded, not part of the answer:",
         "    It is 41.",
         "note: sales.csv: skipped 2 title rows",
+        "verdict: unchecked: nothing has verified this answer",
     ]
 
 

@@ -18,6 +18,7 @@ from .settings import Settings
 from .signals import Signals
 
 _AGENTS = ("codex", "claude", "cursor")
+_STYLES: dict[str, Style] = {"ok": "good", "WARN": "warning", "FAIL": "error", "--": "plain"}
 _EXTRAS = {
     "local": ("xllamacpp", "gguf", "huggingface_hub"),
     "data": ("duckdb", "openpyxl", "matplotlib"),
@@ -53,10 +54,11 @@ async def _examine(settings: Settings, args: argparse.Namespace) -> int:
         needed[driver.name] = Health(health.ok, health.detail)
     report: list[Line] = [("heading", f"adaptive-agent {__version__}, Python {platform.python_version()}")]
     for name, found in needed.items():
-        report += _row(name, found.detail, *(("ok", "good") if found.ok else ("FAIL", "error")))
+        unconfined = name == "sandbox" and settings.sandbox == "off"
+        report += _row(name, found.detail, "FAIL" if not found.ok else "WARN" if unconfined else "ok")
     for name, other in others.items():
-        report += _row(name, other.detail, *(("ok", "good") if other.ok else ("--", "plain")))
-    stdout().show([*report, *_row("extras", _extras(), "--", "plain")])
+        report += _row(name, other.detail, "ok" if other.ok else "--")
+    stdout().show([*report, *_row("extras", _extras(), "--")])
     return Exit.DONE if all(found.ok for found in needed.values()) else Exit.FAILED
 
 
@@ -95,6 +97,6 @@ def _extras() -> str:
     return f"installed: {', '.join(installed) or 'none'}; not installed: {', '.join(missing) or 'none'}"
 
 
-def _row(name: str, detail: str, mark: str, style: Style) -> list[Line]:
+def _row(name: str, detail: str, mark: str) -> list[Line]:
     first, _, rest = detail.partition("\n")
-    return [(style, f"{mark:<5}{name:<10} {first}"), *lines.block("plain", rest, " " * 16)]
+    return [(_STYLES[mark], f"{mark:<5}{name:<10} {first}"), *lines.block("plain", rest, " " * 16)]

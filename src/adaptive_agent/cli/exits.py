@@ -11,7 +11,7 @@ from ..core.errors import AgentError, Unsupported
 if TYPE_CHECKING:
     from ..core.events import RunEnded
 
-_SET_UP_WRONGLY = ("model_unavailable", "unsupported", "workspace_missing")
+_SET_UP_WRONGLY = ("model_unavailable", "unsupported", "workspace_missing", "cli_missing")
 
 
 class Exit(IntEnum):

@@ -29,7 +29,7 @@ _VERDICTS: dict[str, Line] = {
     "confirmed": ("good", "confirmed: a second, independently written program agrees"),
     "checked": ("good", "checked: the fixed checks pass; no second program confirmed it"),
     "disputed": ("error", "disputed: do not rely on this answer until you have compared both sides"),
-    "unchecked": ("warning", "unchecked: nothing has verified this answer"),
+    "unchecked": ("note", "unchecked: nothing has verified this answer"),
 }
 
 
@@ -70,7 +70,9 @@ def step_line(number: int, step: Step) -> Line:
 def request(asked: Request) -> list[Line]:
     """All that a person needs in order to decide. Nothing in it is cut short here."""
     if isinstance(asked, Permission):
-        return [*describe(asked.changes), *block("warning" if asked.needs_person else "plain", asked.detail)]
+        detail = block("warning" if asked.needs_person else "plain", asked.detail)
+        heading: Line = ("heading", "offer:" if asked.optional else "to approve:")
+        return [*describe(asked.changes), *([heading, *detail] if detail else [])]
     if isinstance(asked, PlanReview):
         return plan(asked.steps, asked.text)
     return [("plain", f"  {number}. {visible(choice)}") for number, choice in enumerate(asked.choices, 1)]
@@ -102,8 +104,6 @@ def percent(notice: e.Notice) -> int:
 
 
 def verdict(result: Result) -> Iterator[Line]:
-    if result.verdict == "unchecked" and not result.checks:
-        return
     style, meaning = _VERDICTS[result.verdict]
     yield style, f"verdict: {meaning}"
     if result.verdict == "disputed":
@@ -124,7 +124,9 @@ def applied(changes: Sequence[Change], label: str = "applied") -> Iterator[Line]
 def ending(end: e.RunEnded) -> list[Line]:
     """What follows the answer, but for the error of a failed run."""
     result = end.result
-    lines = [*applied(result.changes), *verdict(result)]
+    lines = list(applied(result.changes))
+    if result.verdict != "unchecked" or (end.status == "completed" and result.text and not result.attention):
+        lines += verdict(result)
     for item in result.attention:
         told = item.reason == "unanswered_question" or item.reason == result.verdict == "disputed"
         if not told:

@@ -96,8 +96,16 @@ class Report:
             self._release()
         if end.status == "completed":
             if text and text not in self._questions:
-                self._answers.say(text.rstrip("\n"))
+                self._print_answer(text)
             for question in self._questions.values():
                 asked = lines.labelled("plain", "HITL, the agent needs an answer: ", question.text)
                 self._answers.show([*asked, *lines.request(question)])
         self._screen.show([*lines.ending(end), *lines.failure(end)])
+
+    def _print_answer(self, text: str) -> None:
+        try:
+            self._answers.say(text.rstrip("\n"))
+        except OSError as error:
+            if not isinstance(error, BrokenPipeError):  # a full disk must not cost the answer
+                self._screen.show(lines.labelled("plain", "agent: ", text))
+            raise

@@ -1,0 +1,1 @@
+from tests.cli.support import cli_fixture  # noqa: F401

@@ -1,0 +1,53 @@
+import json
+import re
+
+from adaptive_agent.sandbox import probe
+
+
+def marks(done):
+    return {name: mark for mark, name in re.findall(r"^(ok|FAIL|--) +(\w+)", done.out, re.MULTILINE)}
+
+
+def test_doctor_passes_without_the_optional_agents_and_creates_nothing(cli):
+    done = cli("doctor")
+    assert done.code == 0
+    assert marks(done) == {
+        **dict.fromkeys(("workspace", "logs", "skills", "model", "sandbox"), "ok"),
+        **dict.fromkeys(("codex", "claude", "cursor", "extras"), "--"),
+    }
+    assert probe("auto").description in done.out
+    assert not cli.server.requests
+    assert {path.name for path in cli.folder.iterdir()} == {"workspace", "stdin"}
+
+
+def test_doctor_reports_every_fault_at_once(cli):
+    done = cli("doctor", AGENT_MODEL="scriptd", AGENT_LOG_DIR="workspace/events.csv/logs")
+    assert done.code == 1
+    assert [name for name, mark in marks(done).items() if mark == "FAIL"] == ["logs", "model"]
+    assert "Nearest: scripted" in done.out
+
+
+def test_doctor_fails_for_a_chosen_agent_that_is_missing(cli):
+    done = cli("doctor", "--agent", "codex")
+    assert (done.code, marks(done)["codex"], "model" in marks(done)) == (1, "FAIL", False)
+
+
+def test_doctor_warns_when_nothing_confines_tools(cli):
+    assert re.search(
+        r"^WARN +sandbox +off \(no confinement", cli("doctor", AGENT_SANDBOX="off").out, re.MULTILINE
+    )
+
+
+def test_inspect_finds_a_file_here_or_in_the_workspace(cli):
+    for name in ("events.csv", "workspace/events.csv"):
+        done = cli("inspect", name)
+        assert (done.code, "7 rows" in done.out, "amount" in done.out) == (0, True, True)
+    assert json.loads(cli("inspect", "events.csv", "--json").out)["name"] == "events.csv"
+    assert not cli.server.received
+
+
+def test_inspect_spells_out_escapes(cli):
+    (cli.folder / "odd.csv").write_text("name,n\x1b[2J\n\x1b]0;x\x07,1\n")
+    done = cli("inspect", "odd.csv")
+    assert "[2J" in done.out
+    assert done.out.replace("\n", "").isprintable()
