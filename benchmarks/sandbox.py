@@ -113,7 +113,9 @@ async def main():
                 over = target is not None and ours / theirs > target
                 missed |= over
                 goal = f"{target or ''}{' MISSED' if over else ''}"
-                print(f"| {tier} | {name} | {ours:.1f} | {peer} | {theirs:.1f} | {ours / theirs:.2f} | {goal} |")
+                print(
+                    f"| {tier} | {name} | {ours:.1f} | {peer} | {theirs:.1f} | {ours / theirs:.2f} | {goal} |"
+                )
     return int(missed)
 
 

@@ -130,9 +130,8 @@ class Edits:
         return [entry.name for entry in entries]
 
     def _mask(self, node: Node) -> None:
-        if any(layer != UPPER for layer, _ in node.sources):
-            self._view.gone.add(node.relative)
         if node.area == WORKSPACE:
+            self._view.mask(node)
             self._forget_originals(node)
         self._view.changed()
 

@@ -162,6 +162,13 @@ class View:
                 break
         return node
 
+    def mask(self, node: Node) -> None:
+        """Hide what the lower layers have at this path, also where the call's own file had covered it."""
+        name = node.path.rpartition("/")[2]
+        for layer, place in node.parent.sources:
+            if layer != UPPER and not self._masked(layer, node.relative) and _mode(f"{place}/{name}"):
+                self.gone.add(node.relative)
+
     def _masked(self, layer: int, relative: str) -> bool:
         return (layer != UPPER and relative in self.gone) or (layer == REAL and relative in self._removed)
 

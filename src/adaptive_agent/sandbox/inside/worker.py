@@ -50,7 +50,9 @@ def resume(scratch: str, orders: int, result: int, link: int) -> NoReturn:
     _work(tool.Runner(plan.packages, plan.sites), plan, scratch, orders, result, link)
 
 
-def _work(runner: tool.Runner, plan: wire.Plan, scratch: str, orders: int, result: int, link: int) -> NoReturn:
+def _work(
+    runner: tool.Runner, plan: wire.Plan, scratch: str, orders: int, result: int, link: int
+) -> NoReturn:
     status = 1
     try:
         sys.dont_write_bytecode = True
