@@ -171,3 +171,20 @@ async def test_a_killed_engine_is_explained_and_started_again(gguf, workers):
         with pytest.raises(ModelError, match="was killed"):
             await connection.complete([Message("user", "Tell a very long story.")], kill)
         assert "Paris" in (await connection.complete(CAPITAL, Pieces())).text
+
+
+async def test_a_model_in_hugging_faces_own_cache_is_not_fetched_again(gguf, tmp_path, monkeypatch):
+    repository = tmp_path / "hub" / "models--owner--name"
+    (repository / "snapshots" / "abc").mkdir(parents=True)
+    (repository / "snapshots" / "abc" / "m.gguf").symlink_to(gguf)
+    (repository / "refs").mkdir()
+    (repository / "refs" / "main").write_text("abc")
+    monkeypatch.setenv("HF_HOME", str(tmp_path))
+    assert "Paris" in (await ask(small("owner/name"), CAPITAL)).text
+
+
+async def test_the_engine_ends_when_its_parents_pipe_closes(gguf, workers):
+    async with small(gguf).connect() as connection:
+        await connection.complete(CAPITAL, Pieces())
+        workers[0].stdin.close()
+        assert await workers[0].wait() == 0
