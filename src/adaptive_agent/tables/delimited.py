@@ -1,0 +1,144 @@
+"""Split lines of text into cells, and find the separator that does it. Pure."""
+
+import csv
+import io
+import re
+from collections import Counter, deque
+from collections.abc import Iterable, Iterator
+from itertools import islice
+from typing import NamedTuple
+
+from . import numerals
+from .limits import MAX_LINE
+from .notes import Notes, TableError
+
+Record = tuple[int, list[str]]  # the line on which it starts, and its cells
+NO_SEPARATOR = "\x1f"  # for one column, whose commas are part of its cells
+_SEPARATORS = "\t;|,"
+_SEP_LINE = re.compile(r'"?sep=([^\r\n"])"?[,;\t]*(?:\r\n|\r|\n)', re.IGNORECASE)
+_MAX_CELL_LINES = 100_000
+_MAX_REREAD_LINES = 1_000_000
+
+
+class Dialect(NamedTuple):
+    separator: str = ","
+    newline: str = "\n"
+    encoding: str = "utf-8"
+    bom: bool = False
+    quote_all: bool = False
+    spaced: bool = False  # a space may stand before an opening quote
+    sep_line: bool = False
+
+
+def split(lines: Iterator[str], dialect: Dialect, notes: Notes) -> Iterator[Record]:
+    """A quote that does not pair up is taken as text, so that it cannot swallow the rows after it."""
+    csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE))
+    held: list[str] = []
+    again: deque[str] = deque()
+    number, reread = 1 + len(list(islice(lines, dialect.sep_line))), 0
+    while True:
+        fed = _feed(again, lines, held)
+        try:
+            for cells in csv.reader(
+                fed, delimiter=dialect.separator, skipinitialspace=dialect.spaced, strict=True
+            ):
+                yield number, cells
+                number += len(held)
+                held.clear()
+            return
+        except csv.Error:
+            reread += len(held) - 1
+            if reread > _MAX_REREAD_LINES:
+                raise TableError(
+                    f"{notes.name}: from line {number:,}, too many quotes never close."
+                ) from None
+            cells, paired = _split_loosely(held[0], dialect.separator)
+            if not paired:
+                notes.add("quote", f"Line {number:,} has a stray or unclosed quote, kept as text.")
+            yield number, cells
+            number += 1
+            again.extendleft(reversed(held[1:]))
+            held.clear()
+
+
+def _feed(again: deque[str], lines: Iterator[str], held: list[str]) -> Iterator[str]:
+    while again:
+        held.append(again.popleft())
+        yield held[-1]
+    for line in lines:
+        held.append(line)
+        if len(held) > _MAX_CELL_LINES:
+            raise csv.Error
+        yield line
+
+
+def _split_loosely(line: str, separator: str) -> tuple[list[str], bool]:
+    """The cells, and whether the only fault was padding around quotes."""
+    mark = re.escape(separator)
+    cell = re.compile(rf'(?: *+"((?:[^"]++|"")*+)" *|([^{mark}]*+)){mark}')
+    found = list(cell.finditer(line.rstrip("\r\n") + separator))
+    cells = [match[2] if match[1] is None else match[1].replace('""', '"') for match in found]
+    return cells, not any(match[2] and match[2].startswith('"') for match in found)
+
+
+def sniff(head: str, notes: Notes, *, separator: str | None = None, expected: str = ",") -> Dialect:
+    """`head` is the start of the text; `expected` is the separator that the file's name suggests."""
+    declared = _SEP_LINE.match(head)
+    lines = list(islice(io.StringIO(head[declared.end() if declared else 0 :], newline=""), 200))
+    separator = separator or (declared[1] if declared else _separator(lines, expected, notes))
+    rows = _rows(lines, separator)
+    spaced = separator == " " or any(re.match(' +"', cell) for row in rows for cell in row)
+    ends = [line[len(line.rstrip("\r\n")) :] for line in lines]
+    newline = next(filter(None, ends), "\n")
+    quoted = (
+        separator.join('"' + cell.replace('"', '""') + '"' for cell in rows[-1 if len(rows) < 3 else 1])
+        if rows
+        else ""
+    )
+    quote_all = len(rows) > 1 and lines[0].startswith('"') and quoted in head
+    return Dialect(separator, newline, quote_all=quote_all, spaced=spaced, sep_line=bool(declared))
+
+
+def _rows(lines: Iterable[str], separator: str, *, spaced: bool = False) -> list[list[str]]:
+    records = split(iter(lines), Dialect(separator, spaced=spaced), Notes(""))
+    return [cells for _, cells in records if len(cells) > 1 or "".join(cells).strip()]
+
+
+def _separator(lines: list[str], expected: str, notes: Notes) -> str:
+    text = "".join(lines)
+    tables = {mark: _rows(lines, mark, spaced=True) for mark in _SEPARATORS if mark in text}
+    fits = {mark: _fit(rows) for mark, rows in tables.items()}
+    ranked = sorted(fits, key=lambda mark: (fits[mark], mark == expected != ","), reverse=True)
+    if ranked and fits[ranked[0]][0] >= 0.5:
+        best = ranked[0]
+        if len(ranked) > 1 and fits[ranked[1]][0] == fits[best][0]:
+            notes.add(
+                "separator", f"Split at {best!r}, though {ranked[1]!r} also fits; pass separator= if so."
+            )
+        return best
+    for mark in ranked:
+        if tables[mark] and (len(tables[mark][0]) > 1 or fits[mark][1] > 2):
+            return mark
+    words = [line.split() for line in lines if line.strip()]
+    if len(words) > 1 and len({len(row) for row in words}) == 1 and any(map(numerals.parse, words[1][1:])):
+        notes.add("separator", "Read as one column. If spaces separate the columns, pass separator=' '.")
+    return NO_SEPARATOR if tables else expected
+
+
+def _fit(rows: list[list[str]]) -> tuple[float, int]:
+    """The share of rows that have the commonest width above one, and that width."""
+    split_rows = [row for row in rows if len(row) > 1]
+    if not split_rows:
+        return 0, 0
+    if len(rows[0]) == 1 and _cuts_numbers(split_rows[0]):
+        return 0, 0
+    width, count = Counter(map(len, split_rows)).most_common(1)[0]
+    # A cell that still holds quotes at both ends of a separator was cut in the wrong place.
+    torn = sum(
+        any(cell.count('"') % 2 or '","' in cell or '";"' in cell for cell in row) for row in split_rows
+    )
+    return (count - torn / 4) / len(rows), width
+
+
+def _cuts_numbers(row: list[str]) -> bool:
+    return row[-1].strip()[:1].isdigit() and numerals.parse(",".join(row).strip()) is not None

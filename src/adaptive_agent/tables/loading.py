@@ -1,0 +1,59 @@
+"""`read_table`: check the options, read, and remember the source for `write_table`."""
+
+import os
+from collections.abc import Iterator
+from typing import Any
+
+from .files import StrPath, known_separator, suffix
+from .notes import Notes, TableError, show
+from .reader import Options, read
+from .rows import Row, Rows, Stream
+from .sources import remember
+
+_OPTIONS = "stream, sheet, header, encoding, separator, decimal, dayfirst and totals"
+_NOT_TABLES = (".md", ".parquet", ".pdf", ".docx", ".xml", ".html", ".yaml", ".yml", ".db", ".sqlite", ".gz")
+
+
+def read_table(
+    path: StrPath,
+    *,
+    stream: bool = False,
+    sheet: str | int | None = None,
+    header: int | None = None,
+    encoding: str | None = None,
+    separator: str | None = None,
+    decimal: str | None = None,
+    dayfirst: bool | None = None,
+    totals: bool = False,
+    **unknown: Any,
+) -> Any:
+    """The rows of a CSV, TSV, JSON, JSON Lines or Excel file, as a list of dicts.
+
+    Numbers are numbers, empty cells None, and dates ISO 8601 text. Whatever was doubtful is told by
+    `drain_notes`. With `stream`, the rows come one at a time and the file may be of any size.
+    """
+    if unknown:
+        raise TypeError(
+            f"read_table has no option {show(next(iter(unknown)))}. It is not pandas: read_table(path) "
+            f"finds the format and types itself, and gives a list of dicts. Its options are {_OPTIONS}."
+        )
+    if not isinstance(path, str | os.PathLike):
+        raise TableError(f"read_table takes a file's path, such as 'data.csv', not {show(path)}.")
+    if suffix(path) in _NOT_TABLES:
+        raise TableError(f"read_table reads CSV, TSV, JSON, JSON Lines and Excel, not {suffix(path)} files.")
+    if decimal not in (None, ".", ","):
+        raise TableError(f"decimal is '.' or ',', not {show(decimal)}.")
+    separator = separator and known_separator(separator)
+    options = Options(sheet, header, encoding, separator, decimal, dayfirst, totals, whole=not stream)
+
+    def start() -> Iterator[Row]:
+        reading = read(path, Notes(os.fspath(path), publish=True), options)
+        remember(reading.source)
+        return reading.rows
+
+    if stream:
+        return Stream(start(), start)
+    rows = Rows(start())
+    if rows:
+        rows[0]._origin.source.origins = [row._origin for row in rows]
+    return rows

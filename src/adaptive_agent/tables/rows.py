@@ -1,0 +1,147 @@
+"""Rows are plain dicts in a plain list, but for errors that say what to do instead."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any, NamedTuple, NoReturn
+
+from .columns import Column
+from .delimited import Dialect
+from .notes import Notes, show, show_some
+
+
+class Source:
+    """What is known of the file that some rows came from: enough to write them back the same way."""
+
+    def __init__(self, path: str, format: str, notes: Notes) -> None:
+        self.path, self.format, self.notes = path, format, notes
+        self.dialect = Dialect()
+        self.sheet: str | None = None
+        self.names: list[str] = []
+        self.header: list[str] = []  # the names as spelled
+        self.columns: list[Column] = []
+        self.above: list[list[str]] = []
+        self.below: list[list[str]] = []
+        self.total: list[str] | None = None
+        self.headless = False
+        self.document: Any = None  # the JSON around the records
+        self.keys: tuple[str, ...] = ()  # the way to them
+        self.origins: list[Origin] = []  # of every row, unless they were streamed
+
+
+class Origin(NamedTuple):
+    source: Source
+    cells: Sequence[Any]
+    values: Sequence[Any]
+
+
+def no_column(key: object, names: Iterable[object]) -> str:
+    from difflib import get_close_matches
+
+    by_lower = {str(name).lower(): name for name in names}
+    if not isinstance(key, str):
+        return f"a row is a dict, so use a column name, not {show(key)}: {show_some(by_lower.values(), 12)}"
+    near = get_close_matches(key.lower(), by_lower) or [n for n in by_lower if key.lower() in n][:3]
+    if near:
+        return f"no column {show(key)}. Nearest: {show_some((by_lower[name] for name in near), width=200)}"
+    return f"no column {show(key)}. The columns are {show_some(by_lower.values(), 20, 200)}"
+
+
+class ColumnError(KeyError):
+    def __str__(self) -> str:
+        return str(self.args[0])
+
+
+class Row(dict[str, Any]):
+    __slots__ = ("_origin",)
+    _origin: Origin
+
+    def __missing__(self, key: str) -> None:
+        source = origin.source if (origin := origin_of(self)) else None
+        # A JSON record may leave out a key that others have.
+        if not (source and source.format in ("json", "jsonl") and key in source.names):
+            raise ColumnError(no_column(key, self))
+
+    def get(self, key: str, default: Any = None, /) -> Any:
+        if key in self:
+            return self[key]
+        # With a default, a misspelt name would give a wrong answer and no error.
+        origin = origin_of(self)
+        if origin and key not in origin.source.names and f"get:{key}" not in origin.source.notes.by_cause:
+            origin.source.notes.add(f"get:{key}", f"row.get() found {no_column(key, self)}.")
+        return default
+
+    def __getattr__(self, name: str) -> NoReturn:
+        if name.startswith("_"):
+            raise AttributeError(name)
+        raise AttributeError(
+            f"a row is a dict: write row[{(name if name in self else 'column')!r}], not .{name}"
+        )
+
+    def __hash__(self) -> int:  # type: ignore[override]
+        raise TypeError("a row is a dict, which is unhashable: use tuple(row.values()) as the key")
+
+    def copy(self) -> "Row":
+        twin = Row(self)
+        if origin := origin_of(self):
+            twin._origin = origin
+        return twin
+
+    __copy__ = copy
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> "Row":
+        from copy import deepcopy
+
+        twin = self.copy()
+        twin.update(deepcopy(dict(self), memo))
+        return twin
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return dict, (dict(self),)
+
+
+def origin_of(row: object) -> Origin | None:
+    return getattr(row, "_origin", None) if type(row) is Row else None
+
+
+def _not_a_frame(attempt: str, column: object) -> str:
+    return (
+        f"read_table gives a list of dicts, not a DataFrame, so {attempt} does not work. "
+        f"Use plain Python, as in [row[{column!r}] for row in rows]"
+    )
+
+
+class Rows(list[Row]):
+    __slots__ = ()
+
+    def __getitem__(self, index: Any) -> Any:
+        if hasattr(index, "__index__") or isinstance(index, slice):
+            return super().__getitem__(index)
+        known = isinstance(index, str) and self and index in self[0]
+        raise TypeError(_not_a_frame(f"rows[{show(index)}]", index if known else self._example()))
+
+    def __getattr__(self, name: str) -> NoReturn:
+        raise AttributeError(_not_a_frame(f".{name}", self._example()))
+
+    def _example(self) -> object:
+        return next(iter(self[0]), "column") if self and isinstance(self[0], dict) else "column"
+
+
+class Stream:
+    """Rows that can be looped over more than once: an iterator would be silently empty the second time."""
+
+    def __init__(self, first: Iterator[Row], again: Any) -> None:
+        self._rows, self._again, self._used = first, again, False
+
+    def __iter__(self) -> Iterator[Row]:
+        if self._used:
+            self._rows = self._again()
+        self._used = True
+        return self._rows
+
+    def __next__(self) -> Row:
+        return next(self._rows)
+
+    def __getitem__(self, index: object) -> NoReturn:
+        raise TypeError("with stream=True the rows come one dict at a time: use `for row in rows`")
+
+    def __getattr__(self, name: str) -> NoReturn:
+        raise AttributeError(f"with stream=True there is no .{name}: use `for row in rows`, each a dict")

@@ -1,0 +1,84 @@
+"""Write rows as an Excel workbook of one sheet."""
+
+import io
+import os
+import re
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from datetime import date, datetime
+from itertools import chain
+from typing import Any
+
+from . import dates
+from .files import make_folder
+from .limits import MAX_COLUMNS
+from .notes import Notes, TableError, show
+from .rows import Source
+from .spelling import plain_text, plain_value
+from .workbook import Workbook
+
+_MAX_ROWS = 1_048_576
+_MAX_TEXT = 32_767
+_FORBIDDEN = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
+
+
+def write_sheet(
+    path: str, names: Sequence[Any], rows: Iterable[dict[Any, Any]], source: Source | None, notes: Notes
+) -> None:
+    try:
+        import openpyxl
+    except ImportError:
+        raise TableError(
+            "Writing .xlsx needs: pip install 'adaptive-agent[data]'. Write .csv instead."
+        ) from None
+    _refuse_to_lose_sheets(path)
+    book = openpyxl.Workbook()
+    sheet = book.active
+    sheet.title = (source and source.sheet) or "Sheet1"
+    sheet.freeze_panes = "A2"
+    lines = chain(
+        [[plain_text(name) for name in names]], ([_cell(dict.get(r, n)) for n in names] for r in rows)
+    )
+    for number, values in enumerate(lines, 1):
+        if number > _MAX_ROWS or len(values) > MAX_COLUMNS:
+            raise TableError(
+                f"A sheet holds {_MAX_ROWS:,} rows of {MAX_COLUMNS:,} cells. Write .csv instead."
+            )
+        for place, value in enumerate(values, 1):
+            if isinstance(value, str) and (len(value) > _MAX_TEXT or _FORBIDDEN.search(value)):
+                raise TableError(f"Excel cannot hold {show(value)} (row {number:,}). Write .csv instead.")
+            cell = sheet.cell(number, place, value)
+            if isinstance(value, str):
+                cell.data_type = "s"  # never a formula
+            if number == 1:
+                sheet.column_dimensions[cell.column_letter].width = min(40, max(19, len(value) + 2))
+    buffer = io.BytesIO()
+    book.save(buffer)
+    if source and source.path == os.path.abspath(path):
+        notes.add("rebuilt", "Only the table's values are written: no formatting, formulas, title or total.")
+    make_folder(path)
+    with open(path, "wb") as file:
+        file.write(buffer.getbuffer())
+
+
+def _refuse_to_lose_sheets(path: str) -> None:
+    sheets: list[str] = []
+    with suppress(TableError):
+        sheets = Workbook(path, Notes(path)).sheets if os.path.isfile(path) else []
+    if len(sheets) > 1:
+        raise TableError(
+            f"{path} has {len(sheets)} sheets, and write_table would leave one. "
+            "Write to a new file, or edit this one with openpyxl."
+        )
+
+
+def _cell(value: Any) -> Any:
+    value = plain_value(value)
+    if isinstance(value, dict | list) or (type(value) is int and abs(value) >= 10**15):
+        return plain_text(value)  # a sheet keeps 15 digits of a number
+    if isinstance(value, str) and dates.ISO.fullmatch(value) and value >= "1900-03":
+        with suppress(ValueError):
+            moment = datetime.fromisoformat(value)
+            if not moment.tzinfo:
+                return date.fromisoformat(value) if len(value) == 10 else moment
+    return value

@@ -1,0 +1,166 @@
+"""How to write a value: as its source spelled it if it has not changed, else plainly and safely. Pure."""
+
+import json
+import math
+from collections.abc import Mapping, Sequence
+from datetime import date, time
+from functools import cached_property
+from typing import Any
+
+from .notes import Notes, TableError, show
+from .numerals import is_formula
+from .rows import Origin, Source, origin_of
+
+
+def plain_value(value: Any) -> Any:
+    """A value in the types that JSON has."""
+    if value is None or isinstance(value, str | int):
+        return value
+    if isinstance(value, float):
+        return float(value) if math.isfinite(value) else None
+    if isinstance(value, date | time):
+        return str(value)
+    if isinstance(value, Mapping):
+        return {str(key): plain_value(item) for key, item in value.items()}
+    if isinstance(value, list | tuple | set | frozenset):
+        return [plain_value(item) for item in value]
+    if hasattr(value, "tolist"):
+        return plain_value(value.tolist())
+    if hasattr(value, "__float__"):
+        return plain_value(float(value))
+    if callable(value) or hasattr(value, "__next__"):
+        raise TableError(f"A cell holds {show(value, 60)}, not a value. Call it, or make a list of it.")
+    return str(value)
+
+
+def plain_text(value: Any, decimal: str = ".") -> str:
+    if isinstance(value, str):
+        return value
+    # A Decimal keeps every digit, which a float would not.
+    exact = hasattr(value, "as_tuple") and value.is_finite()
+    value = value if exact else plain_value(value)
+    if exact or isinstance(value, float):
+        return str(value).replace(".", decimal)
+    if isinstance(value, dict | list | bool):
+        return json.dumps(value, ensure_ascii=False)
+    return "" if value is None else str(value)
+
+
+def _same(value: Any, original: Any) -> bool:
+    comparable = type(value) in (int, float, str) and type(original) is not bool
+    return value is original or (comparable and value == original)
+
+
+class Speller:
+    """Finds the spelling that a value had in `source`.
+
+    A row from read_table knows its own cells. A dict built from one does not, but still holds the very
+    objects that were read, and each distinct spelling was read into an object of its own.
+    """
+
+    def __init__(self, source: Source | None, names: Sequence[Any], notes: Notes) -> None:
+        self._source, self._names, self._notes = source, names, notes
+        columns = source.columns if source else []
+        self._index = {column.name: index for index, column in enumerate(columns)}
+        self._decimal = "," if any(column.decimal == "," for column in columns) else "."
+        self._by_object: dict[int | None, dict[int, str]] = {}
+        self._seen = 0
+
+    def header(self) -> list[str]:
+        spelled = dict(zip(self._source.names, self._source.header, strict=False)) if self._source else {}
+        return [spelled[name] if name in spelled else self._new(name) for name in self._names]
+
+    def cells(self, row: dict[Any, Any]) -> list[str]:
+        """For delimited text."""
+        origin = origin_of(row)
+        if not (origin and origin.source is self._source):
+            origin = self._twin(row)
+        cells = []
+        for name in self._names:
+            value, index = dict.get(row, name), self._index.get(name)
+            if origin and index is not None and self._unchanged(value, origin, index):
+                cell: str | None = origin.cells[index]
+            else:
+                cell = None if value is None and origin else self._recall(value, index)
+            if cell is not None and cell != value and type(value) is str:
+                self._note_kept(cell, value)
+            cells.append(self._new(value, index) if cell is None else cell)
+        return cells
+
+    def record(self, row: dict[Any, Any]) -> dict[str, Any]:
+        """For JSON, where only dates were respelled on reading."""
+        record = {str(name): plain_value(value) for name, value in row.items()}
+        for name, index in self._index.items():
+            if type(value := record.get(name)) is str and (cell := self._recall(value, index)):
+                record[name] = cell
+                if cell != value:
+                    self._note_kept(cell, value)
+        return record
+
+    def _unchanged(self, value: Any, origin: Origin, index: int) -> bool:
+        # A date that the tool formatted itself is meant to be written that way.
+        if origin.source.columns[index].kind == "date":
+            return value is origin.values[index]
+        return _same(value, origin.values[index])
+
+    def _recall(self, value: Any, index: int | None) -> str | None:
+        if not self._source:
+            return None
+        # Python shares these objects, so outside their own column they prove nothing.
+        if index is None and (value is None or (isinstance(value, int) and -6 < value < 257)):
+            return None
+        columns = self._source.columns if index is None else [self._source.columns[index]]
+        if not self._source.origins and (seen := sum(map(len, self._source.columns))) > self._seen:
+            self._seen = seen
+            self._catch_up()
+        if index not in self._by_object:
+            self._by_object[index] = {}
+            for column in columns:
+                # The shortest spelling wins where several gave one object: "" rather than "n/a".
+                for cell in sorted(column, key=len, reverse=True):
+                    if len(columns) == 1 or not (type(column[cell]) is str and len(column[cell]) < 2):
+                        self._by_object[index][id(column[cell])] = cell
+        return self._by_object[index].get(id(value))
+
+    def _catch_up(self) -> None:
+        """A stream has read on since the spellings were indexed. Columns keep the newest last."""
+        assert self._source
+        for index, known in self._by_object.items():
+            for column in self._source.columns if index is None else [self._source.columns[index]]:
+                for cell in reversed(column):
+                    if id(column[cell]) in known:
+                        break
+                    known[id(column[cell])] = cell
+
+    def _twin(self, row: dict[Any, Any]) -> Origin | None:
+        """The source row of which this is a copy, judged by the columns that both have."""
+        if not (self._source and self._source.origins and self._source.format == "csv" and self._shared):
+            return None
+        return self._by_values.get(tuple(id(dict.get(row, name)) for name in self._shared))
+
+    @cached_property
+    def _shared(self) -> dict[str, int]:
+        return {name: self._index[name] for name in self._names if name in self._index}
+
+    @cached_property
+    def _by_values(self) -> dict[tuple[int, ...], Origin]:
+        assert self._source
+        indexes = self._shared.values()
+        return {tuple(id(one.values[i]) for i in indexes): one for one in reversed(self._source.origins)}
+
+    def _new(self, value: Any, index: int | None = None) -> str:
+        column = self._source.columns[index] if self._source and index is not None else None
+        text = plain_text(
+            value, column.decimal if column is not None and column.kind == "number" else self._decimal
+        )
+        if not is_formula(text):
+            return text
+        self._notes.add("formula", f"A spreadsheet would run {show(text)}, so such cells get a leading '.")
+        return "'" + text
+
+    def _note_kept(self, cell: str, value: str) -> None:
+        if "kept" not in self._notes.by_cause:
+            self._notes.add(
+                "kept",
+                f"Unchanged cells keep their spelling: {show(cell)}. Pass plain=True for {show(value)}.",
+            )
