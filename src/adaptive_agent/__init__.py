@@ -22,6 +22,10 @@ _EXPORTS = {
     "core.result": "Attention Check Result Usage",
     "core.run": "Run",
     "core.sessions": "MemoryStore",
+    "drivers.acp.driver": "Acp",
+    "drivers.claude.driver": "Claude",
+    "drivers.codex.driver": "Codex",
+    "drivers.cursor.driver": "Cursor",
 }
 _MODULE_OF = {name: module for module, names in _EXPORTS.items() for name in names.split()}
 __all__ = sorted(_MODULE_OF)

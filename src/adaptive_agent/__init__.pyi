@@ -37,9 +37,14 @@ from .core.policy import Capabilities, Policy
 from .core.result import Attention, Check, Result, Usage
 from .core.run import Run
 from .core.sessions import MemoryStore
+from .drivers.acp.driver import Acp
+from .drivers.claude.driver import Claude
+from .drivers.codex.driver import Codex
+from .drivers.cursor.driver import Cursor
 
 __version__: str
 __all__ = [
+    "Acp",
     "Agent",
     "AgentError",
     "Allow",
@@ -50,6 +55,9 @@ __all__ = [
     "Capabilities",
     "Change",
     "Check",
+    "Claude",
+    "Codex",
+    "Cursor",
     "DecisionEnded",
     "DecisionStarted",
     "Deny",

@@ -1,0 +1,1 @@
+"""The acp driver: `driver` does the I/O, and `translate` turns its messages into events."""

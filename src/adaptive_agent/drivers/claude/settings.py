@@ -1,0 +1,34 @@
+"""A policy as Claude Code's flags. Pure.
+
+Its own shell sandbox needs programs that it does not ship, so a restriction is held by taking tools
+away: `--restricted` drops those that run code, confines the file tools, and ignores settings files.
+"""
+
+import json
+
+from ...core.policy import Policy
+
+_WIRE = "-p --verbose --input-format stream-json --output-format stream-json --include-partial-messages"
+_READING = ["Read", "Glob", "Grep", "AskUserQuestion"]
+_WRITING = ["Write", "Edit", "NotebookEdit"]
+
+
+def arguments(policy: Policy) -> list[str]:
+    words = [*_WIRE.split(), "--replay-user-messages", "--permission-prompt-tool", "stdio"]
+    words += ["--permission-mode", mode(policy)]
+    if policy.sandbox in ("read_only", "workspace_write") or policy.network is False:
+        tools = list(_READING)
+        if policy.sandbox != "read_only":
+            tools += [*_WRITING, "ExitPlanMode"]
+        if policy.network:
+            tools += ["WebFetch", "WebSearch"]
+        words += ["--restricted", "--strict-mcp-config", f"--tools={','.join(tools)}"]
+    if policy.approvals in ("ask", "deny"):
+        # An "ask" rule beats any "allow" rule in the user's or the workspace's settings.
+        rules = {"permissions": {"ask": ["Bash", "mcp__*", *_WRITING]}}
+        words += ["--settings", json.dumps(rules)]
+    return words
+
+
+def mode(policy: Policy) -> str:
+    return "plan" if policy.plan_review else "default"

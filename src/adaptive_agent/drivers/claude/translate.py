@@ -1,0 +1,156 @@
+"""Claude Code's stream-json messages, as events. Pure.
+
+Each block comes twice, as deltas and then whole. The deltas grow an item and the whole block ends it.
+"""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import Any
+
+from ...core import events as e
+from ...core.changes import Change
+from ...core.result import Usage
+from ...process.lines import Message
+from ..shapes import as_text, count, mapping, patched, relative, rewritten, step, text
+
+_DELTAS: dict[str, tuple[Any, str]] = {
+    "text_delta": (e.TextDelta, "text"),
+    "thinking_delta": (e.ReasoningDelta, "thinking"),
+    "input_json_delta": (e.ToolArgumentsDelta, "partial_json"),
+}
+_ENDS: dict[str, Any] = {"text": e.TextEnded, "thinking": e.ReasoningEnded}
+_QUIET = {"init", "status", "thinking_tokens"}
+
+
+class Translator:
+    def __init__(self, workspace: Path, cost: object = None) -> None:
+        self.answer = ""
+        self.usage = Usage()
+        self.cost = float(cost) if isinstance(cost, int | float) else 0.0  # the session's total
+        self.changes: list[Change] = []
+        self.last_entry: str | None = None  # in the transcript: where to resume from
+        self.error: object = None  # the kind of the last failed model call
+        self._workspace = workspace
+        self._blocks: dict[int, str] = {}  # item ids, by index in the message that is streaming
+        self._open: dict[str, str] = {}  # block types, by item id
+        self._items = 0
+
+    def feed(self, message: Message) -> list[e.Event] | None:
+        if message.get("parent_tool_use_id"):  # a subagent's words are not the answer, but its edits count
+            self._note_change(mapping(message.get("tool_use_result")))
+            return None
+        match message["type"]:
+            case "stream_event":
+                return self._stream(message["event"])
+            case "assistant":
+                if message.get("is_api_error_message") or message.get("error"):
+                    self.error = message.get("error")
+                    return self._abandon()  # the result repeats it, as a failure
+                self.last_entry = message.get("uuid")
+                return [event for block in message["message"]["content"] for event in self._whole(block)]
+            case "user":
+                return self._results(message)
+            case "system":
+                return self._system(message)
+            case "result":
+                self._count(message)
+                return self._abandon()
+            case "command_lifecycle":
+                return []
+        return None
+
+    def _stream(self, event: Message) -> list[e.Event] | None:
+        match event["type"]:
+            case "content_block_delta":
+                if (known := _DELTAS.get(event["delta"]["type"])) is None:
+                    return []
+                return [known[0](self._blocks[event["index"]], text(event["delta"][known[1]]))]
+            case "content_block_start":
+                block = event["content_block"]
+                key = text(block["id"]) if block["type"] == "tool_use" else self._new_id()
+                if block["type"] not in ("tool_use", *_ENDS):
+                    return None
+                self._blocks[event["index"]], self._open[key] = key, block["type"]
+                return [e.ToolStarted(key, text(block["name"]))] if block["type"] == "tool_use" else []
+            case "message_start":
+                self._blocks = {}
+                self.usage += Usage(model_calls=1)
+                return self._abandon()
+        return (
+            [] if event["type"] in ("content_block_stop", "message_delta", "message_stop", "ping") else None
+        )
+
+    def _new_id(self) -> str:
+        self._items += 1
+        return f"block-{self._items}"
+
+    def _abandon(self) -> list[e.Event]:
+        """End the blocks of a model call that broke off."""
+        abandoned, self._open = self._open, {}
+        return [
+            _ENDS[kind](key, superseded=True) if kind in _ENDS else e.ToolEnded(key, ok=False)
+            for key, kind in abandoned.items()
+        ]
+
+    def _whole(self, block: Message) -> list[e.Event]:
+        kind = block["type"]
+        if kind == "tool_use":
+            self._open.pop(block["id"], None)
+            called = e.ToolCalled(text(block["id"]), text(block["name"]), mapping(block.get("input")))
+            if called.name != "TodoWrite" or not isinstance(todos := called.arguments.get("todos"), list):
+                return [called]
+            return [called, e.PlanUpdated("plan", tuple(step(t["content"], t["status"]) for t in todos))]
+        if kind not in _ENDS:
+            return [e.Raw("claude", block)]
+        key = next((key for key, was in self._open.items() if was == kind), None) or self._new_id()
+        self._open.pop(key, None)
+        if kind == "text":
+            self.answer = text(block["text"]) or self.answer
+        return [_ENDS[kind](key, text(block[kind]))]
+
+    def _results(self, message: Message) -> list[e.Event]:
+        content = message["message"]["content"]
+        ends: list[e.Event] = [
+            e.ToolEnded(text(block["tool_use_id"]), not block.get("is_error"), as_text(block.get("content")))
+            for block in (content if isinstance(content, list) else ())
+            if block["type"] == "tool_result"
+        ]
+        if ends:
+            self.last_entry = message.get("uuid")
+            self._note_change(mapping(message.get("tool_use_result")))
+        return ends
+
+    def _note_change(self, result: Message) -> None:
+        if "structuredPatch" not in result:
+            return
+        path = relative(result["filePath"], self._workspace)
+        if result.get("type") == "create":
+            self.changes.append(rewritten(path, None, text(result["content"])))
+            return
+        lines = [f"--- a/{path}", f"+++ b/{path}"]
+        for hunk in result["structuredPatch"]:
+            lines += ["@@ -{oldStart},{oldLines} +{newStart},{newLines} @@".format_map(hunk), *hunk["lines"]]
+        self.changes.append(patched(path, "changed", "\n".join(lines) + "\n"))
+
+    def _system(self, message: Message) -> list[e.Event] | None:
+        if message["subtype"] == "api_retry":
+            reason = " ".join(as_text(message.get(name)) for name in ("error_status", "error")).strip()
+            delay = message["retry_delay_ms"] / 1000
+            return [*self._abandon(), e.Retrying(count(message["attempt"]), reason, delay)]
+        return [] if message["subtype"] in _QUIET else None
+
+    def _count(self, result: Message) -> None:
+        used, total = mapping(result.get("usage")), result.get("total_cost_usd")
+        cached, written = count(used.get("cache_read_input_tokens")), used.get("cache_creation_input_tokens")
+        cost = None
+        if isinstance(total, int | float):
+            # The total covers the whole session, unless the program lost it and began again.
+            cost, self.cost = round(total - self.cost if total >= self.cost else total, 9), total
+        self.usage += Usage(
+            input_tokens=count(used.get("input_tokens")) + cached + count(written),
+            output_tokens=count(used.get("output_tokens")),
+            cached_tokens=cached,
+            reasoning_tokens=count(mapping(used.get("output_tokens_details")).get("thinking_tokens")),
+            cost_usd=cost,
+        )

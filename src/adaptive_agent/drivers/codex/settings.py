@@ -1,0 +1,52 @@
+"""A policy in Codex's terms. Pure.
+
+Codex runs an approved action outside its sandbox if need be. So a sandbox that the host asked for is
+held by never offering such an approval, and asking about each action gives no hard sandbox.
+"""
+
+from typing import Any
+
+from ...core.errors import Unsupported
+from ...core.policy import Policy
+
+# Only MCP tools, which run outside the sandbox in any case, may ask.
+_NEVER_ESCAPE = {"granular": {"mcp_elicitations": True, "rules": False, "sandbox_approval": False}}
+
+SERVER_OVERRIDES = (
+    "thread_unload_delay_secs=0",  # our pool decides how long a thread stays loaded
+    "tools.update_plan.enabled=true",
+    "features.default_mode_request_user_input=true",
+    "suppress_unstable_features_warning=true",
+)
+
+
+def check(policy: Policy) -> None:
+    if policy.sandbox == "full_access" and policy.network is False:
+        raise Unsupported("Codex blocks the network with its sandbox, so not with full_access.")
+    if policy.approvals == "ask" and policy.sandbox != "read_only" and _confined(policy):
+        raise Unsupported(
+            "Codex lets an approved action leave its sandbox, so it cannot both ask about each action and "
+            "hold a sandbox or block the network. Leave out approvals='ask', or the restriction."
+        )
+
+
+def turn_settings(policy: Policy, *, planning: bool = False) -> dict[str, Any]:
+    """Sent with every turn, as a thread keeps whatever its last turn had."""
+    confined, network = _confined(policy), bool(policy.network)
+    sandbox: dict[str, Any]
+    if planning or policy.sandbox == "read_only" or (confined and policy.approvals == "deny"):
+        sandbox = {"type": "readOnly", "networkAccess": network}
+    elif policy.sandbox == "full_access":
+        sandbox = {"type": "dangerFullAccess"}
+    else:
+        sandbox = {"type": "workspaceWrite", "networkAccess": network, "writableRoots": []}
+    asks = not (planning or confined or policy.approvals == "allow")
+    return {
+        "sandboxPolicy": sandbox,
+        "approvalPolicy": "untrusted" if asks else _NEVER_ESCAPE,
+        "approvalsReviewer": "user",
+    }
+
+
+def _confined(policy: Policy) -> bool:
+    return policy.sandbox in ("read_only", "workspace_write") or policy.network is False

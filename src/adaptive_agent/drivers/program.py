@@ -1,0 +1,208 @@
+"""What the drivers share: their options, finding and starting the program, deadlines and health."""
+
+from __future__ import annotations
+
+import asyncio
+import os
+import re
+import shutil
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, ClassVar
+
+from ..core.driver import Outcome, Turn
+from ..core.errors import AgentError, DriverError
+from ..core.mcp import McpServer
+from ..core.policy import Capabilities, Policy
+from ..process.child import Child, Launch
+from ..process.pool import Pool
+from .environment import inherited
+from .relay import Relay
+
+if TYPE_CHECKING:
+    from ..models.protocol import Health
+
+_PROBE_SECONDS = 30.0
+_STATE_VERSION = 1
+
+
+@dataclass(frozen=True)
+class Product:
+    """What to tell a user whose program is missing, old or logged out."""
+
+    title: str
+    install: str
+    login: str
+    oldest: tuple[int, ...] = ()
+
+    def require_version(self, reported: object) -> None:
+        """A version that cannot be read, or a source build's 0.0.0, gets the benefit of the doubt."""
+        found = re.search(r"(\d+)\.(\d+)\.(\d+)", str(reported))
+        if found and (0, 0, 0) < tuple(map(int, found.groups())) < self.oldest:
+            oldest = ".".join(map(str, self.oldest))
+            problem = f"{self.title} {found[0]} is too old: {oldest} or later is needed. {self.install}"
+            raise DriverError("cli_too_old", problem)
+
+    def logged_out(self, said: str = "") -> DriverError:
+        advice = f"{self.title} is not logged in, or its key was refused. {self.login}"
+        return DriverError("not_logged_in", f"{advice} It said: {said}" if said else advice)
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class ProgramDriver(ABC):
+    """The options are described in docs/drivers.md."""
+
+    model: str | None = None
+    instructions: str | None = None
+    mcp_servers: Mapping[str, McpServer] = field(default_factory=dict)
+    skills: str | os.PathLike[str] | None = None
+    extra_args: Sequence[str] = ()
+    env: Mapping[str, str] = field(default_factory=dict, repr=False)
+    inherit_env: bool | Sequence[str] = True
+    withhold: Sequence[str] = field(default=(), repr=False)
+    idle_timeout: float | None = 900.0
+    timeout: float | None = 14400.0
+    max_warm: int = 8
+    warm_seconds: float = 300.0
+
+    name: ClassVar[str]
+    capabilities: ClassVar[Capabilities]
+
+    def __post_init__(self) -> None:
+        for option in ("extra_args", "inherit_env", "withhold"):
+            if isinstance(getattr(self, option), str):
+                raise TypeError(f"{option} takes a list of strings, not one string.")
+        for option in ("idle_timeout", "timeout"):
+            if (seconds := getattr(self, option)) is not None and not 0 < seconds < float("inf"):
+                raise ValueError(f"{option} must be a number of seconds above zero, or None for no limit.")
+        if not (self.max_warm >= 0 and self.warm_seconds >= 0):
+            raise ValueError("max_warm and warm_seconds must be zero or more.")
+        if not all(isinstance(server, McpServer) for server in self.mcp_servers.values()):
+            raise TypeError("mcp_servers maps each name to an McpServer.")
+        words = [*self.extra_args, *self.env, *self.env.values(), self.model or ""]
+        if not all(isinstance(word, str) and "\0" not in word for word in words):
+            raise TypeError("model, extra_args and env take strings with no NUL in them.")
+        if not all(name and "=" not in name for name in self.env):
+            raise ValueError("A name in env is empty or has '=' in it.")
+        if self.skills is not None:
+            if "skills" in self.mcp_servers:
+                raise ValueError("The skill library is the MCP server named 'skills'. Rename yours.")
+            object.__setattr__(self, "skills", os.path.abspath(os.path.expanduser(self.skills)))
+
+    def check(self, policy: Policy) -> None:  # noqa: B027 - most mixes are fine
+        """Raise Unsupported for a mix of settings that `capabilities` alone does not rule out."""
+
+    async def run(self, turn: Turn) -> Outcome:
+        if not turn.workspace.is_dir():
+            raise DriverError("workspace_missing", f"The workspace {turn.workspace} is not a folder.")
+        relay = Relay(turn, self.name)
+        try:
+            return await relay.supervise(self._converse(relay), self.idle_timeout, self.timeout)
+        except DriverError as error:
+            if error.reason == "agent_crashed" and self._product.oldest and not relay.heard:
+                await self._version()  # an old program dies of flags that it does not know
+            raise
+
+    async def health(self) -> Health:
+        """Whether the program is there, new enough and logged in. No model is called."""
+        from ..models.protocol import Health
+
+        try:
+            async with asyncio.timeout(_PROBE_SECONDS):
+                return Health(True, await self._examine())
+        except AgentError as error:
+            return Health(False, str(error))
+        except TimeoutError:
+            return Health(False, f"{self._product.title} did not answer in {_PROBE_SECONDS:g} s.")
+
+    @property
+    @abstractmethod
+    def _product(self) -> Product: ...
+
+    @abstractmethod
+    def _programs(self) -> Sequence[str | os.PathLike[str]]:
+        """The names to look for on PATH, in order."""
+
+    @abstractmethod
+    def _own_variables(self, host: Mapping[str, str]) -> Sequence[str]:
+        """Patterns for the host's variables that belong to this program."""
+
+    @abstractmethod
+    async def _converse(self, relay: Relay) -> Outcome: ...
+
+    @abstractmethod
+    async def _examine(self) -> str: ...
+
+    def _launch(self, arguments: Sequence[str], cwd: str | os.PathLike[str] = "/") -> Launch:
+        env = dict(self.env)
+        if self.inherit_env is not False:
+            more = () if self.inherit_env is True else self.inherit_env
+            wanted = [*self._own_variables({**os.environ, **env}), *more]
+            env = inherited(os.environ, wanted, self.withhold) | env
+        for program in self._programs():
+            if found := shutil.which(os.path.expanduser(program), path=env.get("PATH", os.defpath)):
+                return Launch([os.path.abspath(found), *arguments], os.fspath(cwd), env)
+        sought = os.fspath(self._programs()[0])
+        where = "is not a program" if os.sep in sought else "is not on PATH"
+        raise DriverError("cli_missing", f"`{sought}` {where}. {self._product.install}")
+
+    def _servers(self, turn: Turn) -> dict[str, dict[str, Any]]:
+        servers = dict(self.mcp_servers)
+        if self.skills is not None:
+            from ..skills.handover import SERVER_NAME, library_server
+
+            servers[SERVER_NAME] = library_server(self.skills, turn.workspace, turn.policy)
+        return {
+            name: {"command": os.fspath(one.command), "args": list(one.args), "env": dict(one.env)}
+            for name, one in servers.items()
+        }
+
+    async def _pool(self, turn: Turn) -> Pool[Any]:
+        return await turn.keep(self, lambda: Pool(self.max_warm, self.warm_seconds))
+
+    async def _probe(self, *arguments: str) -> tuple[int | None, str]:
+        """The exit status and output of a short command of the program's."""
+        lines: list[bytes] = []
+        child, launch = Child(lines.append, lambda _: None), self._launch(arguments)
+        try:
+            await child.start(launch)
+            child.close_input()
+            await asyncio.wait([child.exited], timeout=_PROBE_SECONDS)
+        except OSError as error:
+            raise DriverError(
+                "cli_missing", f"Could not run {launch.command[0]}: {error.strerror}."
+            ) from error
+        finally:
+            await child.stop()
+        end = await child.exited
+        return end.status, b"\n".join(lines).decode(errors="replace").strip() or end.stderr
+
+    async def _version(self) -> str:
+        status, said = await self._probe("--version")
+        if status != 0:
+            problem = f"{self._product.title} does not start: {said[:500]} {self._product.install}"
+            raise DriverError("agent_crashed", problem)
+        self._product.require_version(said)
+        found = re.search(r"\d+\.\d+\S*", said)
+        return f"{self._product.title} {found[0]}" if found else self._product.title
+
+
+def saved(**fields: Any) -> dict[str, Any]:
+    """A session's state, for the store."""
+    return {"version": _STATE_VERSION, **fields}
+
+
+def restored(turn: Turn, *names: str) -> dict[str, Any]:
+    """The state that `saved` made, with a string under each of these names; empty for a new session."""
+    state = turn.state
+    if state is None:
+        return {}
+    known = isinstance(state, dict) and state.get("version") == _STATE_VERSION
+    if not (known and all(isinstance(state.get(name), str) for name in names)):
+        raise session_lost("its saved state is damaged, or from a newer version of this package")
+    return dict(state)
+
+
+def session_lost(why: object) -> DriverError:
+    return DriverError("session_lost", f"The session cannot be continued ({why}). Use a new session key.")
