@@ -1,7 +1,7 @@
 """Time sandboxed calls beside a plain `python -I` subprocess. Run: python benchmarks/sandbox.py
 
-Samples are interleaved and medians are compared. Each sample follows a short pause, as a call follows a model's
-reply; the back-to-back row has none. Exits with 1 if a target is missed. Needs 1 GB of temporary space.
+Samples are interleaved and medians are compared. Each sample follows a short pause, as a call follows a
+model's reply; the back-to-back row has none. Exits with 1 if a target is missed. Needs 1 GB of free disk.
 """
 
 import argparse
@@ -60,7 +60,7 @@ async def medians(actions, rounds, pause=PAUSE_SECONDS):
 
 
 async def measure(mode, empty, large, rounds):
-    """Rows of: what was timed, its time, what it is compared with, that time, and the target for the ratio."""
+    """Rows of: what was timed, its time, its peer, the peer's time, and the target for their ratio."""
     async with Sandbox(empty, mode=mode) as box, Sandbox(large, mode=mode) as big_box:
         with empty.stage() as stage, large.stage() as big_stage:
             actions = {

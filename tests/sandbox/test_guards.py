@@ -1,5 +1,6 @@
 """What no tool may do. Every attempt is aimed at a file, listener or process that the test itself made."""
 
+import asyncio
 import os
 import resource
 import socket
@@ -7,7 +8,8 @@ import subprocess
 
 import pytest
 
-from tests.sandbox.support import BROKERED, SECRET, put, reasons, snapshot
+from adaptive_agent.sandbox import runtime
+from tests.sandbox.support import BROKERED, SECRET, put, reasons, snapshot, until
 
 
 async def test_nothing_outside_the_workspace_can_be_read(bench):
@@ -123,6 +125,47 @@ async def test_a_secret_made_after_the_sandbox_warmed_up_is_hidden(bench):
 
 
 @BROKERED
+async def test_packages_installed_inside_the_workspace_load_but_cannot_be_changed(bench, monkeypatch):
+    put(bench.root, {"venv/lib/one.py": "", ".env/lib/two.py": "", ".env/other": SECRET})
+    readable = [*runtime.readable(False), str(bench.root / "venv/lib"), str(bench.root / ".env/lib")]
+    monkeypatch.setattr(runtime, "readable", lambda network: readable)
+    execution = await bench.attempt("""
+        attempts(
+            one=lambda: open("venv/lib/one.py"),
+            two=lambda: open(".env/lib/two.py"),
+            other=lambda: open(".env/other"),
+            change=lambda: open("venv/lib/one.py", "a"),
+            add=lambda: open("venv/lib/start.pth", "w"),
+            add_hidden=lambda: open(".env/lib/start.pth", "w"),
+            move=lambda: os.rename("venv", "elsewhere"),
+        )
+    """)
+    assert execution.value == ["one", "two"]
+    assert "part of the Python installation" in execution.stderr
+
+
+@BROKERED
+async def test_a_folder_that_becomes_a_link_during_a_call_leads_nowhere(bench):
+    put(bench.root, {"folder/id.txt": "plain", ".ssh/id.txt": SECRET})
+    call = asyncio.create_task(
+        bench.run("""
+            import os, tempfile
+            tempfile.gettempdir(), open("folder/id.txt"), tempfile.mkstemp(prefix="ready")
+            while not os.path.exists("go"):
+                pass
+            open("folder/id.txt").read()
+        """)
+    )
+    await until(lambda: bench.box and list(bench.box._launcher._server.folder.glob("*/scratch/ready*")))
+    (bench.root / "folder").rename(bench.root / "was")
+    (bench.root / "folder").symlink_to(".ssh")
+    (bench.root / "go").touch()
+    execution = await call
+    assert not execution.ok
+    assert 'open("folder/id.txt").read()' in execution.stderr
+
+
+@BROKERED
 async def test_whether_an_outside_file_exists_is_not_revealed(bench):
     execution = await bench.attempt(
         "attempts(stat=lambda: os.stat(canary), folder=lambda: os.chdir(outside))"
@@ -135,7 +178,8 @@ async def test_the_stage_of_another_run_cannot_be_read(bench):
     with bench.box.workspace.stage() as other:
         other.write("theirs.txt", SECRET.encode())
         execution = await bench.attempt(f"""
-            attempts(by_name=lambda: open("theirs.txt"), direct=lambda: open({str(other.locate("theirs.txt"))!r}))
+            place = {str(other.locate("theirs.txt"))!r}
+            attempts(by_name=lambda: open("theirs.txt"), direct=lambda: open(place))
         """)
     assert execution.value == []
 

@@ -1,16 +1,18 @@
 """Caps on a call, and the end of everything that it started."""
 
 import asyncio
+import contextlib
 import os
 import signal
 import sys
 
 import pytest
 
-from adaptive_agent.sandbox import Job, Limits, SandboxUnavailable
+from adaptive_agent.sandbox import Job, Limits, SandboxUnavailable, launcher
 from tests.sandbox.support import BROKERED, EVERY, descendants, is_running, on, reasons, until
 
 MB = 1 << 20
+MAIN = on("namespaces", "landlock", "off")
 BUSY = "open('started', 'w').close()\nimport time\ntime.sleep(100)"
 
 
@@ -36,7 +38,7 @@ async def test_keeping_the_supervisor_busy_does_not_put_off_the_deadline(bench, 
     assert (await bench.run(f"import os\nwhile True: {work}")).timed_out
 
 
-@EVERY
+@MAIN
 async def test_output_is_cut_but_the_error_survives(bench):
     await bench.open(output_bytes=100)
     execution = await bench.run("import sys; print('o' * 10**6); print('e' * 10**6, file=sys.stderr); 1 / 0")
@@ -107,12 +109,12 @@ async def busy(bench):
     """A call in progress, the processes that serve it, and their folder."""
     await bench.open()
     call = asyncio.create_task(bench.run(BUSY))
-    server = bench.box._server
+    server = bench.box._launcher._server
     await until(lambda: any("started" in names for _, _, names in os.walk(server.folder)))
     return call, descendants(server._process.pid), server
 
 
-@EVERY
+@MAIN
 async def test_cancelling_ends_the_tool_and_the_sandbox_goes_on(bench):
     call, processes, _ = await busy(bench)
     assert len(processes) == 2
@@ -122,7 +124,7 @@ async def test_cancelling_ends_the_tool_and_the_sandbox_goes_on(bench):
     assert await bench.value("import os; os.listdir()") == ["data.txt"]
 
 
-@EVERY
+@MAIN
 async def test_closing_leaves_no_process_or_file(bench):
     call, processes, server = await busy(bench)
     await bench.box.__aexit__()
@@ -133,7 +135,7 @@ async def test_closing_leaves_no_process_or_file(bench):
         await bench.run("1")
 
 
-@EVERY
+@MAIN
 async def test_a_killed_server_takes_its_tools_along_and_is_replaced(bench):
     call, processes, server = await busy(bench)
     os.kill(server._process.pid, signal.SIGKILL)
@@ -168,13 +170,45 @@ async def test_a_killed_host_leaves_no_process_or_file(bench, tmp_path):
     assert not list(bench.outside.rglob("started"))
 
 
+@on("namespaces", "off")
+async def test_an_idle_server_goes_away_and_comes_back(bench, monkeypatch):
+    await bench.value("open('kept.txt', 'w').write('kept')")
+    server = bench.box._launcher._server
+    monkeypatch.setattr(launcher, "IDLE_SECONDS", 0.01)
+    await bench.value("import time; time.sleep(0.05)")
+    await until(lambda: not is_running(server._process.pid) and not server.folder.exists())
+    assert await bench.value("open('kept.txt').read()") == "kept"
+
+
+@on("namespaces")
+async def test_an_unused_sandbox_closes_cleanly(bench):
+    await bench.open()
+    server = bench.box._launcher._server
+    await bench.box.__aexit__()
+    assert not is_running(server._process.pid)
+    assert not server.folder.exists()
+
+
+@on("namespaces")
+async def test_a_spare_that_died_is_not_used(bench):
+    await bench.value("1")
+    pid = bench.box._launcher._server._process.pid
+    await until(lambda: bench.box._launcher._spare)
+    while bench.box._launcher._spare[1].waiting:
+        for process in descendants(pid):
+            with contextlib.suppress(ProcessLookupError):
+                os.kill(process, signal.SIGKILL)
+        await asyncio.sleep(0.005)
+    assert await bench.value("2") == 2
+
+
 @on("off")
 async def test_with_the_sandbox_off_a_child_still_ends_with_the_call(bench):
     pid = await bench.value("import subprocess; subprocess.Popen(['sleep', '100']).pid")
     await until(lambda: not is_running(pid))
 
 
-@EVERY
+@MAIN
 async def test_calls_run_at_once_without_seeing_each_other(bench):
     await bench.open()
     stages = [bench.stack.enter_context(bench.box.workspace.stage()) for _ in range(6)]

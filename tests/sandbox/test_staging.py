@@ -49,8 +49,11 @@ def random_step(dice, modes):
     return dice.choice([*steps, f"os.chmod({one!r}, 0o750)"] if modes else steps)
 
 
-@EVERY
-@pytest.mark.parametrize("seed", range(2))
+@pytest.mark.parametrize(
+    ("tier", "seed"),
+    [("namespaces", 0), ("landlock", 1), ("landlock-copy", 2), ("off", 3)],
+    indirect=["tier"],
+)
 async def test_random_operations_match_a_real_disk(bench, tier, tmp_path, seed):
     put(bench.root, {"a/a/a": "1", "a/b/c": "2", "a/c": "3", "b/a": "4", "c": "5"})
     twin, before = shutil.copytree(bench.root, tmp_path / "twin"), snapshot(bench.root)

@@ -4,15 +4,22 @@ from __future__ import annotations
 
 import asyncio
 import marshal
+import os
+import signal
 import socket
 import subprocess
 import sys
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from ..workspace.home import Home
 from . import runtime
 from .inside import wire
+
+if TYPE_CHECKING:
+    from .mirror import Mirror
 
 _STOP_SECONDS = 10.0
 
@@ -66,6 +73,7 @@ class ForkServer:
     def __init__(self, workspace_root: Path) -> None:
         self._home = Home(workspace_root)
         self.folder = self._home.path
+        self._mirrors: list[Mirror] = []
         self._control, theirs = socket.socketpair()
         self._control.settimeout(_STOP_SECONDS)
         command = [sys.executable, "-I", "-S", "-X", "utf8", runtime.BOOT, "server", str(self.folder)]
@@ -100,19 +108,33 @@ class ForkServer:
             socket.send_fds(self._control, [b"d"], [theirs.fileno()])
         return Channel(ours, plan)
 
+    @contextmanager
+    def mirror(self) -> Iterator[Mirror]:
+        """A copy of the workspace for one call at a time. It lives in this server's folder."""
+        from .mirror import Mirror
+
+        mirror = self._mirrors.pop() if self._mirrors else Mirror(self.folder / f"copy-{os.urandom(8).hex()}")
+        yield mirror
+        self._mirrors.append(mirror)  # not after an error: a thread or a tool may still be using it
+
     async def stop(self) -> None:
-        """Close every channel first. Returns when no process or file is left."""
+        """Hang up every channel first. Returns when no process or file is left."""
         try:
-            self._control.setblocking(False)
-            with suppress(OSError):
-                self._control.shutdown(socket.SHUT_WR)
-                async with asyncio.timeout(_STOP_SECONDS):
-                    await asyncio.get_running_loop().sock_recv(self._control, 1)
+            # A server that is still starting has no children, so there is nothing to wait for.
+            if (self.folder / wire.STARTED).exists():
+                self._control.setblocking(False)
+                with suppress(OSError):
+                    self._control.shutdown(socket.SHUT_WR)
+                    async with asyncio.timeout(_STOP_SECONDS):
+                        await asyncio.get_running_loop().sock_recv(self._control, 1)
         finally:
             self.kill()
 
     def kill(self) -> None:
+        """Supervisors are in the server's process group, and a worker dies with its supervisor."""
+        if self._process.returncode is None:
+            with suppress(ProcessLookupError, PermissionError):
+                os.killpg(self._process.pid, signal.SIGKILL)
+            self._process.wait()
         self._control.close()
-        self._process.kill()
-        self._process.wait()
         self._home.remove()

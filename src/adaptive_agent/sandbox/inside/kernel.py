@@ -36,7 +36,7 @@ def call(name: str, *arguments: object) -> int:
 
 
 def open_to_read(path: str) -> int:
-    """Follows no symlink at all. Another call or program may have swapped a folder for one since we looked."""
+    """Follows no symlink: another call or program may have swapped a folder for one since we looked."""
     how = struct.pack("3Q", os.O_RDONLY | os.O_NONBLOCK | os.O_CLOEXEC, 0, 4)  # RESOLVE_NO_SYMLINKS
     return call("openat2", AT_FDCWD, os.fsencode(path), how, len(how))
 

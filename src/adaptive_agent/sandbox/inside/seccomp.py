@@ -107,5 +107,10 @@ def install(program: bytes, *, listen: bool) -> int:
     header = struct.pack("HP", len(program) // 8, ctypes.addressof(steps))
     if not listen:
         return kernel.call("seccomp", 1, 0, header)
-    # Without WAIT_KILLABLE (Linux 5.19) a signal could make the broker do one call twice.
-    return kernel.call("seccomp", 1, _NEW_LISTENER | _WAIT_KILLABLE, header)
+    try:
+        return kernel.call("seccomp", 1, _NEW_LISTENER | _WAIT_KILLABLE, header)
+    except OSError as failure:
+        if failure.errno != errno.EINVAL:
+            raise
+    # Before Linux 5.19. A tool that sets itself an alarm may then see the broker do one call twice.
+    return kernel.call("seccomp", 1, _NEW_LISTENER, header)

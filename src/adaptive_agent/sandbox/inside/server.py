@@ -13,6 +13,7 @@ import time
 
 from .descriptors import close_all_but, receive_descriptor
 from .supervisor import supervise
+from .wire import STARTED
 
 _HOST = 0
 _IDLE_SECONDS = 0.05
@@ -27,6 +28,7 @@ _COMMON = (
 def serve(home: str, packages: list[str]) -> None:
     """Returns when the host closes our standard input, or dies."""
     sys.path += packages
+    open(f"{home}/{STARTED}", "wb").close()
     calls: dict[int, tuple[int, str]] = {}  # a pipe that ends with the supervisor: its pid and folder
     unloaded = _COMMON.split()
     wait = _IDLE_SECONDS

@@ -23,18 +23,18 @@ _TABLE = """
     linkat:265:37 listxattr:194:11 llistxattr:195:12 lseek:8:62 lsetxattr:189:6 lstat:6:- madvise:28:233
     mkdir:83:- mkdirat:258:34 mmap:9:222 mount:165:40 mount_setattr:442:442 mprotect:10:226 mremap:25:216
     msync:26:227 munmap:11:215 nanosleep:35:101 newfstatat:262:79 open:2:- openat:257:56 pause:34:-
-    openat2:437:437 pipe:22:- pipe2:293:59 poll:7:- ppoll:271:73 prctl:157:167 pread64:17:67 preadv:295:69 preadv2:327:286
-    prlimit64:302:261 process_vm_readv:310:270 process_vm_writev:311:271 pselect6:270:72 pwrite64:18:68
-    pwritev:296:70 pwritev2:328:287 read:0:63 readlink:89:- readlinkat:267:78 readv:19:65 recvfrom:45:207
-    recvmsg:47:212 rename:82:- renameat:264:38 renameat2:316:276 restart_syscall:219:128 rmdir:84:-
-    rseq:334:293 rt_sigaction:13:134 rt_sigpending:127:136 rt_sigprocmask:14:135 rt_sigreturn:15:139
-    rt_sigsuspend:130:133 rt_sigtimedwait:128:137 sched_getaffinity:204:123 sched_yield:24:124
-    seccomp:317:277 select:23:- sendfile:40:71 sendmmsg:307:269 sendmsg:46:211 sendto:44:206
-    set_robust_list:273:99 set_tid_address:218:96 setitimer:38:103 setsockopt:54:208 setxattr:188:5
-    shutdown:48:210 sigaltstack:131:132 socket:41:198 socketpair:53:199 stat:4:- statfs:137:43 symlink:88:-
-    symlinkat:266:36 sysinfo:99:179 tgkill:234:131 time:201:- times:100:153 truncate:76:45 umask:95:166
-    uname:63:160 unlink:87:- unlinkat:263:35 unshare:272:97 utimensat:280:88 vfork:58:- wait4:61:260
-    write:1:64 writev:20:66
+    openat2:437:437 pipe:22:- pipe2:293:59 poll:7:- ppoll:271:73 prctl:157:167 pread64:17:67 preadv:295:69
+    preadv2:327:286 prlimit64:302:261 process_vm_readv:310:270 process_vm_writev:311:271 pselect6:270:72
+    pwrite64:18:68 pwritev:296:70 pwritev2:328:287 read:0:63 readlink:89:- readlinkat:267:78 readv:19:65
+    recvfrom:45:207 recvmsg:47:212 rename:82:- renameat:264:38 renameat2:316:276 restart_syscall:219:128
+    rmdir:84:- rseq:334:293 rt_sigaction:13:134 rt_sigpending:127:136 rt_sigprocmask:14:135
+    rt_sigreturn:15:139 rt_sigsuspend:130:133 rt_sigtimedwait:128:137 sched_getaffinity:204:123
+    sched_yield:24:124 seccomp:317:277 select:23:- sendfile:40:71 sendmmsg:307:269 sendmsg:46:211
+    sendto:44:206 set_robust_list:273:99 set_tid_address:218:96 setitimer:38:103 setsockopt:54:208
+    setxattr:188:5 shutdown:48:210 sigaltstack:131:132 socket:41:198 socketpair:53:199 stat:4:-
+    statfs:137:43 symlink:88:- symlinkat:266:36 sysinfo:99:179 tgkill:234:131 time:201:- times:100:153
+    truncate:76:45 umask:95:166 uname:63:160 unlink:87:- unlinkat:263:35 unshare:272:97 utimensat:280:88
+    vfork:58:- wait4:61:260 write:1:64 writev:20:66
 """
 # The table's column, seccomp's name for the processor, and the size of `struct stat`.
 _MACHINES = {"x86_64": (1, 0xC000003E, 144), "aarch64": (2, 0xC00000B7, 128)}

@@ -10,6 +10,7 @@ import os
 
 HEADER_BYTES = 8
 RESULT_BYTES = 32 << 20
+STARTED = "started.flag"  # appears in the server's folder before its first fork
 
 NAMESPACES, LANDLOCK, LANDLOCK_COPY, SEATBELT, OFF = (
     "namespaces",
