@@ -73,9 +73,9 @@ def first_request(home, skills):
 def measure(home, size):
     skills = home / f"skills-{size}"
     start_up, messages = first_request(home, skills)
-    began = time.perf_counter()
+    began = time.process_time()
     Library(skills).search(REQUEST, 3)
-    row = {"start-up": start_up, "search": (time.perf_counter() - began) * 1000}
+    row = {"start-up": start_up, "search": (time.process_time() - began) * 1000}
     row |= {"system": len(messages[0]), "prompt": sum(map(len, messages))}
     if size:
         arguments = [*COMMAND, "skills", "run", "total", "--input", '{"path": "sales.csv"}']
@@ -98,7 +98,7 @@ def main():
             stock(home / f"skills-{size}", size)
         rounds = [{size: measure(home, size) for size in sizes} for _ in range(args.rounds + 1)][1:]
     medians = {s: {key: median(one[s][key] for one in rounds) for key in rounds[0][s]} for s in sizes}
-    print("| Skills | Start-up | Added | Ratio | Search | System prompt | First prompt | `skills run` |")
+    print("| Skills | Start-up | Added | Ratio | Search CPU | System prompt | First prompt | `skills run` |")
     print("|---" * 8 + "|")
     for size, row in medians.items():
         added = {key: row[key] - empty for key, empty in medians[0].items()}

@@ -19,7 +19,8 @@ def hosted(library, workspace, tmp_path):
     async def hosted(name, skill, input, **options):
         with LoopbackModel() as model:
             cli = RealCli(name, model, tmp_path / "home")
-            marker = model.script([cli.mcp_call("skills", skill, input)], [say("Done")])
+            known_as = skill.replace("-", "_") if name == "codex" else skill  # as its model is told
+            marker = model.script([cli.mcp_call("skills", known_as, input)], [say("Done")])
             agent = Agent(cli.driver(skills=library.root), workspace=workspace, **options)
             async with agent.start(f"Go {marker}") as run:
                 events = [event async for event in run]
