@@ -2,7 +2,7 @@
 
     python benchmarks/startup.py [ROUNDS]
 
-D1 talks to a scripted model on loopback, which answers at once. The cases take turns, so noise hits all alike.
+D1 talks to a scripted model on loopback, which answers at once. The cases take turns, to share the noise.
 """
 
 import os

@@ -80,6 +80,13 @@ def test_a_misspelt_name_gets_a_suggestion(load):
     )
 
 
+@pytest.mark.parametrize("typed", ["antropic", "anthropic.", "ａｎｔｈｒｏｐｉｃ"])
+def test_a_misspelt_provider_gets_a_suggestion_and_a_mere_label_does_not(load, typed):
+    (warning,) = load(f"AGENT_PROVIDER={typed}").warnings
+    assert warning.endswith("Did you mean anthropic?")
+    assert load("AGENT_PROVIDER=groq").warnings == ()
+
+
 def test_a_providers_own_key_is_read_only_when_it_was_chosen(load):
     assert load(OPENAI_API_KEY="k", AGENT_BASE_URL="http://127.0.0.1:1/v1").api_key is None
     assert load(OPENAI_API_KEY="k", AGENT_PROVIDER="anthropic").api_key is None

@@ -39,7 +39,7 @@ class Terminal:
         while not (
             len(self.rows) >= len(endings) and all(map(str.startswith, self.rows[-len(endings) :], endings))
         ):
-            assert select.select([self.descriptor], [], [], 60)[0], "\n".join(self.rows)
+            assert select.select([self.descriptor], [], [], 30)[0], "\n".join(self.rows)
             self.received += (data := os.read(self.descriptor, 1 << 16))
             self._stream.feed(data)
 
@@ -48,7 +48,7 @@ class Terminal:
 
 
 @contextmanager
-def terminal(cli, *argv, columns=70, rows=50):
+def terminal(cli, *argv, columns=80, rows=50):
     ours, theirs = os.openpty()
     termios.tcsetwinsize(theirs, (rows, columns))
     streams = dict.fromkeys(("stdin", "stdout", "stderr"), theirs)

@@ -6,6 +6,8 @@ Only the chosen command is imported. Whatever it raises ends here as one message
 from __future__ import annotations
 
 import argparse
+import atexit
+import gc
 import os
 import sys
 from collections.abc import Sequence
@@ -29,6 +31,8 @@ COMMANDS = {
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    if argv is None:
+        _spare_the_collector()
     _tolerate_any_text()
     try:
         code = _dispatch(sys.argv[1:] if argv is None else list(argv))
@@ -69,6 +73,12 @@ def _dispatch(argv: list[str]) -> int:
         return Exit.USAGE
     code: int = import_module(f"{__name__}.{args.command}").run(args)
     return code
+
+
+def _spare_the_collector() -> None:
+    """For a process of our own. Imports make many lasting objects, and sweeping them finds nothing."""
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
 
 
 def _tolerate_any_text() -> None:

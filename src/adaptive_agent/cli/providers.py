@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from .. import models
 from .exits import UsageError
-from .settings import PROVIDER_KEYS, Settings
+from .settings import PROVIDER_KEYS, PROVIDERS, Settings
 
 DEFAULT_MODEL = "qwen2.5-coder:7b"
 _HOSTED = {
@@ -13,7 +13,10 @@ _HOSTED = {
     "openrouter": "https://openrouter.ai/api/v1",
     "vercel-ai-gateway": "https://ai-gateway.vercel.sh/v1",
 }
-_KNOWN = ("openai-compatible", "ollama", "local", *_HOSTED)
+_CLIENTS: dict[str | None, type[models.Ollama | models.Anthropic | models.OpenAI]] = {
+    "ollama": models.Ollama,
+    "anthropic": models.Anthropic,
+}
 
 
 def build_model(
@@ -30,7 +33,7 @@ def build_model(
             if provider == "ollama" or settings.model:
                 return models.Ollama(name, timeout=timeout)
             return models.Auto(timeout=timeout)
-        client = {"ollama": models.Ollama, "anthropic": models.Anthropic}.get(provider or "", models.OpenAI)
+        client = _CLIENTS.get(provider, models.OpenAI)
         return client(name, base_url=base_url, api_key=settings.api_key, timeout=timeout)
     except ValueError as error:
         raise UsageError(f"{error} Check AGENT_BASE_URL, AGENT_MODEL and AGENT_API_KEY.") from error
@@ -39,9 +42,9 @@ def build_model(
 def _hosted_url(settings: Settings) -> str | None:
     """With a base URL any provider name is just a label. Without one it has to be a name that we know."""
     provider = settings.provider
-    if provider is not None and provider not in _KNOWN:
+    if provider is not None and provider not in PROVIDERS:
         raise UsageError(
-            f"AGENT_PROVIDER is {provider!r}. Use one of {', '.join(_KNOWN)}, or set AGENT_BASE_URL too."
+            f"AGENT_PROVIDER is {provider!r}. Use one of {', '.join(PROVIDERS)}, or set AGENT_BASE_URL too."
         )
     if provider not in _HOSTED:
         return None

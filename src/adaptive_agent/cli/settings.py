@@ -26,6 +26,7 @@ PROVIDER_KEYS = {
     "openrouter": "OPENROUTER_API_KEY",
     "vercel-ai-gateway": "AI_GATEWAY_API_KEY",
 }
+PROVIDERS = ("openai-compatible", "ollama", "local", *PROVIDER_KEYS)
 _LARGEST_ENV_FILE = 1 << 20
 
 
@@ -90,7 +91,7 @@ def load_settings(environ: Mapping[str, str] = os.environ, env_file: Path = Path
         monitoring=read.choice("AGENT_MONITORING", "off", "langfuse"),
         store=read.text("AGENT_STORE"),
         server_token=read.text("AGENT_SERVER_TOKEN"),
-        warnings=tuple(_misspelt(from_file)),
+        warnings=(*_misspelt(from_file), *_misspelt_provider(provider)),
     )
 
 
@@ -173,3 +174,13 @@ def _misspelt(from_file: Mapping[str, str]) -> Iterator[str]:
 
             for meant in get_close_matches(name.upper(), VARIABLES, n=1, cutoff=0.85):
                 yield f"{name} in .env is not a setting. Did you mean {meant}?"
+
+
+def _misspelt_provider(provider: str | None) -> Iterator[str]:
+    """Beside a base URL any name is allowed as a label, so a slip would quietly change the protocol."""
+    if provider is not None and provider not in PROVIDERS:
+        from difflib import get_close_matches
+        from unicodedata import normalize
+
+        for meant in get_close_matches(normalize("NFKC", provider), PROVIDERS, n=1, cutoff=0.8):
+            yield f"AGENT_PROVIDER is {provider!r}, which is not a known provider. Did you mean {meant}?"

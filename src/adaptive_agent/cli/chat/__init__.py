@@ -22,7 +22,7 @@ from .conversation import Conversation
 from .keyboard import Keyboard, PipedInput
 from .view import View
 
-_WELCOME = "Type a request. /undo takes back the last change, /help lists more, and exit or /exit leaves."
+_WELCOME = "Type a request. /undo takes back a change, /help helps, exit or /exit leaves."
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
