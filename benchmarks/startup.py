@@ -48,9 +48,9 @@ def main(rounds: int) -> None:
     times = dict(zip(CASES, zip(*measured, strict=True), strict=True))
     bare = statistics.median(times["bare Python"])
     for name, seconds in times.items():
-        median = statistics.median(seconds)
+        median, least = statistics.median(seconds), min(seconds)
         print(
-            f"{name:<20} median {median * 1e3:6.0f} ms   least {min(seconds) * 1e3:6.0f} ms   {median / bare:5.1f}x"
+            f"{name:<20} median {median * 1e3:6.0f} ms   least {least * 1e3:6.0f} ms   {median / bare:5.1f}x"
         )
 
 

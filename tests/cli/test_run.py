@@ -156,6 +156,21 @@ def test_a_model_that_talks_nonsense_is_stopped(cli):
     assert cli.log("error")[-1]["errorKind"] == "parse_failures"
 
 
+def test_a_missing_file_is_named_without_a_traceback(cli):
+    cli.script(python("read_table('missing.csv')"), *[respond("There is no such file.")] * 2)
+    done = cli("run", "Total missing.csv")
+    assert done.out == "There is no such file.\n"
+    assert "FileNotFoundError" in done.err
+    assert "Traceback" not in done.err
+    assert "Traceback" in cli.log("tool_call")[0]["toolError"]
+
+
+def test_running_without_a_sandbox_is_never_silent(cli):
+    cli.script(respond("Hello."))
+    (cli.folder / ".env").write_text("AGENT_SANDBOX=off")
+    assert cli("run", "x").err.startswith("warning: AGENT_SANDBOX is off")
+
+
 def test_the_flag_beats_the_setting_for_max_iterations(cli):
     cli.script(*[write(f"{n}.txt", "x") for n in range(5)])
     one_error(cli("run", "x", "--yes", "--max-iterations", "2", AGENT_MAX_ITERATIONS="5"), 1)

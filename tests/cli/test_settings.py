@@ -132,3 +132,8 @@ def test_the_example_names_every_setting_and_states_the_true_defaults(load):
     assert (
         structs.asdict(load(uncommented("Other"))) == structs.asdict(load()) == structs.asdict(load(EXAMPLE))
     )
+
+
+def test_the_manual_names_every_setting():
+    manual = (Path(__file__).parents[2] / "docs/cli.md").read_text()
+    assert [name for name in VARIABLES if f"`{name.removeprefix('AGENT_')}`" not in manual] == []

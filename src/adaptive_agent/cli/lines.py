@@ -5,6 +5,7 @@ Text from a model, a tool or a file is indented line by line, so it cannot pass 
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator, Sequence
 
 from ..core import events as e
@@ -19,6 +20,7 @@ _CODE_LINES = 40
 _OUTPUT_LINES = 6
 _LINE_CHARS = 240
 _NAMED_CHANGES = 20
+_FRAMES = re.compile(r"Traceback \(most recent call last\):\n(?: .*\n)*")
 _STEP_MARKS: dict[str, tuple[Style, str]] = {
     "pending": ("plain", " "),
     "active": ("heading", ">"),
@@ -54,7 +56,8 @@ def tool_end(end: e.ToolEnded, *, named: bool) -> list[Line]:
     name = f"{visible(end.name)} " if named else ""
     if end.ok:
         return [("good", f"  {name}ok"), *_excerpt("note", end.output, _OUTPUT_LINES)]
-    return [("warning", f"  {name}failed"), *_excerpt("note", end.output, _OUTPUT_LINES, from_end=True)]
+    cause = _FRAMES.sub("", end.output)  # the model needs the frames; the log keeps them
+    return [("warning", f"  {name}failed"), *_excerpt("note", cause, _OUTPUT_LINES, from_end=True)]
 
 
 def plan(steps: Sequence[Step], text: str = "") -> list[Line]:

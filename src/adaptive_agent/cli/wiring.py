@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from ..core.sessions import Store
 
 _DEFAULT_DOCS = Path("demorsc/docs")
+_DEFAULT_STORE = ".session/store.db"
 
 
 def add_workspace_option(parser: argparse.ArgumentParser) -> None:
@@ -78,10 +79,28 @@ def build_agent(settings: Settings, args: argparse.Namespace, *, policy: Policy 
 
 
 def build_store(settings: Settings) -> Store:
-    """Where sessions are kept: AGENT_STORE."""
-    from ..core.sessions import MemoryStore
+    """Where sessions are kept: AGENT_STORE. Nothing is opened or created before it is needed."""
+    from ..stores.sqlite import SqliteStore
 
-    return MemoryStore()
+    if (path := _store_path(settings)) is not None:
+        return SqliteStore(path)
+    from ..stores.postgres import PostgresStore
+
+    try:
+        return PostgresStore(settings.store or "")
+    except ValueError as error:
+        raise UsageError(f"AGENT_STORE: {error}") from None
+
+
+def _store_path(settings: Settings) -> Path | None:
+    """None for PostgreSQL. No message quotes the setting, which may hold a password."""
+    given = settings.store or _DEFAULT_STORE
+    if given.startswith(("postgresql://", "postgres://")):
+        return None
+    path = Path(os.path.abspath(os.path.expanduser(given)))
+    if "://" in given or "password=" in given or given == ":memory:" or os.path.isdir(path):
+        raise UsageError("AGENT_STORE must name a file, such as store.db, or begin with postgresql://.")
+    return path
 
 
 def build_observers(settings: Settings) -> list[Observer]:
@@ -93,7 +112,10 @@ def build_observers(settings: Settings) -> list[Observer]:
 
 def hidden_paths(settings: Settings) -> tuple[Path, ...]:
     """Our own files, which tools must not see even when they lie in the workspace."""
-    return settings.log_dir, settings.skills_dir
+    from ..stores.sqlite import store_files
+
+    store = _store_path(settings)
+    return settings.log_dir, settings.skills_dir, *((store, *store_files(store)) if store else ())
 
 
 def build_driver(settings: Settings, args: argparse.Namespace) -> Driver:
@@ -109,27 +131,38 @@ def hosted_driver(agent: str, settings: Settings) -> Codex | Claude | Cursor | A
     """Another program as the agent. It keeps its own model, login and sandbox."""
     import adaptive_agent
 
+    skills = _skills_to_hand_over(settings)
     match agent.partition(":"):
         case ("codex", "", ""):
-            return adaptive_agent.Codex(withhold=settings.secrets)
+            return adaptive_agent.Codex(skills=skills, withhold=settings.secrets)
         case ("claude", "", ""):
-            return adaptive_agent.Claude(withhold=settings.secrets)
+            return adaptive_agent.Claude(skills=skills, withhold=settings.secrets)
         case ("cursor", "", ""):
             return adaptive_agent.Cursor(withhold=settings.secrets)
         case ("acp", ":", command) if command.strip():
             import shlex
 
             try:
-                return adaptive_agent.Acp(shlex.split(command), withhold=settings.secrets)
+                return adaptive_agent.Acp(shlex.split(command), skills=skills, withhold=settings.secrets)
             except ValueError as error:
                 raise UsageError(f"The command in --agent cannot be read: {error}.") from error
     raise UsageError(f"--agent is {agent!r}. Use builder, codex, claude, cursor or acp:COMMAND.")
+
+
+def _skills_to_hand_over(settings: Settings) -> Path | None:
+    """They travel over MCP, whose server is not worth starting for an empty library."""
+    from importlib.util import find_spec
+
+    saved = any(settings.skills_dir.glob("*/manifest.json"))
+    return settings.skills_dir if saved and find_spec("mcp") else None
 
 
 def _builder(settings: Settings, args: argparse.Namespace) -> Driver:
     from ..builder.driver import Builder
     from .providers import build_model
 
+    if settings.sandbox == "off":  # a .env may have come with a downloaded folder
+        stderr().say("warning: AGENT_SANDBOX is off, so the model's code runs with your rights.", "warning")
     docs = _DEFAULT_DOCS if args.docs_dir is None else _existing_folder(args.docs_dir, "--docs-dir")
     return Builder(
         build_model(settings),
