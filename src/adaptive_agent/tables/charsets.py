@@ -56,19 +56,19 @@ def declared(head: bytes) -> tuple[str, bool] | None:
 
 def guess(sample: bytes) -> str:
     """`sample` starts at the start of a line, and may end inside a character."""
-    if _decode(sample + b"\n" * (len(sample) < 4096), "utf-8") is not None:
+    if _decode(sample, "utf-8") is not None:
         return "utf-8"
-    lines = [line for line in sample.splitlines() if not line.isascii()][:300]
-    if sum(_decode(line + b"\n", "utf-8") is not None for line in lines) * 2 >= len(lines):
+    lines = [line for line in sample.splitlines(keepends=True) if not line.isascii()][:300]
+    if sum(_decode(line, "utf-8") is not None for line in lines) * 2 >= len(lines):
         return "utf-8"  # with damage, which reading reports
-    foreign = (b"\n".join(lines) + b"\n" * (len(sample) < 4096))[:20_000]
+    foreign = b"".join(lines)[:20_000]
     scores = {encoding: _score(foreign, encoding) for encoding in ("cp1252", *_EVERYDAY, "cp1251")}
     best = max(scores, key=scores.__getitem__)
     if scores[best] >= 0.75:
         return best
     from charset_normalizer import from_bytes
 
-    match = from_bytes(b"\n".join(lines), cp_isolation=[*_RARER, "big5", "euc_jp"]).best()
+    match = from_bytes(b"".join(lines[:-1] or lines), cp_isolation=[*_RARER, "big5", "euc_jp"]).best()
     return match.encoding if match else best if scores[best] >= 0 else "latin-1"
 
 

@@ -41,11 +41,17 @@ class Column(dict[str, Any]):
         self.decimal = "."
         self.day_first: bool | None = None
         self.unit = ""
+        self.sure = True  # of the decimal mark
         self.room = _REMEMBERED
         self._notes = notes
 
     def note(self, cause: str, text: str) -> None:
         self._notes.add(f"{cause}:{self.name}", f"Column {show(self.name)} {text}")
+
+    def note_two_ways(self, text: str, numeral: numerals.Numeral) -> None:
+        other = "," if self.decimal == "." else "."
+        ours, theirs = numeral.readings[self.decimal], numeral.readings[other]
+        self.note("mark", f"is ambiguous: {show(text)} is read as {ours}; decimal={other!r} gives {theirs}.")
 
     def __missing__(self, cell: str) -> Any:
         value: Any
@@ -83,6 +89,8 @@ class Column(dict[str, Any]):
             self.note("late", f"is empty at first; later, {show(text)} is read as {value}.")
         elif numeral.mark not in (None, self.decimal):
             self.note("marks", f"mixes decimal points and commas; {show(text)} is read as {value}.")
+        if numeral.ambiguous and not self.sure:
+            self.note_two_ways(text, numeral)
         if numeral.bracketed:
             self.note("brackets", f"has {show(text)}, read as {value}.")
         if numeral.unit:
@@ -187,6 +195,7 @@ def infer(
         elif survey.kind in ("number", "empty"):
             _settle_mark(column, survey, hints, marks)
             _note_day_counts(column, survey)
+            _note_versions(column, survey)
         columns.append(column)
     return columns
 
@@ -203,14 +212,13 @@ def _settle_mark(column: Column, survey: _Survey, hints: Hints, in_file: set[str
     # A lone point is a decimal point unless something in the file suggests otherwise.
     usual = column.decimal == "." and "," not in open_text and not hints.semicolons and "," not in marks
     borrowed = not own and not hints.decimal and column.decimal == "," and "." in open_text
-    if open_text and ((len(marks) != 1 and not usual) or borrowed):
-        other = "," if column.decimal == "." else "."
-        readings = survey.numerals[open_text].readings
-        column.note(
-            "mark",
-            f"is ambiguous: {show(open_text)} is read as {readings[column.decimal]}; "
-            f"decimal={other!r} gives {readings[other]}.",
-        )
+    column.sure = len(marks) == 1
+    if open_text and (borrowed or not (column.sure or usual)):
+        column.note_two_ways(open_text, survey.numerals[open_text])
+    elif "," in own and not (hints.semicolons or hints.decimal):
+        # Elsewhere 1,2 may be a list, and 192.168.100.200 an address.
+        text = next(text for text, numeral in survey.numerals.items() if numeral.mark == ",")
+        column.note("mark", f"is taken to have decimal commas: {show(text)} is read as {column[text]}.")
 
 
 def _settle_order(column: Column, survey: _Survey, hints: Hints, in_file: set[bool]) -> None:
@@ -242,3 +250,10 @@ def _note_day_counts(column: Column, survey: _Survey) -> None:
         column.note(
             "serial", f"may hold spreadsheet dates: {survey.texts[0]} would be days since 1899-12-30."
         )
+
+
+def _note_versions(column: Column, survey: _Survey) -> None:
+    texts = set(survey.texts)
+    for text in survey.texts:
+        if text.endswith(".10") and text[:-1] in texts:
+            column.note("version", f"has both {show(text[:-1])} and {show(text)}, read as the same number.")

@@ -71,9 +71,10 @@ def _not_found(path: str) -> str:
 def format_of(path: StrPath, name: str) -> Format:
     """Exports are often misnamed, so the content has the last word."""
     named = named_format(name)
-    if first_bytes(path, 4) in _WORKBOOK_STARTS:
+    start = first_bytes(path, 4)
+    if start in _WORKBOOK_STARTS:
         return "excel"
-    if named == "excel" and suffix(name) != ".xls":
+    if start and named == "excel" and suffix(name) != ".xls":
         raise TableError(f"{name} is not an Excel workbook. If it is text, name it .csv.")
     return "csv" if named in (None, "excel") else named or "csv"
 
@@ -152,7 +153,8 @@ def _first_foreign(path: StrPath, pieces: int) -> bytes:
         for _ in range(pieces):
             piece = file.read(_PIECE) + file.readline(_PIECE)
             if not piece or not piece.isascii():
-                return piece + file.read(_PIECE * 4)
+                piece += file.read(_PIECE * 4)
+                return piece + b"\n" if piece and not file.read(1) else piece  # no character is cut short
     return b""
 
 

@@ -14,9 +14,10 @@ from .notes import Notes, TableError, show, show_some
 
 TOTAL = re.compile(
     r"\W*(?:(?:grand |sub-? ?)?totals?|totale|sum|summe|gesamt(?:summe)?|somme|suma|totaal|итого|всего"
-    r"|합 ?계|총 ?계|소 ?계|총 ?합계?|계|合 ?計|総計|小計|合 ?计|总计|小计)(?: ?\(.*\))?\W*",
+    r"|합 ?계|총 ?계|소 ?계|총 ?합계?|계|合 ?計|総計|小計|合计|总计|小计)(?: ?\(.*\))?\W*",
     re.IGNORECASE,
 )
+_ASIDE = re.compile(r"#|.{1,80}:\s*$")  # a comment, or the label of an export's detail
 _LOOKED_AT = 100
 _MAX_ABOVE = 30
 _MAX_BELOW = 10
@@ -51,7 +52,9 @@ def _header_index(rows: Sequence[Sequence[str]]) -> int:
             break
         if counts[index] <= most or counts[index] < width * 0.6 or any(map(_is_data, rows[index])):
             continue
-        labelled = all(counts[i] == 1 or re.match(r"#|.*:\s*$", rows[i][0]) for i in above)
+        if counts[index] < width and _ASIDE.match(rows[index][0]):
+            continue
+        labelled = all(counts[i] == 1 or _ASIDE.match(rows[i][0]) for i in above)
         # A header may leave its first cell empty, over row labels.
         corner = not rows[first][0].strip() and most >= width - 1
         apart = not counts[index - 1] or any(_is_data(cell) for i in above for cell in rows[i][1:2])
@@ -99,7 +102,8 @@ class Layout:
         years = len(data) > 1 and all(re.fullmatch(r"(?:19|20)\d\d", cell) for cell in data)
         if data and len(data) >= below and not years:
             self._notes.add(
-                "header", f"Line {line} is used as the header but looks like data. If it is, pass header=0."
+                "header",
+                f"Line {line} is used as the header but looks like data. If it is, pass header=False.",
             )
 
     def body(self) -> Iterator[Record]:
@@ -179,7 +183,7 @@ def _index_of(start: list[Record], header: int, name: str) -> int:
         if line == header and _filled(cells):
             return index
     if header:
-        raise TableError(f"{name} has no header on line {header}. Lines count from 1; 0 means no header.")
+        raise TableError(f"{name} has no header on line {header}. Lines count from 1.")
     return -1
 
 

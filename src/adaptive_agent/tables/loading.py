@@ -44,7 +44,9 @@ def read_table(
     if decimal not in (None, ".", ","):
         raise TableError(f"decimal is '.' or ',', not {show(decimal)}.")
     separator = separator and known_separator(separator)
-    options = Options(sheet, header, encoding, separator, decimal, dayfirst, totals, whole=not stream)
+    # header=0 and header=True are other libraries' ways to say that there is one.
+    line = 0 if header is False else None if header is True else header or None
+    options = Options(sheet, line, encoding, separator, decimal, dayfirst, totals, whole=not stream)
 
     def start() -> Iterator[Row]:
         reading = read(path, Notes(os.fspath(path), publish=True), options)

@@ -1,6 +1,7 @@
 """Put the steps of reading together: text, cells, layout, column types, rows."""
 
 import os
+import re
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
@@ -20,7 +21,7 @@ from .workbook import Workbook, sheet_records
 
 class Options(NamedTuple):
     sheet: str | int | None = None
-    header: int | None = None
+    header: int | None = None  # its line; 0 for none
     encoding: str | None = None
     separator: str | None = None
     decimal: str | None = None
@@ -118,7 +119,7 @@ def _rows(source: Source, records: Iterable[Record]) -> Iterator[Row]:
     for _, cells in records:
         values = tuple(map(getitem, columns, cells))
         row = Row(zip(names, values, strict=True))
-        row._origin = tuple.__new__(Origin, (source, cells, values))  # a third of the cost of Origin(...)
+        row._origin = source.latest = tuple.__new__(Origin, (source, cells, values))  # faster than Origin()
         if len(cells) > width:
             for number, cell in enumerate(cells[width:], width + 1):
                 name = f"column_{number}"
@@ -140,7 +141,7 @@ def _is_total(source: Source, record: Record, earlier: Callable[[], Iterable[lis
     line, cells = record
     labelled = layout.has_total_label(cells)
     words = [cell for column, cell in zip(source.columns, cells, strict=False) if column.kind != "number"]
-    suspect = not all(map(str.strip, [cells[0], *words])) or any("total" in cell.lower() for cell in cells)
+    suspect = not cells[0].strip() or not "".join(words or "-").strip() or "total" in "".join(words).lower()
     adds_up = (labelled or suspect) and layout.adds_up(cells, earlier(), source.columns)
     if labelled and adds_up:
         source.total = cells
@@ -152,10 +153,11 @@ def _is_total(source: Source, record: Record, earlier: Callable[[], Iterable[lis
 
 
 def json_items(source: Source, options: Options) -> tuple[Iterator[tuple[int, Any]], bool]:
-    """The items of a JSON file, each after its size, and whether they are parsed only as they are needed."""
+    """The items of a JSON file, each after its size, and whether they are parsed on demand."""
     notes = source.notes
     file = open_text(source.path, notes, options.encoding, quick=options.quick)
     head = file.head()
+    source.indent = indent[1] if (indent := re.search(r"\n([ \t]+)", head)) else "  "
     newline = "\r\n" if "\r\n" in head else "\n"
     source.dialect = source.dialect._replace(encoding=file.encoding, bom=file.bom, newline=newline)
     if source.format == "jsonl" or documents.is_lines(file):
@@ -212,10 +214,11 @@ def _record_rows(source: Source, records: Iterable[dict[str, Any]]) -> Iterator[
         if not known.issuperset(record) and len(known) < MAX_COLUMNS:
             source.names = [*source.names, *(key for key in record if key not in known)]
             known.update(record)
-        for column in dated:
-            if type(cell := record.get(column.name)) is str:
+        cells = [record.get(column.name) for column in dated]
+        for column, cell in zip(dated, cells, strict=True):
+            if type(cell) is str:
                 row[column.name] = column[cell]
-        row._origin = Origin(source, (), ())
+        row._origin = source.latest = Origin(source, cells, [dict.get(row, column.name) for column in dated])
         yield row
 
 

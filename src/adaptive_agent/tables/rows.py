@@ -1,6 +1,6 @@
 """Rows are plain dicts in a plain list, but for errors that say what to do instead."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, NamedTuple, NoReturn
 
 from .columns import Column
@@ -24,10 +24,14 @@ class Source:
         self.headless = False
         self.document: Any = None  # the JSON around the records
         self.keys: tuple[str, ...] = ()  # the way to them
+        self.indent = "  "
+        self.latest: Origin | None = None  # of the row that a stream gave last
         self.origins: list[Origin] = []  # of every row, unless they were streamed
 
 
 class Origin(NamedTuple):
+    """A row as it was read. For JSON, only its date columns."""
+
     source: Source
     cells: Sequence[Any]
     values: Sequence[Any]
@@ -128,7 +132,7 @@ class Rows(list[Row]):
 class Stream:
     """Rows that can be looped over more than once: an iterator would be silently empty the second time."""
 
-    def __init__(self, first: Iterator[Row], again: Any) -> None:
+    def __init__(self, first: Iterator[Row], again: Callable[[], Iterator[Row]]) -> None:
         self._rows, self._again, self._used = first, again, False
 
     def __iter__(self) -> Iterator[Row]:

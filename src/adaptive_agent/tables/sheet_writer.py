@@ -26,7 +26,7 @@ def write_sheet(
     path: str, names: Sequence[Any], rows: Iterable[dict[Any, Any]], source: Source | None, notes: Notes
 ) -> None:
     try:
-        import openpyxl
+        import openpyxl  # type: ignore[import-untyped,unused-ignore]
     except ImportError:
         raise TableError(
             "Writing .xlsx needs: pip install 'adaptive-agent[data]'. Write .csv instead."

@@ -2,6 +2,7 @@
 
 import json
 import math
+import re
 from collections.abc import Mapping, Sequence
 from datetime import date, time
 from functools import cached_property
@@ -10,6 +11,8 @@ from typing import Any
 from .notes import Notes, TableError, show
 from .numerals import is_formula
 from .rows import Origin, Source, origin_of
+
+_BARE_NUMBER = re.compile(r"[-+]?[0-9]*[.,]?[0-9]*(?:[eE][-+]?[0-9]+)?")
 
 
 def plain_value(value: Any) -> Any:
@@ -63,8 +66,8 @@ class Speller:
         columns = source.columns if source else []
         self._index = {column.name: index for index, column in enumerate(columns)}
         self._decimal = "," if any(column.decimal == "," for column in columns) else "."
+        self._dated = [column.name for column in columns if column.kind == "date"]
         self._by_object: dict[int | None, dict[int, str]] = {}
-        self._seen = 0
 
     def header(self) -> list[str]:
         spelled = dict(zip(self._source.names, self._source.header, strict=False)) if self._source else {}
@@ -82,7 +85,7 @@ class Speller:
                 cell: str | None = origin.cells[index]
             else:
                 cell = None if value is None and origin else self._recall(value, index)
-            if cell is not None and cell != value and type(value) is str:
+            if cell and cell != value and "kept" not in self._notes.by_cause:
                 self._note_kept(cell, value)
             cells.append(self._new(value, index) if cell is None else cell)
         return cells
@@ -90,11 +93,19 @@ class Speller:
     def record(self, row: dict[Any, Any]) -> dict[str, Any]:
         """For JSON, where only dates were respelled on reading."""
         record = {str(name): plain_value(value) for name, value in row.items()}
-        for name, index in self._index.items():
-            if type(value := record.get(name)) is str and (cell := self._recall(value, index)):
+        origin = origin_of(row) or (self._source and self._source.latest)
+        for place, name in enumerate(self._dated):
+            if name not in record:
+                continue
+            value = cell = record[name]
+            own = origin and origin.source is self._source and (value is not None or origin_of(row))
+            if origin and own and value is origin.values[place]:
+                cell = origin.cells[place]
+            elif type(value) is str:
+                cell = self._recall(value, self._index[name]) or value
+            if cell != value:
                 record[name] = cell
-                if cell != value:
-                    self._note_kept(cell, value)
+                self._note_kept(cell, value)
         return record
 
     def _unchanged(self, value: Any, origin: Origin, index: int) -> bool:
@@ -110,9 +121,6 @@ class Speller:
         if index is None and (value is None or (isinstance(value, int) and -6 < value < 257)):
             return None
         columns = self._source.columns if index is None else [self._source.columns[index]]
-        if not self._source.origins and (seen := sum(map(len, self._source.columns))) > self._seen:
-            self._seen = seen
-            self._catch_up()
         if index not in self._by_object:
             self._by_object[index] = {}
             for column in columns:
@@ -122,21 +130,24 @@ class Speller:
                         self._by_object[index][id(column[cell])] = cell
         return self._by_object[index].get(id(value))
 
-    def _catch_up(self) -> None:
-        """A stream has read on since the spellings were indexed. Columns keep the newest last."""
-        assert self._source
-        for index, known in self._by_object.items():
-            for column in self._source.columns if index is None else [self._source.columns[index]]:
-                for cell in reversed(column):
-                    if id(column[cell]) in known:
-                        break
-                    known[id(column[cell])] = cell
-
     def _twin(self, row: dict[Any, Any]) -> Origin | None:
-        """The source row of which this is a copy, judged by the columns that both have."""
-        if not (self._source and self._source.origins and self._source.format == "csv" and self._shared):
+        """The source row from which this one was built. A wrong guess only respells an equal value."""
+        if not (self._source and self._shared):
             return None
-        return self._by_values.get(tuple(id(dict.get(row, name)) for name in self._shared))
+        if not self._source.origins:
+            return self._source.latest
+        held = tuple(id(dict.get(row, name)) for name in self._shared)
+        return self._by_values.get(held) or next(filter(None, map(self._by_own_value.get, held)), None)
+
+    @cached_property
+    def _by_own_value(self) -> dict[int, Origin | None]:
+        """Rows by the objects that no other row holds."""
+        assert self._source
+        owners: dict[int, Origin | None] = {}
+        for origin in self._source.origins:
+            for key in map(id, origin.values):
+                owners[key] = None if key in owners else origin
+        return owners
 
     @cached_property
     def _shared(self) -> dict[str, int]:
@@ -158,9 +169,9 @@ class Speller:
         self._notes.add("formula", f"A spreadsheet would run {show(text)}, so such cells get a leading '.")
         return "'" + text
 
-    def _note_kept(self, cell: str, value: str) -> None:
-        if "kept" not in self._notes.by_cause:
-            self._notes.add(
-                "kept",
-                f"Unchanged cells keep their spelling: {show(cell)}. Pass plain=True for {show(value)}.",
-            )
+    def _note_kept(self, cell: str, value: Any) -> None:
+        """A tool that was meant to trim text, or to strip units, has to learn that it did not."""
+        dressed = type(value) in (int, float) and not _BARE_NUMBER.fullmatch(cell)
+        if dressed or type(value) is str:
+            advice = f"Pass plain=True for {show(value)}."
+            self._notes.add("kept", f"Unchanged cells keep their spelling: {show(cell)}. {advice}")

@@ -1,25 +1,16 @@
 """Read a sheet of an Excel workbook as rows of text, after checking that it is safe to unpack."""
 
-import re
 from collections.abc import Iterator
 from datetime import datetime, time, timedelta
-from typing import IO, Any
+from typing import Any
 
+from .archive import inspect_archive
 from .delimited import Record
 from .files import StrPath, first_bytes
-from .limits import MAX_SHEET_CELLS, MAX_UNPACKED_BYTES
 from .notes import Notes, TableError, show, show_some
 from .numerals import TWO_WAYS
 
-_PLACE = rb"""\sr\s*=\s*["']([A-Za-z]*)([0-9]+)["']"""
-# What the reader gives as an ordinary or empty cell, without a word.
-_UNSEEN = {
-    rb"<(?:\w+:)?f\b[^<>]*(?:/>|>[^<]*</(?:\w+:)?f>)(?:<v ?/>|<v></v>)?</c>": (
-        "The workbook has formulas with no saved result, read as None. Open and save it in a spreadsheet."
-    ),
-    rb' t="e"': "The workbook has error cells such as #DIV/0!, read as None.",
-    rb'<row [^<>]*hidden="(?:1|true)"': "The workbook has hidden or filtered rows; they are read too.",
-}
+_SHEETS_TRIED = 8
 
 
 class Workbook:
@@ -29,14 +20,14 @@ class Workbook:
         self._notes = notes
         with _Guard(notes.name):
             if first_bytes(path, 2) == b"PK":
-                _inspect_archive(path, notes)
+                inspect_archive(path, notes)
             with open(path, "rb") as file:
                 self._book = CalamineWorkbook.from_filelike(file)
             sheets = [s for s in self._book.sheets_metadata if s.typ == SheetTypeEnum.WorkSheet]
         self.sheets = [s.name for s in sorted(sheets, key=lambda s: s.visible != SheetVisibleEnum.Visible)]
 
     def load(self, wanted: str | int | None) -> tuple[str, Any]:
-        """The sheet asked for, or else the first that holds anything, and its name."""
+        """The sheet asked for, or else the first that holds a table, and its name."""
         names = self.sheets
         if wanted is not None:
             names = [
@@ -45,13 +36,19 @@ class Workbook:
             if not names:
                 listed = show_some(self.sheets, 30)
                 raise TableError(f"{self._notes.name} has no sheet {show(wanted)}. Its sheets: {listed}.")
-        for name in names:
+        best: tuple[str, Any] | None = None
+        for name in names[:_SHEETS_TRIED]:
             with _Guard(self._notes.name):
                 sheet = self._book.get_sheet_by_name(name)
-            if sheet.start is not None:
-                self._explain(name, sheet, chosen=wanted is not None)
-                return name, sheet
-        raise TableError(f"{self._notes.name} is empty.")
+            # A cover sheet has a line or two of text in one column.
+            if sheet.start is not None and (not best or sheet.width > 1):
+                best = name, sheet
+                if sheet.width > 1:
+                    break
+        if not best:
+            raise TableError(f"{self._notes.name} is empty.")
+        self._explain(*best, chosen=wanted is not None)
+        return best
 
     def parse_all(self) -> int:
         """Raise if any sheet is damaged; return how many there are."""
@@ -103,44 +100,3 @@ class _Guard:
             raise TableError(
                 f"{self._name} is damaged, locked with a password, or not a workbook: {show(str(error), 100)}"
             ) from None
-
-
-def _inspect_archive(path: StrPath, notes: Notes) -> None:
-    import zipfile
-
-    with zipfile.ZipFile(path) as archive:
-        if "xl/workbook.xml" not in archive.namelist():
-            raise TableError(
-                f"{notes.name} is a zip file, but not an .xlsx workbook. Save it as .xlsx or .csv."
-            )
-        if sum(member.file_size for member in archive.infolist()) > MAX_UNPACKED_BYTES:
-            raise TableError(
-                f"{notes.name} unpacks to over {MAX_UNPACKED_BYTES // 10**6} MB. Save it as .csv."
-            )
-        # Reading each part to its end also proves the size that it declares.
-        for member in archive.infolist():
-            with archive.open(member) as part:
-                _inspect_part(part, notes)
-
-
-def _inspect_part(part: IO[bytes], notes: Notes) -> None:
-    """The reader allocates the whole rectangle that a sheet's cells span, so one far cell is enough."""
-    height = width = 0
-    overlap, is_sheet = b"", False
-    while piece := part.read(1 << 20):
-        text, overlap = overlap + piece, piece[-300:]
-        is_sheet = is_sheet or b"sheetData" in text
-        if not is_sheet:
-            continue
-        # Cells that only carry formatting close at once, and are not allocated.
-        places = re.findall(_PLACE + rb"[^<>/]*+>", text)
-        for letters in {letters.upper() for letters, _ in places}:
-            width = max(width, sum((c - 64) * 26**n for n, c in enumerate(reversed(letters[:8]))))
-        height = max([height, *(int(digits[:12]) for letters, digits in places if letters)])
-        if height * width > MAX_SHEET_CELLS:
-            raise TableError(
-                f"{notes.name} has a sheet that spans over {MAX_SHEET_CELLS:,} cells. Save it as .csv."
-            )
-        for pattern, note in _UNSEEN.items():
-            if re.search(pattern, text):
-                notes.add(note, note)

@@ -157,7 +157,8 @@ def _json(records: list[dict[str, Any]], replaced: Source | None, dialect: Diale
     if replaced and replaced.keys:
         document = replaced.document
         documents.follow(document, replaced.keys[:-1])[replaced.keys[-1]] = records
-    yield (json.dumps(document, ensure_ascii=False, indent=2) + "\n").replace("\n", dialect.newline)
+    indent = replaced.indent if replaced else 2
+    yield (json.dumps(document, ensure_ascii=False, indent=indent) + "\n").replace("\n", dialect.newline)
 
 
 def _grid(

@@ -1,0 +1,154 @@
+import copy
+import json
+from datetime import date
+from decimal import Decimal
+from pathlib import Path
+
+import pytest
+
+from adaptive_agent.tables import TableError, drain_notes, is_formula, read_table, write_table
+
+MESSY = (
+    " 이름 ;zip;price;on;note;n\r\n"
+    "김철수;00501;1.234,50;31.01.2026;=A1;n/a\r\n"
+    " 이영희;12345;2,5;01.02.2026;;\r\n"
+    "박민수;12346;2,50;1.2.2026;x;+7\r\n"
+)
+COPIES = {
+    "themselves": lambda rows: rows,
+    "dicts": lambda rows: [dict(row) for row in rows],
+    "tuples": lambda rows: [dict(items) for items in dict.fromkeys(tuple(row.items()) for row in rows)],
+    "deep copies": copy.deepcopy,
+    "a generator": lambda rows: (row.copy() for row in rows),
+}
+
+
+def text(path):
+    return Path(path).read_bytes().decode()
+
+
+@pytest.mark.parametrize("encoding", ["cp949", "utf-8-sig", "utf-16"])
+@pytest.mark.parametrize("copied", COPIES.values(), ids=COPIES)
+def test_unchanged_rows_are_written_byte_for_byte(save, encoding, copied):
+    write_table("out/o.csv", copied(read_table(save(MESSY.encode(encoding)))))
+    assert Path("out/o.csv").read_bytes() == MESSY.encode(encoding)
+
+
+def test_the_published_tables_survive_a_rewrite(shared):
+    paths = sorted((shared / "data/tasks").glob("*/tables/*.csv"))
+    assert paths
+    for path in paths:
+        write_table("o.csv", read_table(path, totals=True))
+        assert Path("o.csv").read_bytes() == path.read_bytes(), path.name
+
+
+def test_only_changed_cells_are_respelled_and_in_the_file_s_manner(save):
+    rows = read_table(save(MESSY))
+    rows[0]["price"] += 1
+    rows[0]["note"] = "=B2"
+    write_table("o.csv", [{**row, "half": 0.5} for row in rows])
+    assert text("o.csv").splitlines()[1:3] == [
+        "김철수;00501;1235,5;31.01.2026;'=B2;n/a;0,5",
+        " 이영희;12345;2,5;01.02.2026;;;0,5",
+    ]
+
+
+def test_renamed_columns_keep_their_spelling(save):
+    rows = read_table(save(MESSY))
+    write_table("o.csv", [{"cost": row["price"], "day": row["on"]} for row in rows])
+    assert text("o.csv") == "cost;day\r\n1.234,50;31.01.2026\r\n2,5;01.02.2026\r\n2,50;1.2.2026\r\n"
+
+
+def test_plain_writes_the_values_and_a_note_tells_of_it(save):
+    rows = read_table(save("on;price\n31.01.2026;1.234,50\n".encode("utf-16")))
+    write_table("o.csv", rows)
+    assert "plain=True for '2026-01-31'" in drain_notes()[-1]
+    assert text(write_table("o.csv", rows, plain=True)) == "on,price\n2026-01-31,1234.5\n"
+
+
+def test_a_date_that_the_tool_formats_is_written_that_way(save):
+    rows = read_table(save("on\n31.01.2026\n"))
+    rows[0]["on"] = date.fromisoformat(rows[0]["on"]).isoformat()
+    assert text(write_table("o.csv", rows)) == "on\n2026-01-31\n"
+
+
+def test_the_name_and_options_can_change_the_dialect(save):
+    rows = read_table(save("a\tb\n1.50\té\n", "t.tsv"))
+    assert text(write_table("o.csv", rows)) == "a,b\n1.50,é\n"
+    write_table("o.csv", rows, separator=";", encoding="cp1252")
+    assert Path("o.csv").read_bytes() == b"a;b\n1.50;\xe9\n"
+
+
+def test_rewriting_in_place_keeps_the_title_and_a_total_that_still_holds(save):
+    content = "sep=;\nSales\n\nwho;n\nb;1\na;2\nTotal;3\n\nSource: us\n"
+    path = save(content)
+    write_table(path, sorted(read_table(path), key=lambda row: row["who"]))
+    assert text(path) == content.replace("b;1\na;2", "a;2\nb;1")
+    write_table(path, read_table(path)[:1])
+    assert "Total" not in text(path)
+    assert "no longer fits" in drain_notes()[-1]
+
+
+def test_a_stream_can_replace_its_own_file(save):
+    content = "n,text\n" + "".join(f"{n}.50,{'x' * 300 * (n < 4000)}\n" for n in range(26_000))
+    path = save(content)
+    write_table(path, (dict(row) for row in read_table(path, stream=True)))
+    assert text(path) == content
+
+
+def test_text_that_the_encoding_lacks_moves_the_file_to_utf8(save):
+    rows = read_table(save("a,b\nJosé,1\n".encode("cp1252")))
+    assert text(write_table("o.csv", [*rows, {"a": "김"}])) == "\ufeffa,b\nJosé,1\n김,\n"
+    assert "Written as UTF-8" in drain_notes()[-1]
+
+
+def test_an_empty_result_keeps_the_header(save):
+    read_table(save("a;b\n1;2\n"))
+    assert text(write_table("o.csv", [])) == "a;b\n"
+
+
+@pytest.mark.parametrize("cell", ["=1+1", "+A1", "-2+3", "@SUM(A1)", "\t=1", " =1", "＝1", "-cmd|x"])
+def test_new_formulas_are_written_as_text(cell):
+    assert is_formula(cell)
+    assert text(write_table("o.csv", [{cell: cell, "n": 1}])) == f"'{cell},n\n'{cell},1\n"
+
+
+@pytest.mark.parametrize("cell", ["-200", "+5", "-1,5", "-1.5e-07", "-5%", "-$3", "-", "a=b", "", -200, None])
+def test_numbers_and_dashes_are_no_formulas(cell):
+    assert not is_formula(cell)
+
+
+def test_text_from_json_is_new_to_a_csv(save):
+    assert text(write_table("o.csv", read_table(save('[{"a": "=1"}]', "t.json")))) == "a\n'=1\n"
+
+
+def test_each_format():
+    rows = [{"a": "x|y\n<b>", "b": Decimal("1.10")}, {"a": date(2026, 1, 2), "c": float("nan")}]
+    plain = [{"a": "x|y\n<b>", "b": 1.1}, {"a": "2026-01-02", "c": None}]
+    assert json.loads(text(write_table("o.json", rows))) == plain
+    assert [json.loads(line) for line in text(write_table("o.jsonl", rows)).splitlines()] == plain
+    assert text(write_table("o.tsv", rows)) == 'a\tb\tc\n"x|y\n<b>"\t1.10\t\n2026-01-02\t\t\n'
+    assert text(write_table("o.md", rows, columns=["b", "a"])) == (
+        "| b | a |\n| --- | --- |\n| 1.10 | x\\|y<br>\\<b> |\n|  | 2026-01-02 |\n"
+    )
+    assert text(write_table("o.csv", [(1, 2)], columns=["a", "b"])) == "a,b\n1,2\n"
+
+
+@pytest.mark.parametrize(
+    ("rows", "options", "advice"),
+    [
+        ("a,b", {}, r"open\(path"),
+        ({"a": 1}, {}, "list of dicts"),
+        ([[1, 2]], {}, "columns="),
+        ([], {}, "no rows"),
+        ([{"amount": 1}], {"columns": ["amont"]}, "Nearest: 'amount'"),
+        ([{"a": "김"}], {"encoding": "cp1252"}, "Cannot write '김'"),
+        ([{"a": "\ud800"}], {}, "Cannot write"),
+        ([{"a": len}], {}, "not a value"),
+        (iter([{"a": 1}] * 1000 + [{"b": 2}]), {}, "'b' first appears"),
+    ],
+)
+def test_a_refused_write_says_why_and_leaves_the_file(save, rows, options, advice):
+    with pytest.raises(TableError, match=advice):
+        write_table(save("precious"), rows, **options)
+    assert text("t.csv") == "precious"
