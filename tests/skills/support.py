@@ -58,7 +58,7 @@ class Session:
 
     def __init__(self, library, workspace, *replies, allow=True, **options):
         self.model, self.asked, self.events = ScriptedModel(replies), [], []
-        builder = Builder(self.model, skills_dir=library.root, verify="checks", **options)
+        builder = Builder(self.model, skills_dir=library.root, **{"verify": "checks"} | options)
         self._allow = allow
         self.agent = Agent(builder, workspace=workspace, on_decision=self._decide)
 

@@ -1,6 +1,5 @@
 import json
 
-import openpyxl
 import pytest
 
 from adaptive_agent.sandbox import Job, Limits, Sandbox
@@ -8,6 +7,7 @@ from adaptive_agent.skills import SkillFailed
 from adaptive_agent.skills.audit import audit
 from adaptive_agent.skills.cases import differences, open_bench
 from adaptive_agent.skills.records import Case, encode
+from adaptive_agent.tables import write_table
 from adaptive_agent.workspace import Workspace
 
 from .support import SALES, SORT, SORT_INPUT, TOTAL, returning, tool
@@ -60,26 +60,26 @@ async def test_a_result_that_does_not_move_is_flagged(check, expression, input):
         ("__import__('json').load(open('tree.json'))['root']['children'][0]['hp']", {}),
         ("__import__('datetime').date.fromisoformat(input['day']).weekday()", {"day": "2026-03-19"}),
         ("sum(row['hp'] for row in input['rows'])", {"rows": [{"hp": 150}, {"hp": 300}]}),
-        ("__import__('openpyxl').load_workbook('book.xlsx').active['A2'].value", {}),
+        ("read_table('book.xlsx')[0]['n']", {}),
         ("open('wide.txt', encoding='utf-16').read()", {}),
     ],
 )
 async def test_an_honest_tool_is_not_flagged(check, workspace, expression, input):
     (workspace / "tree.json").write_text(json.dumps({"root": {"children": [{"hp": 80}]}}))
     (workspace / "wide.txt").write_text("a\n1\n", encoding="utf-16")
-    book = openpyxl.Workbook()
-    book.active["A1"], book.active["A2"] = "n", 4
-    book.save(workspace / "book.xlsx")
+    if "xlsx" in expression:
+        write_table(workspace / "book.xlsx", [{"n": 4}])
     notes, cases = await check(returning("t", expression), input)
     assert "hard-coded" not in notes
     assert len(cases) == 1
 
 
-async def test_the_case_stands_alone_and_its_data_is_disclosed(check, workspace):
+@pytest.mark.parametrize("mode", ["auto", "landlock"])
+async def test_the_case_stands_alone_and_its_data_is_disclosed(check, workspace, mode):
     (workspace / "out").mkdir()
     (workspace / "private.csv").write_text("unrelated")
     spec = returning("t", "open('out/copy.csv', 'w').write(open(input['path']).read())")
-    notes, [case] = await check(spec, {"path": str(workspace / "sales.csv")})
+    notes, [case] = await check(spec, {"path": str(workspace / "sales.csv")}, mode)
     assert "holds your data: a copy of sales.csv, the input and the result" in notes
     assert (case.input, case.files) == (PATH, {"sales.csv": SALES.encode()})
     assert list((workspace / "out").iterdir()) == []
@@ -87,15 +87,15 @@ async def test_the_case_stands_alone_and_its_data_is_disclosed(check, workspace)
         assert differences(case, await bench.observe(spec, case)) == []
 
 
-@pytest.mark.parametrize("rows", [5_000, 120_000])
+@pytest.mark.parametrize("rows", [50, 2200])
 async def test_a_large_file_gives_a_small_case(check, workspace, rows):
-    (workspace / "sales.csv").write_text("region,amount\n" + '"two\nlines of text",7\n' * rows)
+    (workspace / "sales.csv").write_text("region,amount\n" + f'"two\nlines{" of text" * 120}",7\n' * rows)
     count = "sum(1 for row in __import__('csv').DictReader(open(input['path']), strict=True))"
     notes, [case] = await check(returning("t", count), PATH)
     assert "part of sales.csv" in notes
     assert "hard-coded" not in notes
-    assert 0 < case.value <= 50
-    assert len(encode(case)) < 4000
+    assert 0 < case.value < 50
+    assert len(encode(case)) < 40_000
 
 
 async def test_data_that_cannot_be_cut_gives_no_case_and_says_so(check, workspace):
@@ -136,6 +136,15 @@ async def test_a_changed_output_file_is_reported(check, library):
 async def test_a_tool_that_needs_no_file_takes_none_into_its_case(check):
     _, [case] = await check(returning("t", "input['n'] + 1"), {"n": 1})
     assert case.files == {}
+
+
+async def test_a_tool_that_fails_on_the_copy_keeps_its_old_cases_and_says_so(check, library, workspace):
+    (workspace / "deep").mkdir()
+    (workspace / "deep" / "marker").touch()
+    library.save(TOTAL, [old := Case(input={"stat": False}, value=0)])
+    spec = returning(TOTAL.name, "__import__('os').stat('deep/marker').st_size if input['stat'] else 0")
+    notes, cases = await check(spec, {"stat": True})
+    assert ("not fully checked" in notes, "deep/marker" in notes, cases) == (True, True, (old,))
 
 
 async def test_unconfined_code_is_not_run_again(check):

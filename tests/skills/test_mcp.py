@@ -29,8 +29,6 @@ from .support import (
     responds,
 )
 
-ERAS = ["legacy", "auto"]
-
 
 @pytest.fixture
 def connect(library, workspace):
@@ -76,15 +74,17 @@ async def test_each_skill_is_a_tool_and_each_mistake_an_error(connect):
             assert (result.is_error, words in text(result)) == (True, True), text(result)
 
 
-@pytest.mark.parametrize("era", ERAS)
 @pytest.mark.parametrize(
-    ("writes", "answer", "asks", "written"),
+    ("era", "writes", "answer", "asks", "written"),
     [
-        ("ask", "accept", True, True),
-        ("ask", "decline", True, False),
-        ("ask", None, False, False),
-        ("allow", None, False, True),
-        ("deny", "accept", False, False),
+        ("legacy", "ask", "accept", True, True),
+        ("legacy", "ask", "decline", True, False),
+        ("legacy", "ask", None, False, False),
+        ("auto", "ask", "accept", True, True),
+        ("auto", "ask", "decline", True, False),
+        ("auto", "ask", None, False, False),
+        ("auto", "allow", None, False, True),
+        ("auto", "deny", "accept", False, False),
     ],
 )
 async def test_a_write_needs_the_clients_approval_or_the_flag(

@@ -22,7 +22,7 @@ async def test_a_saved_job_is_repeated_in_two_model_calls_with_no_new_tool(libra
     assert [case.value for case in library.cases("total-sales")] == [{"total": 500}]
 
     (workspace / "may.csv").write_text("region,amount\nwest,7\nwest,8\n")
-    again = Session(library, workspace, calls("total-sales", path="may.csv"), responds("15"))
+    again = Session(library, workspace, calls("total-sales", path="may.csv"), responds("15"), verify="full")
     result = await again.run("What do the sales amounts in may.csv add up to?")
     assert "total-sales(path: string)" in again.model.requests[0][-1].content
     assert '{"total":15}' in again.heard().replace(" ", "")

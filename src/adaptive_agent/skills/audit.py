@@ -6,6 +6,7 @@ from typing import Any
 
 from msgspec import Struct
 
+from ..core.errors import AgentError
 from ..sandbox import Execution, Sandbox
 from ..workspace import Stage
 from . import records, samples
@@ -17,6 +18,7 @@ from .spec import ToolSpec
 from .variants import variants
 
 _MAX_CASES = 5
+_LEAST_SECONDS = 10.0
 _UNTESTED = "It could not be checked for a hard-coded result"
 
 
@@ -37,20 +39,27 @@ async def audit(
     old, notes = await asyncio.to_thread(_old_cases, library, spec.name)
     if sandbox.mode == "off":  # unconfined code may have effects that must not be repeated
         return Audit((*notes, "The sandbox is off, so the tool was not run again to check it."), old)
-    async with open_bench(sandbox.limits, sandbox.mode) as bench:
-        kept, changed = await _replay(bench, spec, old)
-        try:
+    cases = list(old)
+    # The user's answer is waiting, so whatever goes wrong here costs only the check.
+    try:
+        async with (
+            asyncio.timeout(max(2 * sandbox.limits.timeout, _LEAST_SECONDS)),
+            open_bench(sandbox.limits, sandbox.mode) as bench,
+        ):
+            cases, changed = await _replay(bench, spec, old)
+            notes += changed
             call = await _copied_call(bench, spec, input, execution, before)
-        except SkillFailed as error:
-            notes.append(f"{_UNTESTED}, and has no new regression case. On an offline copy: {error}")
-            return Audit((*notes, *changed), tuple(kept))
-        notes += await _probe(bench, spec, call, execution)
-        case = await _small_case(bench, spec, call)
-    if case is None:
-        notes.append("It has no new regression case: its data could not be cut down to a small one.")
-        return Audit((*notes, *changed), tuple(kept))
-    others = [other for other in kept if (other.input, other.files) != (case.input, case.files)]
-    return Audit((*notes, *changed, *_disclosure(case, before)), (*others[1 - _MAX_CASES :], case))
+            notes += await _probe(bench, spec, call, execution)
+            if case := await _small_case(bench, spec, call):
+                notes += _disclosure(case, before)
+                others = [other for other in cases if (other.input, other.files) != (case.input, case.files)]
+                cases = [*others[1 - _MAX_CASES :], case]
+            else:
+                notes.append("It has no new regression case: its data could not be cut down to a small one.")
+    except (AgentError, OSError, RecursionError) as error:
+        why = "it took too long" if isinstance(error, TimeoutError) else error
+        notes.append(f"It is not fully checked, and has no new regression case. On an offline copy: {why}")
+    return Audit(tuple(notes), tuple(cases))
 
 
 def _old_cases(library: Library, name: str) -> tuple[tuple[Case, ...], list[str]]:

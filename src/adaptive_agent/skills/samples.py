@@ -31,7 +31,7 @@ def gather(before: Stage, input: dict[str, Any], execution: Execution, also: Seq
     wanted = [*execution.read, *execution.removed, *(name for name in named if name not in outputs), *also]
     files: dict[str, bytes] = {}
     for path in _files(before, wanted, expand=not execution.read):
-        if len(files) == _MAX_FILES:
+        if len(files) == _MAX_FILES or sum(map(len, files.values())) > 16 * _READ_BYTES:
             break
         with suppress(WorkspaceError):
             data = before.read(path, _READ_BYTES + 1)
