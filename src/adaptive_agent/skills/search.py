@@ -8,13 +8,11 @@ from collections.abc import Iterable, Sequence
 from .words import fold, rarity, terms
 
 # Nearly every tool and request has some of these, so they say little about the job.
-_COMMONPLACE = frozenset(
-    terms(
-        "csv tsv json jsonl xlsx txt md file folder data table row column value path input output result "
-        "tool read write save return make create get show list new name number "
-        "파일 데이터 결과 저장 입력 출력 도구 반환 행 열 값 文件 数据 结果 保存 输入 输出 工具 返回 读取"
-    )
-)
+_COMMON_WORDS = """csv tsv json jsonl xlsx txt md file folder data table row column value path input output
+    result tool read write save return make create get show list new name number"""
+_COMMON_TERMS = """파일 데이 이터 결과 저장 입력 출력 도구 반환 행 열 값
+    文件 数据 结果 保存 输入 输出 工具 返回 读取"""
+_COMMONPLACE = frozenset([*terms(_COMMON_WORDS), *_COMMON_TERMS.split()])
 _SLIGHT = 0.25
 _LONG = 12.0  # past this weight, more words do not make a text harder to match
 _ALIKE = 0.25

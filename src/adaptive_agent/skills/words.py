@@ -10,8 +10,10 @@ from functools import lru_cache
 from .spec import WORD_BREAK
 
 _HAN = "\u3040-\u30ff\u3400-\u9fff"
-_RUN = re.compile(f"[가-힣]+|[{_HAN}]+|[^\\W_가-힣{_HAN}]+")
-_IS_HAN = re.compile(f"[{_HAN}]")
+# Wide classes take milliseconds to compile, so these wait until some text needs them.
+_RUN = f"[가-힣]+|[{_HAN}]+|[^\\W_가-힣{_HAN}]+"
+_IS_HAN = f"[{_HAN}]"
+_ASCII_RUN = re.compile("[a-z0-9]+")
 
 _ENGLISH_GRAMMAR = """
     a about all also an and any are as at be been but by can could did do does each every
@@ -38,7 +40,9 @@ def fold(text: str) -> str:
 
 def terms(text: str) -> list[str]:
     """The search terms of `text`, in order and with repeats. Words of mere grammar are left out."""
-    return [term for run in _RUN.findall(fold(WORD_BREAK.sub(" ", text))) for term in _cut(run)]
+    folded = fold(WORD_BREAK.sub(" ", text))
+    runs = _ASCII_RUN.findall(folded) if folded.isascii() else re.findall(_RUN, folded)
+    return [term for run in runs for term in _cut(run)]
 
 
 def rank(query: str, texts: Sequence[str]) -> list[tuple[int, float]]:
@@ -68,7 +72,7 @@ def _cut(run: str) -> tuple[str, ...]:
         return ()
     if "가" <= run[0] <= "힣":
         return tuple(_pairs(_KOREAN_ENDING.sub("", run)))
-    if _IS_HAN.match(run):
+    if not run.isascii() and re.match(_IS_HAN, run):
         return tuple(pair for part in _CHINESE_GRAMMAR.split(run) if part for pair in _pairs(part))
     return (_ENGLISH_TAIL.sub("", _ENGLISH_ENDING.sub("", run)),)
 
