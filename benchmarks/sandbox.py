@@ -21,13 +21,21 @@ TOOL = "import csv, json\ndef run(input):\n    return {'n': input['n'] + 1}\n"
 TRIVIAL = Job(TOOL, "run", {"n": 1})
 READ = Job("open('small.txt').read()")
 WRITE = Job("import os\nopen('out.txt', 'w').write(os.urandom(8).hex())")
+READ_ALL = """
+import os
+for top, _, names in os.walk("."):
+    for name in names:
+        open(f"{top}/{name}", "rb").read()
+"""
 PAUSE_SECONDS = 0.03
 WARM_UP_SECONDS = 0.5
 
 
-async def plain_python():
-    program = TOOL + "print(json.dumps(run({'n': 1})))"
-    subprocess.run([sys.executable, "-I", "-c", program], check=True, capture_output=True)
+def plain_python(program, folder):
+    async def run():
+        subprocess.run([sys.executable, "-I", "-c", program], cwd=folder, check=True, capture_output=True)
+
+    return run
 
 
 def calling(box, stage, job):
@@ -64,7 +72,7 @@ async def measure(mode, empty, large, rounds):
     async with Sandbox(empty, mode=mode) as box, Sandbox(large, mode=mode) as big_box:
         with empty.stage() as stage, large.stage() as big_stage:
             actions = {
-                "python": plain_python,
+                "python": plain_python(TOOL + "print(json.dumps(run({'n': 1})))", empty.root),
                 "trivial": calling(box, stage, TRIVIAL),
                 "read": calling(box, stage, READ),
                 "big read": calling(big_box, big_stage, READ),
@@ -75,6 +83,11 @@ async def measure(mode, empty, large, rounds):
             await asyncio.sleep(WARM_UP_SECONDS)
             ms = await medians(actions, rounds)
             ms |= await medians({"rush": actions["trivial"]}, rounds, pause=0)
+            everything = {
+                "all": calling(big_box, big_stage, Job(READ_ALL)),
+                "python all": plain_python(READ_ALL, large.root),
+            }
+            ms |= await medians(everything, 3)
             tier = await box.tier()
     ms |= await medians({"cold": starting(empty, mode)}, max(3, rounds // 4))
     return tier.name, [
@@ -83,6 +96,7 @@ async def measure(mode, empty, large, rounds):
         ("open, one call, close", ms["cold"], "python -I", ms["python"], None),
         ("read, large workspace", ms["big read"], "small one", ms["read"], 2),
         ("write, large workspace", ms["big write"], "small one", ms["write"], 2),
+        ("read every file", ms["all"], "python -I", ms["python all"], None),
     ]
 
 

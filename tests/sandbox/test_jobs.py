@@ -52,6 +52,7 @@ async def test_each_kind_of_failure_is_explained(bench):
         ("return {1: 0, '1': 0}", 1, "two keys"),
         ("a = []; a.append(a); return a", 1, "holds itself"),
         ("return run(0)", 1, "RecursionError"),
+        ("return 10**5000", 1, "Return it as text"),
         ("return (", 1, "SyntaxError"),
         ("return '\0'", 1, "null bytes"),
         ("exit(0)", 1, "exited before run() returned"),

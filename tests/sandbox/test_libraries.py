@@ -1,7 +1,7 @@
 """Native code and threads work inside, and their harmless probing is not reported as a refusal."""
 
 from adaptive_agent.sandbox import available_packages
-from tests.sandbox.support import BROKERED, put, reasons
+from tests.sandbox.support import BROKERED, on, put, reasons
 
 
 def test_the_data_extra_is_offered():
@@ -21,6 +21,29 @@ async def test_duckdb(bench):
     assert execution.value == [[3 * sum(range(1000000))]], execution.stderr
     assert (execution.refusals, execution.read) == ((), ("n.csv",))
     assert execution.written == ("out.parquet", "store.duckdb")
+
+
+@on("landlock")
+async def test_duckdb_plans_for_the_memory_cap_and_draws_no_progress_bar(bench):
+    await bench.open(memory_bytes=2 << 30)
+    limit, bar = await bench.value("""
+        import duckdb
+        query = "select current_setting('memory_limit'), current_setting('enable_progress_bar')"
+        duckdb.sql(query).fetchall()[0]
+    """)
+    assert (limit.split()[1], bar) == ("MiB", False)
+    assert 500 < float(limit.split()[0]) < 1024
+
+
+@on("landlock")
+async def test_duckdb_leaves_no_spill_files(bench):
+    execution = await bench.run("""
+        import duckdb, os
+        duckdb.sql("set memory_limit = '8MB'; set threads = 1")
+        duckdb.sql("create table t as select random() from range(2000000)")
+        bool(os.listdir(".tmp"))
+    """)
+    assert (execution.value, execution.written) == (True, ()), execution.stderr
 
 
 @BROKERED
@@ -52,7 +75,7 @@ async def test_the_standard_library(bench):
         seoul = datetime.datetime(2024, 1, 1, tzinfo=zoneinfo.ZoneInfo("Asia/Seoul"))
         with concurrent.futures.ThreadPoolExecutor(4) as pool:
             sizes = list(pool.map(len, ["a", "bb"]))
-        print("seen", file=open("/dev/stdout", "w"), flush=True), open("/dev/null", "w").write("unseen")
+        uuid.uuid1(), print("seen", file=open("/dev/stdout", "w"), flush=True), open("/dev/null", "w").write("unseen")
         [db.execute("select n from t").fetchone(), asyncio.run(asyncio.to_thread(abs, -1)), seoul, sizes]
     """)
     assert execution.value == [[7], 1, "2024-01-01T00:00:00+09:00", [1, 2]], execution.stderr

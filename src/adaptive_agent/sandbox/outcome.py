@@ -113,6 +113,8 @@ def _refusals(denials: list[tuple[str, str]], job: Job, shown: str, limits: Limi
             kind = "process"
         if kind not in _WORDS or not _was_meant(kind, subject, job, shown):
             continue
+        if kind == "read_outside" and ("write_outside", subject) in denials:
+            continue
         counts[kind] = counts.get(kind, 0) + 1
         if counts[kind] <= _SHOWN_PER_KIND:
             reason, words = _WORDS[kind]

@@ -21,7 +21,7 @@ _GRACE_SECONDS = 2.0
 # Loaded while nothing is asked of us, so that they delay neither the first call nor the later ones.
 _COMMON = (
     "adaptive_agent.tables collections datetime decimal pathlib math statistics glob shutil ast traceback "
-    "encodings.utf_8_sig"
+    "tempfile encodings.utf_8_sig"
 )
 
 

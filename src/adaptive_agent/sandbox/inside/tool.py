@@ -44,6 +44,8 @@ class Runner:
         self._importable = {*sys.stdlib_module_names, *packages, "adaptive_agent", "__main__", "tool"}
         self._sites = tuple(sites)
         site.setquit()
+        # The native half of `uuid` keeps a file under /var, and the tool would be blamed for that write.
+        sys.modules["_uuid"] = None  # type: ignore[assignment]
         # By the line, so that a tool which is stopped has still said what it printed.
         streams = (open(fd, "w", 1, "utf-8", "replace", closefd=False) for fd in (1, 2))  # noqa: SIM115
         vars(sys).update(zip(("stdout", "stderr"), streams, strict=True))
@@ -61,6 +63,7 @@ class Runner:
     def _new_module(self) -> None:
         self._module = type(sys)("tool")
         self._scope = vars(self._module)
+        self._scope["__file__"] = "tool.py"  # without one, DuckDB prints progress bars
         # Among the builtins, a tool's own function of the same name takes their place without a clash.
         helpers = {name: _from_tables(name) for name in ("read_table", "write_table")}
         self._scope["__builtins__"] = vars(builtins) | helpers | {"__import__": self._import}
@@ -130,11 +133,13 @@ class Runner:
             sys.modules["threading"]._shutdown()
         atexit._run_exitfuncs()
         self._drop_variables()
+        if close := getattr(sys.modules.get("duckdb"), "close", None):
+            close()  # its default connection keeps a folder of spill files in the workspace until then
 
     def _drop_variables(self) -> None:
         # Flush first: a finaliser would swallow "no space left".
         _flush_files()
-        for name in reversed([name for name in self._scope if name != "__builtins__"]):
+        for name in reversed([name for name in self._scope if not name.startswith("__")]):
             self._scope[name] = None
         gc.collect()
         _flush_files()

@@ -14,10 +14,13 @@ if TYPE_CHECKING:
 
 _SCALARS = (str, int, float, bool, type(None))
 _MAX_DEPTH = 100
+_MAX_BITS = 14_000  # Python refuses to parse a much longer one
 
 
 def plain(value: Any, depth: int = 0) -> object:
     """Raises TypeError for a value with no JSON form."""
+    if type(value) is int and value.bit_length() > _MAX_BITS:
+        raise ValueError("The result holds a number of over 4,000 digits. Return it as text.")
     if type(value) in _SCALARS:
         return value
     if depth > _MAX_DEPTH:

@@ -13,12 +13,17 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import NoReturn
 
+_CORES = min(os.cpu_count() or 1, 8)
+
 
 def begin(plan: wire.Plan, scratch: str, orders: int, result: int, link: int) -> NoReturn:
     """Called just after the fork. An empty frame on `link` tells the supervisor that we are confined."""
     try:
         os.setsid()
         os.environ.update(HOME=wire.HOME, TMPDIR=scratch, MPLCONFIGDIR=f"{scratch}/matplotlib")
+        # DuckDB sizes itself by these. Within the cap it spills to disk; beyond it, it would just fail.
+        os.environ["SLURM_MEM_PER_NODE"] = str(max(1, plan.memory_bytes >> 21))  # half, in megabytes
+        os.environ["SLURM_CPUS_ON_NODE"] = str(min(_CORES, plan.processes))
         os.chdir(plan.copy or "/")
         # Before confinement, since the broker answers only once there is code to run.
         runner = tool.Runner(plan.packages, plan.sites)
