@@ -63,6 +63,13 @@ def test_undo_takes_the_change_back_and_the_agent_hears_of_it(cli):
     assert "nothing to undo" in done.err
 
 
+def test_undo_with_another_agent_leaves_the_builders_older_change_alone(cli):
+    cli.script(write("a.txt", "x"), respond("Saved."))
+    cli("run", "Write", "--yes")
+    assert "codex writes files itself" in cli("chat", "--agent", "codex", stdin="/undo\n").out
+    assert (cli.workspace / "a.txt").exists()
+
+
 def test_a_failed_turn_keeps_the_chat_and_its_history(cli):
     cli.script(respond("Noted."), HttpFailure(400, "Out of credit"), respond("Blue."))
     done = cli("chat", stdin="I like blue\nHello?\nWhich colour?\n")

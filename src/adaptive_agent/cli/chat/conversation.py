@@ -76,6 +76,11 @@ class Conversation:
     def _undo(self) -> None:
         from ...workspace import Workspace
 
+        if (name := self._agent.driver.name) != "builder":  # it would take back some older change instead
+            self._view.screen.show(
+                [("warning", f"{name} writes files itself, so /undo cannot take that back.")]
+            )
+            return
         try:
             changes = Workspace(self._agent.workspace, hidden=self._hidden).undo()
         except (AgentError, OSError) as error:
