@@ -10,7 +10,7 @@ _EXPORTS = {
     "core.changes": "Change TableChange",
     "core.decisions": "Allow Answer Deny Permission PlanReview Question Step",
     "core.driver": "Driver Outcome Trace Turn",
-    "core.errors": "AgentError DriverError MissingExtra RunFailed SessionBusy Unsupported",
+    "core.errors": "AgentError DriverError MissingExtra RunFailed SessionBusy StoreError Unsupported",
     "core.events": (
         "DecisionEnded DecisionStarted Dropped Event Notice PlanEnded PlanStarted PlanUpdated Raw "
         "ReasoningDelta ReasoningEnded ReasoningStarted Retrying RunEnded RunStarted Spawned Stderr "
@@ -26,6 +26,8 @@ _EXPORTS = {
     "drivers.claude.driver": "Claude",
     "drivers.codex.driver": "Codex",
     "drivers.cursor.driver": "Cursor",
+    "stores.postgres": "PostgresStore",
+    "stores.sqlite": "SqliteStore",
 }
 _MODULE_OF = {name: module for module, names in _EXPORTS.items() for name in names.split()}
 __all__ = sorted(_MODULE_OF)

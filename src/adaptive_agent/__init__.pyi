@@ -3,7 +3,15 @@ from .core.agent import Agent, RunOptions
 from .core.changes import Change, TableChange
 from .core.decisions import Allow, Answer, Deny, Permission, PlanReview, Question, Step
 from .core.driver import Driver, Outcome, Trace, Turn
-from .core.errors import AgentError, DriverError, MissingExtra, RunFailed, SessionBusy, Unsupported
+from .core.errors import (
+    AgentError,
+    DriverError,
+    MissingExtra,
+    RunFailed,
+    SessionBusy,
+    StoreError,
+    Unsupported,
+)
 from .core.events import (
     DecisionEnded,
     DecisionStarted,
@@ -41,6 +49,8 @@ from .drivers.acp.driver import Acp
 from .drivers.claude.driver import Claude
 from .drivers.codex.driver import Codex
 from .drivers.cursor.driver import Cursor
+from .stores.postgres import PostgresStore
+from .stores.sqlite import SqliteStore
 
 __version__: str
 __all__ = [
@@ -76,6 +86,7 @@ __all__ = [
     "PlanStarted",
     "PlanUpdated",
     "Policy",
+    "PostgresStore",
     "Question",
     "Raw",
     "ReasoningDelta",
@@ -90,8 +101,10 @@ __all__ = [
     "RunStarted",
     "SessionBusy",
     "Spawned",
+    "SqliteStore",
     "Stderr",
     "Step",
+    "StoreError",
     "TableChange",
     "TextDelta",
     "TextEnded",

@@ -23,6 +23,7 @@ COMMANDS = {
     "undo": "take back the last change to the workspace",
     "inspect": "show how a file is read",
     "skills": "list, run, test and manage saved skills",
+    "sessions": "list, show, export and delete stored conversations",
     "mcp": "serve the saved skills to another agent over MCP",
     "doctor": "check the settings, the model and the sandbox",
     "demo": "play nine examples with a scripted model",

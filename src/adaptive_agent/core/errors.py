@@ -42,6 +42,14 @@ class DriverError(AgentError):
         self.reason = reason
 
 
+class StoreError(AgentError):
+    """The store cannot be used. `reason` is "store_unavailable", "store_format" or "lease_lost"."""
+
+    def __init__(self, reason: str, message: str) -> None:
+        super().__init__(message)
+        self.reason = reason
+
+
 class RunFailed(AgentError):
     """The run failed or was cancelled. `result` holds what it had produced by then."""
 

@@ -8,6 +8,7 @@ from __future__ import annotations
 import asyncio
 import weakref
 from bisect import bisect_right
+from collections.abc import Callable
 from typing import Literal
 
 from msgspec import Struct, structs
@@ -52,6 +53,7 @@ class EventLog:
     def __init__(self, buffer: Buffer) -> None:
         self.last_seq = 0
         self.ended = False
+        self.tap: Callable[[Event], None] | None = None
         self._size = buffer.size
         self._blocking = buffer.overflow == "block"
         self._recent: dict[int, Event] = {}
@@ -67,6 +69,8 @@ class EventLog:
         event = self._recent[self.last_seq] = structs.replace(event, seq=self.last_seq)
         self.ended = type(event) is RunEnded
         self._grown.fire()
+        if self.tap is not None:
+            self.tap(event)
         return event
 
     async def make_room(self) -> None:

@@ -18,7 +18,7 @@ from msgspec import structs
 
 from .decisions import Deny, Permission, Reply, Request
 from .driver import Driver, Outcome, Trace, Turn
-from .errors import AgentError, DriverError, RunFailed, Unsupported
+from .errors import AgentError, DriverError, RunFailed, StoreError, Unsupported
 from .events import DROPPABLE, DecisionStarted, Event, Notice, RunEnded, RunStarted
 from .gate import DecisionHandler, Gate
 from .lifecycle import Lifecycle
@@ -270,12 +270,17 @@ class Run:
         )
 
 
+def tap(run: Run, listener: Callable[[Event], None]) -> None:
+    """Hand every event, deltas too, to a store. Unlike a cursor, a tap has no say in backpressure."""
+    run._log.tap = listener
+
+
 def _stopped(result: Result, error: BaseException | None) -> RunEnded:
     if error is None:
         return RunEnded("cancelled", result, "cancelled", "The run was cancelled.")
     while isinstance(error, BaseExceptionGroup):
         error = error.exceptions[0]
-    if isinstance(error, DriverError):
+    if isinstance(error, DriverError | StoreError):
         return RunEnded("failed", result, error.reason, str(error))
     if isinstance(error, AgentError):
         return RunEnded(

@@ -7,10 +7,12 @@ from collections.abc import AsyncIterator
 from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from typing import Any, Protocol
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from .errors import SessionBusy
 from .result import Result
+
+TITLE_CHARS = 120
 
 
 class Exchange(Struct, frozen=True):
@@ -29,12 +31,26 @@ class Session(Struct, frozen=True, kw_only=True):
     updated_at: float = 0.0  # seconds since the epoch
 
 
+class Summary(Struct, frozen=True, kw_only=True):
+    """A session in a list."""
+
+    key: str
+    driver: str
+    title: str  # how its first prompt begins
+    turns: int
+    updated_at: float
+
+
+def title_of(exchanges: tuple[Exchange, ...]) -> str:
+    return exchanges[0].prompt[:TITLE_CHARS] if exchanges else ""
+
+
 class Lease(Protocol):
     """The sole right to write one session."""
 
     @property
     def session(self) -> Session | None:
-        """As it stood when claimed."""
+        """As it stood when claimed, less its exchanges, so that a long session is no slower to go on."""
 
     async def save(self, driver: str, state: Any, *added: Exchange) -> None:
         """Replace the state and append the exchanges, all or nothing."""
@@ -46,8 +62,8 @@ class Store(Protocol):
 
     async def get(self, key: str) -> Session | None: ...
 
-    async def sessions(self) -> list[Session]:
-        """The most recently updated first."""
+    async def sessions(self, prefix: str = "") -> list[Summary]:
+        """Those whose key starts with `prefix`, the most recently updated first."""
 
     async def delete(self, key: str) -> bool:
         """Whether there was such a session. Raises SessionBusy while a run holds it."""
@@ -56,7 +72,7 @@ class Store(Protocol):
 class _MemoryLease:
     def __init__(self, key: str, sessions: dict[str, Session]) -> None:
         self._key, self._sessions = key, sessions
-        self.session = sessions.get(key)
+        self.session = structs.replace(sessions[key], exchanges=()) if key in sessions else None
 
     async def save(self, driver: str, state: Any, *added: Exchange) -> None:
         earlier = self._sessions.pop(self._key, None)
@@ -85,8 +101,18 @@ class MemoryStore:
     async def get(self, key: str) -> Session | None:
         return self._sessions.get(key)
 
-    async def sessions(self) -> list[Session]:
-        return list(reversed(self._sessions.values()))
+    async def sessions(self, prefix: str = "") -> list[Summary]:
+        return [
+            Summary(
+                key=key,
+                driver=one.driver,
+                title=title_of(one.exchanges),
+                turns=len(one.exchanges),
+                updated_at=one.updated_at,
+            )
+            for key, one in reversed(self._sessions.items())
+            if key.startswith(prefix)
+        ]
 
     async def delete(self, key: str) -> bool:
         if key in self._holders:

@@ -16,6 +16,7 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 
 from .. import __version__
 from ..core.agent import Agent
+from ..stores.store import SqlStore
 from . import pages
 from .access import Caller, caller_of, origin_fault
 from .chat import Chat
@@ -23,6 +24,7 @@ from .errors import HANDLERS, json_response
 from .history import History
 from .options import Config, ServerOptions
 from .runs import LocalRuns, Runs
+from .stored_runs import StoredRuns
 
 Endpoint = Callable[[Request, Caller], Awaitable[Response]]
 
@@ -36,7 +38,8 @@ class App:
 
     def __init__(self, agent: Agent, config: Config) -> None:
         self._agent, self._config = agent, config
-        self._runs: Runs = LocalRuns(config.max_runs)
+        store, limit = agent.store, config.max_runs
+        self._runs: Runs = StoredRuns(store, limit) if isinstance(store, SqlStore) else LocalRuns(limit)
         self._held = AsyncExitStack()
         self._inner: ASGIApp = Starlette(
             routes=self._routes(), exception_handlers=HANDLERS, lifespan=self._lifespan

@@ -10,8 +10,6 @@ from .access import Caller
 from .errors import HttpError, json_response
 from .runs import Runs
 
-_TITLE_CHARS = 120
-
 
 class History:
     def __init__(self, store: Store, runs: Runs) -> None:
@@ -22,12 +20,11 @@ class History:
         listed = [
             {
                 "key": session.key.removeprefix(prefix),
-                "title": session.exchanges[0].prompt[:_TITLE_CHARS] if session.exchanges else "",
-                "turns": len(session.exchanges),
+                "title": session.title,
+                "turns": session.turns,
                 "updatedAt": session.updated_at,
             }
-            for session in await self._store.sessions()
-            if session.key.startswith(prefix)
+            for session in await self._store.sessions(prefix)
         ]
         return json_response({"sessions": listed})
 

@@ -18,6 +18,7 @@ from starlette.types import ASGIApp
 from ..core.agent import Agent
 from ..core.errors import Unsupported
 from ..core.tasks import uninterrupted
+from ..stores.store import SqlStore
 from .app import App, create_app
 from .options import ServerOptions
 
@@ -73,6 +74,8 @@ def serve(
     app = create_app(agent, **options)
 
     async def main() -> None:
+        if isinstance(agent.store, SqlStore):
+            await agent.store.open()
         with _stop_signal() as stopped:
             async with serving(app, host=host, port=port) as url:
                 # Browsers send no fragment, so the token stays out of logs.

@@ -89,7 +89,7 @@ class LocalRuns:
         self._ended: dict[str, float] = {}  # oldest first
 
     async def start(self, run: Run, ticket: Ticket) -> None:
-        self._require_room()
+        self.require_room()
         self._starting += 1
         try:
             async with AsyncExitStack() as stack:
@@ -103,6 +103,9 @@ class LocalRuns:
                 owner.add_done_callback(self._owners.pop)
         finally:
             self._starting -= 1
+
+    def get(self, run_id: str) -> Run | None:
+        return self._owned[run_id].run if run_id in self._owned else None
 
     async def find(self, caller: str, run_id: str) -> RunState | None:
         self._expire()
@@ -149,7 +152,7 @@ class LocalRuns:
         if self._closed:
             raise HttpError(503, "shutting_down", "The server is shutting down.")
 
-    def _require_room(self) -> None:
+    def require_room(self) -> None:
         self._require_open()
         room = self._limit - self._starting
         if len(self._owners) >= room and sum(not one.run.done for one in self._owners.values()) >= room:

@@ -1,0 +1,106 @@
+"""Runs that every process on the same store can reach. Those of this process are still read from memory."""
+
+from __future__ import annotations
+
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from functools import partial
+
+from ..agui.stream import Reader
+from ..core.decisions import Reply
+from ..core.events import DecisionStarted, Event, RunEnded
+from ..core.run import Run
+from ..stores import journal
+from ..stores.codec import dump, load
+from ..stores.events import ENDING_SEQ
+from ..stores.journal import StoredRun
+from ..stores.remote import RemoteRuns
+from ..stores.scribe import Scribe
+from ..stores.store import SqlStore
+from .runs import LocalRuns, RunState, Ticket
+
+
+class StoredRuns:
+    def __init__(self, store: SqlStore, limit: int) -> None:
+        self._database = store.database
+        self._local, self._remote = LocalRuns(limit), RemoteRuns(store.database)
+        self._scribe = Scribe(store, self._local.cancel)
+
+    async def start(self, run: Run, ticket: Ticket) -> None:
+        # Listed before it begins: no client can then hold an id that another process does not know.
+        self._local.require_room()
+        database = self._database
+        alias = None if ticket.client_run_id is None else dump([ticket.caller, ticket.client_run_id])
+        try:
+            register = partial(journal.register, run.id, database.owner, ticket.session, alias, dump(ticket))
+            await database.transact("write", register)
+            self._scribe.record(run)
+            await self._local.start(run, ticket)
+        except BaseException:
+            self._scribe.drop(run.id)
+            await database.eventually(partial(journal.forget, run.id))
+            raise
+
+    async def find(self, caller: str, run_id: str) -> RunState | None:
+        here = await self._local.find(caller, run_id)
+        if here is not None and (here.ticket.run_id == run_id or not here.done):
+            return here
+        state = self._state(await self._remote.look_up("id", run_id))
+        state = state or self._state(await self._remote.look_up("alias", dump([caller, run_id])))
+        return state if state and state.ticket.caller == caller else None
+
+    async def latest(self, session: str) -> RunState | None:
+        if (here := await self._local.latest(session)) and not here.done:
+            return here
+        return self._state(await self._remote.look_up("session", session))
+
+    @asynccontextmanager
+    async def follow(self, run_id: str, after: int) -> AsyncIterator[Reader]:
+        if (run := self._local.get(run_id)) is None:
+            async with self._remote.follow(run_id, after) as follower:
+                yield follower
+        else:
+            async with self._local.follow(run_id, after) as reader:
+                yield _AfterTheStore(reader, run, self._scribe)
+
+    async def decide(self, run_id: str, decision_id: str, reply: Reply) -> bool:
+        return await (self._local if self._local.get(run_id) else self._remote).decide(
+            run_id, decision_id, reply
+        )
+
+    async def cancel(self, run_id: str) -> None:
+        if self._local.get(run_id) is None:
+            await self._remote.cancel(run_id)
+        else:
+            await self._local.cancel(run_id)
+            await self._scribe.written(run_id, ENDING_SEQ)
+
+    async def close(self) -> None:
+        await self._local.close()
+        await self._scribe.close()
+
+    def _state(self, run: StoredRun | None) -> RunState | None:
+        if run is None:
+            return None
+        ticket: Ticket = load(run.ticket, Ticket)
+        if (here := self._local.get(run.id)) is not None:
+            return RunState(ticket, here.done, here.decisions)
+        return RunState(ticket, run.done, run.decisions)
+
+
+class _AfterTheStore:
+    """Holds back an open decision, and the end, until stored: the client's next call may go anywhere."""
+
+    def __init__(self, reader: Reader, run: Run, scribe: Scribe) -> None:
+        self._reader, self._run, self._scribe = reader, run, scribe
+        self._held: list[Event] = []
+
+    async def batch(self) -> list[Event]:
+        events = self._held = self._held or await self._reader.batch()
+        if events and (self._run.done or self._run.decisions):
+            for event in reversed(events):
+                if type(event) in (DecisionStarted, RunEnded):
+                    await self._scribe.written(self._run.id, event.seq)
+                    break
+        self._held = []
+        return events
