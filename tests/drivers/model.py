@@ -8,9 +8,9 @@ function from the request's body to either. Blocks:
     {"think": ["hm", "m"]}
     {"tool": "Bash", "args": {...}}            with "namespace" for an MCP tool on Codex
     {"custom": "apply_patch", "input": "..."}  Responses only
-    {"cut": True}                              drops the connection
 
 A `threading.Event` among the blocks, or among a block's pieces, holds the stream until it is set.
+`CUT` there drops the connection.
 """
 
 import itertools
@@ -24,6 +24,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 _ids = itertools.count(1)
 _ERROR_TYPES = {400: "invalid_request_error", 401: "authentication_error", 429: "rate_limit_error"}
 _HOLD_SECONDS = 120
+CUT = object()
 
 
 class LoopbackModel(ThreadingHTTPServer):
@@ -90,7 +91,8 @@ class _Handler(BaseHTTPRequestHandler):
         reply = self.server.reply_to(raw)
         if isinstance(reply, dict):
             status = reply["status"]
-            error = {"type": _ERROR_TYPES.get(status, "api_error"), "message": f"scripted {status}"}
+            error = {"type": _ERROR_TYPES.get(status, "api_error")}
+            error["message"] = reply.get("message", f"scripted {status}")
             return self._send_json(status, {"type": "error", "error": error})
         self.send_response(200)
         self.send_header("content-type", "text/event-stream")
@@ -111,6 +113,8 @@ class _Handler(BaseHTTPRequestHandler):
 
 def _unheld(items):
     for item in items:
+        if item is CUT:
+            raise ConnectionAbortedError
         if isinstance(item, threading.Event):
             item.wait(_HOLD_SECONDS)
         else:
@@ -153,8 +157,6 @@ def _responses(blocks, model):
     response_id = f"resp_{next(_ids)}"
     yield "response.created", {"response": {"id": response_id, "created_at": 1, "model": model}}
     for index, block in enumerate(_unheld(blocks)):
-        if "cut" in block:
-            return
         number = next(_ids)
         item, done, kind, pieces = _response_item(block, number)
         item["id"] = f"item_{number}"
@@ -191,8 +193,6 @@ def _messages(blocks, model):
     yield "message_start", {"message": message | {"content": [], "stop_reason": None, "usage": usage}}
     stop = "end_turn"
     for index, block in enumerate(_unheld(blocks)):
-        if "cut" in block:
-            return
         stop = "tool_use" if "tool" in block else stop
         start, deltas = _message_block(block)
         yield "content_block_start", {"index": index, "content_block": start}

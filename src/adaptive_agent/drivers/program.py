@@ -80,6 +80,8 @@ class ProgramDriver(ABC):
             raise ValueError("max_warm and warm_seconds must be zero or more.")
         if not all(isinstance(server, McpServer) for server in self.mcp_servers.values()):
             raise TypeError("mcp_servers maps each name to an McpServer.")
+        if not all(re.fullmatch(r"[\w-]+", name, re.ASCII) for name in self.mcp_servers):
+            raise ValueError("An MCP server's name may hold only letters, digits, '_' and '-'.")
         words = [*self.extra_args, *self.env, *self.env.values(), self.model or ""]
         if not all(isinstance(word, str) and "\0" not in word for word in words):
             raise TypeError("model, extra_args and env take strings with no NUL in them.")
@@ -96,13 +98,20 @@ class ProgramDriver(ABC):
     async def run(self, turn: Turn) -> Outcome:
         if not turn.workspace.is_dir():
             raise DriverError("workspace_missing", f"The workspace {turn.workspace} is not a folder.")
+        return await self._attempt(turn, again=True)
+
+    async def _attempt(self, turn: Turn, *, again: bool) -> Outcome:
         relay = Relay(turn, self.name)
         try:
             return await relay.supervise(self._converse(relay), self.idle_timeout, self.timeout)
         except DriverError as error:
-            if error.reason == "agent_crashed" and self._product.oldest and not relay.heard:
-                await self._version()  # an old program dies of flags that it does not know
-            raise
+            if error.reason != "agent_crashed" or relay.heard:
+                raise
+            if not (again and relay.reused):
+                if self._product.oldest:
+                    await self._version()  # an old program dies of flags that it does not know
+                raise
+        return await self._attempt(turn, again=False)  # the warm process was dying as we took it
 
     async def health(self) -> Health:
         """Whether the program is there, new enough and logged in. No model is called."""

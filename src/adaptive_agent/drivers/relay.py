@@ -25,6 +25,7 @@ class Relay:
         self.turn = turn
         self.inbox = Inbox()
         self.heard = False  # whether the agent has sent this run anything
+        self.reused = False  # whether its process was there before it
         self._source = source
         self._tasks: dict[Hashable, asyncio.Task[None]] = {}
         self._all_tasks: set[asyncio.Task[None]] = set()

@@ -74,6 +74,7 @@ class Acp(ProgramDriver):
         if warm is not None and warm.settings != wanted:
             await warm.stop()
             warm = None
+        relay.reused = warm is not None
         agent, keep_as = warm or Connection(self._product.title, wanted), None
         try:
             with agent.attached(relay.inbox):

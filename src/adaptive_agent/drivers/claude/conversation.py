@@ -29,6 +29,7 @@ class Process(Channel):
     def __init__(self, settings: object) -> None:
         super().__init__("Claude Code")
         self.settings = settings  # all that is fixed once it has started
+        self.echoes = False  # whether it tells when it takes up a message
 
     async def control(self, subtype: str, **fields: Any) -> Message:
         key = f"host-{next(self._ids)}"
@@ -59,7 +60,7 @@ class Conversation:
         self._asks = Asks(relay.turn.workspace, planning=bool(relay.turn.policy.plan_review))
         self._unread: set[str] = set()  # our messages that Claude has not echoed yet
         self._resuming = bool(state)
-        self._began = self._echoes = False
+        self._began = False
 
     async def run(self) -> Outcome:
         translator = self._translator
@@ -67,8 +68,8 @@ class Conversation:
         self._relay.spawn("guidance", self._guide())
         try:
             result = await self._follow()
-            # Guidance that came during the last words gets a turn of its own.
-            while self._unread and self._echoes:
+            # Late guidance gets a turn of its own, and so may a background task, ahead of ours.
+            while self._unread and self._process.echoes:
                 result = await self._follow()
         finally:
             self._relay.withdraw("guidance")
@@ -109,7 +110,7 @@ class Conversation:
             self._began = True
             CLAUDE.require_version(message.get("claude_code_version"))
         elif message.get("isReplay") or message.get("state") in ("started", "completed"):
-            self._echoes = True
+            self._process.echoes = True
             self._unread.discard(as_text(message.get("command_uuid") or message.get("uuid")))
 
     async def _answer(self, request: Message) -> None:

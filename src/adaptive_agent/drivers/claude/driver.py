@@ -70,6 +70,7 @@ class Claude(ProgramDriver):
         if warm is not None and warm.settings != wanted:
             await warm.stop()
             warm = None
+        relay.reused = warm is not None
         process, outcome = warm or Process(wanted), None
         try:
             with process.attached(relay.inbox):

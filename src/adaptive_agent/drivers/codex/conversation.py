@@ -20,10 +20,11 @@ from .translate import Translator, error_text, is_unauthorized
 
 
 class Conversation:
-    def __init__(self, relay: Relay, thread: Thread, state: Message) -> None:
+    def __init__(self, relay: Relay, thread: Thread, state: Message, scratch: str) -> None:
         self._relay, self._turn = relay, relay.turn
         self._thread, self._server = thread, thread.server
         self._translator = Translator(relay.turn.workspace, state.get("tokens"))
+        self._scratch = scratch
         self._in_plan_mode = bool(state.get("planning"))
         self._starting: asyncio.Task[Message] | None = None  # set while a turn may be running
         self._unsaid: list[str] = []  # guidance that no turn has taken yet
@@ -81,7 +82,7 @@ class Conversation:
     async def _start_turn(self, words: str, planning: bool) -> Message:
         thread, turn = self._thread, self._turn
         params = {"threadId": thread.id, "input": _input(words)} | turn_settings(
-            turn.policy, planning=planning
+            turn.policy, self._scratch, planning=planning
         )
         if planning or self._in_plan_mode:
             settings = {"model": thread.model, "reasoning_effort": thread.effort}

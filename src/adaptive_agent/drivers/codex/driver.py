@@ -62,16 +62,17 @@ class Codex(ProgramDriver):
 
     async def _converse(self, relay: Relay) -> Outcome:
         turn = relay.turn
-        state, wanted = restored(turn, "thread", "turn"), self._thread_settings(turn)
         shared = await turn.keep(self, lambda: Shared(self.max_warm, self.warm_seconds))
+        state, wanted = restored(turn, "thread", "turn"), self._thread_settings(turn, shared.scratch)
         async with shared.server(relay.inbox, self._server_launch) as server:
+            relay.reused = server.runs > 1
             thread = None if turn.fork else shared.threads.take((state.get("thread"), state.get("turn")))
             if thread is not None and thread.settings != wanted:
                 shared.threads.discard(thread)
                 thread = None
             thread = thread or await _open(server, wanted, state, turn)
             try:
-                outcome = await Conversation(relay, thread, state).run()
+                outcome = await Conversation(relay, thread, state, shared.scratch).run()
             except BaseException:
                 await thread.stop()
                 raise
@@ -81,10 +82,11 @@ class Codex(ProgramDriver):
                 shared.threads.put((thread.id, outcome.state["turn"]), thread)
             return outcome
 
-    def _thread_settings(self, turn: Turn) -> Message:
+    def _thread_settings(self, turn: Turn, scratch: str) -> Message:
         config: Message = {
             f"mcp_servers.{name}": server | {"required": True} for name, server in self._servers(turn).items()
         }
+        config["shell_environment_policy.set.TMPDIR"] = scratch
         if turn.policy.network is False:
             config["web_search"] = "disabled"
         chosen = {"model": self.model, "developerInstructions": self.instructions, "config": config}

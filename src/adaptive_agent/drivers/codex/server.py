@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import asyncio
+import shutil
+import tempfile
 import time
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, suppress
@@ -33,11 +35,13 @@ class Server(Rpc):
     def __init__(self) -> None:
         super().__init__("Codex")
         self.routes: dict[str, Inbox] = {}
+        self.runs = 0
         self.loaded: set[str] = set()
         self._opening: asyncio.Task[None] | None = None
 
     async def ready(self, launch: Callable[[], Launch]) -> None:
         """The first caller starts the process, and its being cancelled does not fail the others."""
+        self.runs += 1
         self._opening = self._opening or asyncio.create_task(self._open(launch))
         await asyncio.shield(self._opening)
 
@@ -140,13 +144,17 @@ class Shared:
         self.threads: Pool[Thread] = Pool(max_warm, warm_seconds)
         self._idle: Pool[Server] = Pool(min(max_warm, 1), warm_seconds)
         self._busy: Server | None = None
+        self.scratch = tempfile.mkdtemp(prefix="adaptive-agent-codex-")  # the commands' TMPDIR
 
     async def __aenter__(self) -> Self:
         return self
 
     async def __aexit__(self, *exc_info: object) -> None:
-        await self._idle.__aexit__()
-        await self.threads.__aexit__()
+        try:
+            await self._idle.__aexit__()
+            await self.threads.__aexit__()
+        finally:
+            shutil.rmtree(self.scratch, ignore_errors=True)
 
     @asynccontextmanager
     async def server(self, inbox: Inbox, launch: Callable[[], Launch]) -> AsyncIterator[Server]:

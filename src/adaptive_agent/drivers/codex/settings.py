@@ -30,7 +30,7 @@ def check(policy: Policy) -> None:
         )
 
 
-def turn_settings(policy: Policy, *, planning: bool = False) -> dict[str, Any]:
+def turn_settings(policy: Policy, scratch: str, *, planning: bool) -> dict[str, Any]:
     """Sent with every turn, as a thread keeps whatever its last turn had."""
     confined, network = _confined(policy), bool(policy.network)
     sandbox: dict[str, Any]
@@ -39,7 +39,8 @@ def turn_settings(policy: Policy, *, planning: bool = False) -> dict[str, Any]:
     elif policy.sandbox == "full_access":
         sandbox = {"type": "dangerFullAccess"}
     else:
-        sandbox = {"type": "workspaceWrite", "networkAccess": network, "writableRoots": []}
+        sandbox = {"type": "workspaceWrite", "networkAccess": network, "writableRoots": [scratch]}
+        sandbox |= {"excludeSlashTmp": True, "excludeTmpdirEnvVar": True}  # other people's files are there
     asks = not (planning or confined or policy.approvals == "allow")
     return {
         "sandboxPolicy": sandbox,
