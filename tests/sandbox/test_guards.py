@@ -258,7 +258,7 @@ async def test_another_process_cannot_be_touched(bench):
             attempts(
                 control=lambda: os.kill(os.getpid(), 0),
                 kill=lambda: os.kill(pid, 9),
-                handle=lambda: os.pidfd_open(pid),
+                handle=lambda: checked(libc.syscall(434, pid, 0)),  # pidfd_open
                 trace=lambda: checked(libc.ptrace(0x4206, pid, 0, 0)),
                 limit=lambda: resource.prlimit(pid, resource.RLIMIT_NOFILE, (3, 3)),
                 priority=lambda: os.setpriority(os.PRIO_PROCESS, pid, 19),

@@ -75,7 +75,8 @@ async def test_the_standard_library(bench):
         seoul = datetime.datetime(2024, 1, 1, tzinfo=zoneinfo.ZoneInfo("Asia/Seoul"))
         with concurrent.futures.ThreadPoolExecutor(4) as pool:
             sizes = list(pool.map(len, ["a", "bb"]))
-        uuid.uuid1(), print("seen", file=open("/dev/stdout", "w"), flush=True), open("/dev/null", "w").write("unseen")
+        uuid.uuid1()
+        print("seen", file=open("/dev/stdout", "w"), flush=True), open("/dev/null", "w").write("unseen")
         [db.execute("select n from t").fetchone(), asyncio.run(asyncio.to_thread(abs, -1)), seoul, sizes]
     """)
     assert execution.value == [[7], 1, "2024-01-01T00:00:00+09:00", [1, 2]], execution.stderr

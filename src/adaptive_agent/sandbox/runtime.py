@@ -46,9 +46,8 @@ def importable() -> list[str]:
 def readable(network: bool) -> list[str]:
     """Each path as it is spelled and as it resolves, since a tool may reach it either way."""
     python = [os.path.dirname(os.__file__), _PACKAGE, *sites()]
-    python += [
-        f"{prefix}/{name}" for prefix in (sys.base_prefix, sys.base_exec_prefix) for name in ("lib", "lib64")
-    ]
+    parts = ["lib", "lib64", "share/zoneinfo", *(["ssl/cert.pem", "ssl/cacert.pem"] if network else [])]
+    python += [f"{prefix}/{part}" for prefix in (sys.base_prefix, sys.base_exec_prefix) for part in parts]
     if sys.platform == "darwin":
         python += [*_HOMEBREW.split(), *([sys.base_prefix] if ".framework/" in sys.base_prefix else [])]
     paths = [*python, *_SYSTEM.split(), *(_NETWORK.split() if network else ())]
