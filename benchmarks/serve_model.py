@@ -1,6 +1,6 @@
 """Keep the embedded model loaded on a loopback Chat Completions port, so that runs share its prompt cache.
 
-    python benchmarks/serve_model.py [MODEL] [--port N] [--api-key KEY]
+    python benchmarks/serve_model.py [MODEL] [--port N] [--threads N] [--api-key KEY]
 
 It prints the settings that point adaptive-agent at it, and serves until it is interrupted. Unlike `Local`,
 it sets no limit on a reply's length short of the context window.
@@ -25,8 +25,8 @@ async def show(progress):
 
 
 async def serve(options):
-
-    job = replace(Local(options.model)._job, port=options.port, api_key=options.api_key)
+    model = Local(options.model, threads=options.threads)
+    job = replace(model._job, port=options.port, api_key=options.api_key)
     async with aclosing(await Engine.spawn()) as engine:
         base_url = await engine.load(job, show)
         print(f"AGENT_BASE_URL={base_url} AGENT_API_KEY={job.api_key} AGENT_MODEL=local", flush=True)
@@ -38,6 +38,7 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("model", nargs="?")
     parser.add_argument("--port", type=int, default=0)
+    parser.add_argument("--threads", type=int)
     parser.add_argument("--api-key", default=secrets.token_urlsafe(16))
     try:
         with suppress(KeyboardInterrupt):

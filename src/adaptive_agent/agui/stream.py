@@ -114,7 +114,7 @@ def events(
         run.id,
         thread_id=run.session if thread_id is None else thread_id,
         client_run_id=run_id,
-        capabilities=run._spec.driver.capabilities,
+        capabilities=run.capabilities,
         decisions=decisions,
         after=after,
     )

@@ -4,46 +4,50 @@ from __future__ import annotations
 
 import asyncio
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 from ..core.decisions import Allow, Permission
-from ..skills import SkillError, ToolSpec
+from ..skills import Library, SkillError, ToolSpec
+from ..skills.records import Case
+from .evidence import Call
 from .work import Work
-
-if TYPE_CHECKING:
-    from ..skills.audit import Audit
 
 
 @dataclass(frozen=True)
 class Offer:
     spec: ToolSpec
-    audit: Audit
+    notes: tuple[str, ...] = ()
+    cases: tuple[Case, ...] = ()
 
 
 async def prepare_offers(work: Work) -> list[Offer]:
     """To be called before the commit, while the inputs are still as the tools found them."""
-    if work.library is None or work.turn.policy.approvals == "deny":
+    if work.library is None:
         return []
     latest = {call.name: call for call in work.evidence.current if call.origin == "generated"}
-    offers = []
-    for call in latest.values():
-        if call.name in work.evidence.made and call.spec and call.execution and call.before:
-            from ..skills.audit import audit
+    return [await _offer(work, work.library, latest[name]) for name in work.evidence.made if name in latest]
 
-            sandbox = await work.sandbox(offline=True)
-            found = await audit(work.library, call.spec, call.input, call.execution, sandbox, call.before)
-            offers.append(Offer(call.spec, found))
-    return offers
+
+async def _offer(work: Work, library: Library, call: Call) -> Offer:
+    assert call.spec is not None
+    policy = work.turn.policy
+    nobody_to_ask = policy.decision_timeout == 0 and policy.approvals != "allow"
+    if policy.approvals == "deny" or nobody_to_ask or not (call.execution and call.before):
+        return Offer(call.spec)  # it will be declined, so an audit would be wasted
+    from ..skills.audit import audit
+
+    sandbox = await work.sandbox(offline=True)
+    found = await audit(library, call.spec, call.input, call.execution, sandbox, call.before)
+    return Offer(call.spec, found.notes, found.cases)
 
 
 async def make_offers(work: Work, offers: list[Offer]) -> None:
     for offer in offers:
-        spec, notes = offer.spec, offer.audit.notes
+        spec, notes = offer.spec, offer.notes
         detail = "\n".join([spec.description, *notes])
         request = Permission("persist_tool", f"Save {spec.name} as a skill", detail, optional=True)
         if work.library and isinstance(await work.permit(request, spec.name), Allow):
             try:
-                skill = await asyncio.to_thread(work.library.save, spec, offer.audit.cases)
+                skill = await asyncio.to_thread(work.library.save, spec, offer.cases)
             except SkillError as error:
                 await work.warn(str(error))
             else:

@@ -60,6 +60,7 @@ class Run:
     def __init__(self, spec: RunSpec) -> None:
         self.id = f"run-{os.urandom(12).hex()}"
         self.session = spec.session
+        self.capabilities = spec.driver.capabilities
         self._spec = spec
         self._log = EventLog(spec.buffer)
         self._lifecycle = Lifecycle(stream=spec.stream)
@@ -115,7 +116,7 @@ class Run:
 
     def guide(self, text: str) -> bool:
         """Tell the agent something while it works. False if it has already finished."""
-        if not self._spec.driver.capabilities.guidance:
+        if not self.capabilities.guidance:
             raise Unsupported(f"The {self._spec.driver.name} driver takes no guidance during a run.")
         if self._driving:
             self._guidance.put_nowait(text)

@@ -3,18 +3,16 @@
 from __future__ import annotations
 
 import asyncio
-from typing import Any
 
 from ...core.errors import DriverError
 from ...core.result import Attention
-from ...core.schemas import mismatch, schema_fault
 from ...core.wire import scrubbed, well_formed
 from ...sandbox import Execution, Job, SandboxUnavailable
+from ...skills.spec import result_fault
 from ...workspace import Stage
 from ..evidence import Call
 from ..work import Work
 
-_STATUS_KEYS = {"error", "ok", "success", "status", "message", "detail", "details", "traceback"}
 _NAMED_PATHS = 10
 
 
@@ -45,7 +43,7 @@ async def execute(work: Work, stage: Stage, job: Job, *, offline: bool = False) 
 def record(call: Call, execution: Execution, timeout: float) -> None:
     call.execution = execution
     call.value, call.printed = scrubbed(execution.value), well_formed(execution.stdout)
-    call.error = _failure(execution, timeout) or _reported_error(call.value) or _schema_breach(call)
+    call.error = _failure(execution, timeout) or (result_fault(call.spec, call.value) if call.spec else None)
     refusals = [refusal.message for refusal in execution.refusals]
     call.remarks += [text for text in (*execution.notes, *refusals) if text not in (call.error or "")]
     if execution.truncated:
@@ -84,22 +82,6 @@ def _failure(execution: Execution, timeout: float) -> str | None:
     if execution.timed_out:
         return f"It was stopped after {timeout:g} seconds. Make it faster."
     return well_formed(execution.stderr).strip() or f"It ended with exit code {execution.exit_code}."
-
-
-def _reported_error(value: Any) -> str | None:
-    """A tool that catches its exception and returns it has failed all the same."""
-    if isinstance(value, dict) and isinstance(value.get("error"), str) and value["error"]:
-        others = (item for key, item in value.items() if key not in _STATUS_KEYS)
-        if not any(others):
-            return f"The tool returned an error: {value['error']}"
-    return None
-
-
-def _schema_breach(call: Call) -> str | None:
-    schema = call.spec.output_schema if call.spec else None
-    if schema and not schema_fault(schema) and (fault := mismatch(call.value, schema)):
-        return f"The result does not fit the tool's outputSchema: {fault}"
-    return None
 
 
 def _listed(label: str, paths: tuple[str, ...]) -> list[str]:
