@@ -77,6 +77,11 @@ def test_a_large_file_is_sampled_and_says_so(save):
     assert "may be a total" in found.notes[0]
 
 
+@pytest.mark.parametrize(("cell", "way"), [("1.5", "duckdb.sql"), ("1,5", "stream=True")])
+def test_duckdb_is_offered_only_for_a_large_file_that_it_reads_as_we_do(save, cell, way):
+    assert way in profile(save("a;b\n" + f"{'x' * 2000};{cell}\n" * 8500)).summary
+
+
 def test_nested_json_is_described_with_the_way_to_load_it(save):
     wrapped = profile(save('{"monsters": [{"hp": 1}]}', "m.json")).brief()
     assert wrapped == "m.json: 1 row under 'monsters'; read_table('m.json') gives them\n'hp' int: 1"
@@ -138,7 +143,7 @@ def test_a_good_output_passes(save, name, content):
 
 
 def test_reading_a_csv_loads_nothing_heavy_and_nothing_else_of_ours(save):
-    code = f"import sys; from adaptive_agent import tables; tables.read_table({save(TABLE)!r}); print(*sys.modules)"
+    code = f"import sys, adaptive_agent.tables as t; t.read_table({save(TABLE)!r}); print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout
     heavy = ("charset_normalizer", "python_calamine", "openpyxl", "msgspec", "asyncio", "adaptive_agent.")
     assert [name for name in loaded.split() if name.startswith(heavy) and ".tables" not in name] == []

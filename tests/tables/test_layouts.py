@@ -28,6 +28,7 @@ SAME = {
     "utf-8 mark": CLEAN.encode("utf-8-sig"),
     "utf-16": CLEAN.encode("utf-16"),
     "utf-16 unmarked": CLEAN.encode("utf-16-be"),
+    "end-of-file mark": CLEAN + "\x1a",
     "utf-32": CLEAN.encode("utf-32"),
 }
 NOTED = [
@@ -102,6 +103,7 @@ def test_duplicate_and_blank_names_lose_no_column(read):
         ("a,b,c\n1\n2\n3,4,5\n", {"a": 1, "b": None, "c": None}),
         ("a,b\nx,y,z\nw,v,u\n", {"a": "x", "b": "y", "column_3": "z"}),
         ("a,b\nx,1,z\nw,2,u\n", {"a": "x", "b": 1, "column_3": "z"}),
+        ("Account,123\nOwner,Ann\n\non,n\nx,5\n", {"on": "x", "n": 5}),
         ("Title\na,b\nx,y\n", {"a": "x", "b": "y"}),
     ],
 )
@@ -127,9 +129,9 @@ def test_a_stray_quote_does_not_swallow_the_rows_after_it(read, cell):
     ("encoding", "words"),
     [
         *(("cp1252", w) for w in ["José", "Müller Größe", "€ £", "São João", "naïve “so” – à", "Åsa Øre"]),
-        *(("cp949", w) for w in ["서울", "김철수 이영희", "사과 배", "똠방각하 판매 수량", "홍길동"]),
+        *(("cp949", w) for w in ["서울", "김철수 이영희", "사과 배", "똠방각하 판매 수량", "A형", "kg당"]),
         *(("gbk", w) for w in ["北京 上海", "张三", "苹果 香蕉", "销售额", "李四 王五"]),
-        *(("shift_jis", w) for w in ["東京", "山田 佐藤", "りんご", "コーヒー 売上"]),
+        *(("shift_jis", w) for w in ["東京", "男", "山田 佐藤", "りんご", "コーヒー 売上"]),
         ("cp1251", "Иванов Москва"),
     ],
 )

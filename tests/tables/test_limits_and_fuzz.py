@@ -9,7 +9,7 @@ from adaptive_agent.tables import TableError, check_file, profile, raw_rows, rea
 
 ROUNDS = int(os.environ.get("FUZZ_ROUNDS", 150))
 SEEDS = {
-    "t.csv": 'Title\n\nid;name;on;sum\r\n1;"Zoë; ""A""";31.01.2026;1.234,5\n2;김;3 Apr 26;(7)\nTotal;;;1227,5\n',
+    "t.csv": 'T\n\nid;a;on;sum\r\n1;"Zoë; ""A""";31.01.2026;1.234,5\n2;김;3 Apr 26;(7)\nTotal;;;1227,5\n',
     "t.tsv": "a\tb\ta\n1\t$5\ttrue\n\n007\tn/a\t\n",
     "t.json": '{"v": 1, "rows": [{"a": 1.5, "b": {"c": [1]}, "d": "1/31/2026"}, {"a": null, "d": ""}]}',
     "t.jsonl": '{"a": 1, "b": "x"}\n{"a": "2", "c": [true]}\n',
@@ -35,6 +35,12 @@ def test_past_a_limit_there_is_a_clear_refusal(save, name, content, cause):
     with pytest.raises(TableError, match=cause):
         read_table(path)
     assert cause in check_file(path)
+
+
+def test_short_rows_cannot_be_padded_past_the_limit(read, monkeypatch):
+    monkeypatch.setattr("adaptive_agent.tables.reader.MAX_WHOLE_CELLS", 1000)
+    with pytest.raises(TableError, match=r"over 1,000 cells.*stream=True"):
+        read("a," * 100 + "\n" + "1\n" * 11)
 
 
 def test_a_long_cell_within_the_limit_is_whole(read):

@@ -56,6 +56,7 @@ def test_clear_spellings_need_no_note(column, cells, values):
         (["1", "n/a", "#DIV/0!"], ",", [1, None, None], "read as None"),
         (["1", "2", "about 3"], ",", [1, 2, "about 3"], "'about 3'"),
         (["1", "b", "c"], ",", ["1", "b", "c"], "some cells are numbers"),
+        (["1.23E+15"], ",", [1.23e15], "has rounded it"),
         (["1.1", "1.10"], ",", [1.1, 1.1], "same number"),
         (["03/04/2026"], ",", ["03/04/2026"], "dayfirst=True"),
         (["13/04/2026", "04/13/2026"], ",", ["13/04/2026", "04/13/2026"], "mixes day-first"),

@@ -24,7 +24,7 @@ _UNSEEN = {
     ),
     rb' t="e"': "The workbook has error cells such as #DIV/0!, read as None.",
     rb' hidden="(?:1|true)"': "The workbook has hidden or filtered rows or columns; they are read too.",
-    rb'formatCode="00+["\\-]': "The workbook pads some numbers with zeros for display; they are read without.",
+    rb'formatCode="00+["\\-]': "The workbook shows some numbers with leading zeros, which are not read.",
 }
 
 

@@ -49,7 +49,7 @@ def declared(head: bytes) -> tuple[str, bool] | None:
         if head.startswith(mark):
             return encoding, True
     even, odd = head[:4096:2].count(0), head[1:4096:2].count(0)
-    if max(even, odd) > min(len(head), 4096) / 8 and min(even, odd) <= max(even, odd) / 8:
+    if max(even, odd) > min(len(head), 4096) / 8 and min(even, odd) <= max(even, odd) / 3:
         return ("utf-16-le" if odd > even else "utf-16-be"), False
     return None
 
@@ -91,13 +91,15 @@ def _score(data: bytes, encoding: str) -> float:
 def _run_score(run: str, before: str, after: str, encoding: str) -> float:
     if encoding == "cp1252":
         known = sum(char.lower() in _WESTERN or char in _SIGNS for char in run) / len(run)
-        in_word = len(run) <= 3 and (before or after)
-        return known if len(run) == 1 or in_word or "\xa0" in run else known * 0.4
+        word = before + run + after
+        in_word = len(run) <= 3 and (before or after) and (word[1:].islower() or word.isupper())
+        likely = (len(run) == 1 or in_word) and not word.startswith("’")
+        return known if likely or "\xa0" in run else known * 0.4
     if encoding == "cp1251":
         return 0.9 if _RUSSIAN.fullmatch(run) and not (before or after) else 0
     score = sum(_wide_score(char, encoding) for char in run) / len(run)
     # An accented letter and the letter after it often pass for one wide character.
-    return score * 0.6 if len(run) == 1 and (before.islower() or after.islower()) else score
+    return score * 0.6 if len(run) == 1 and encoding == "cp932" and (before + after).islower() else score
 
 
 def _wide_score(char: str, encoding: str) -> float:

@@ -195,7 +195,7 @@ def infer(
         elif survey.kind in ("number", "empty"):
             _settle_mark(column, survey, hints, marks)
             _note_day_counts(column, survey)
-            _note_versions(column, survey)
+            _note_lost_digits(column, survey)
         columns.append(column)
     return columns
 
@@ -252,8 +252,10 @@ def _note_day_counts(column: Column, survey: _Survey) -> None:
         )
 
 
-def _note_versions(column: Column, survey: _Survey) -> None:
+def _note_lost_digits(column: Column, survey: _Survey) -> None:
     texts = set(survey.texts)
     for text in survey.texts:
-        if text.endswith(".10") and text[:-1] in texts:
+        if "E+1" in text and len(text) < 12:
+            column.note("rounded", f"has {show(text)}: if that was an id, a spreadsheet has rounded it.")
+        elif text.endswith(".10") and text[:-1] in texts:
             column.note("version", f"has both {show(text[:-1])} and {show(text)}, read as the same number.")

@@ -18,6 +18,7 @@ TOTAL = re.compile(
     re.IGNORECASE,
 )
 _ASIDE = re.compile(r"#|.{1,80}:\s*$")  # a comment, or the label of an export's detail
+_END_OF_FILE = "\x1a"  # as DOS programs mark it
 _LOOKED_AT = 100
 _MAX_ABOVE = 30
 _MAX_BELOW = 10
@@ -45,6 +46,12 @@ def _header_index(rows: Sequence[Sequence[str]]) -> int:
     used = [index for index, count in enumerate(counts) if count]
     width = sorted(counts[index] for index in used)[len(used) * 3 // 4]
     first = used[0]
+    if any(map(_is_data, rows[first][1:2])) and counts[first] == 2:
+        # Details such as "Account,123" can be as wide as the table; a blank row then sets it apart.
+        for index in used[1:_MAX_ABOVE]:
+            named = not counts[index - 1] and counts[index] >= width and not any(map(_is_data, rows[index]))
+            if named and any(_is_data(cell) for row in rows[index + 1 : index + 2] for cell in row):
+                return index
     for index in used[1:_MAX_ABOVE]:
         above = [i for i in used if i < index]
         most = max(counts[i] for i in above)
@@ -112,9 +119,9 @@ class Layout:
         gap = False
         for record in self._records:
             cells = record[1]
-            if not gap and len(cells) == width and cells[0].strip() and cells != header:
+            if not gap and len(cells) == width > 1 and cells[0].strip() and cells != header:
                 yield record
-            elif not "".join(cells).strip() and (width > 1 or cells != [""]):
+            elif not "".join(cells).strip().strip(_END_OF_FILE) and (width > 1 or cells != [""]):
                 gap = True
             elif cells == header and width > 1:
                 self._notes.add("repeat", f"Line {record[0]:,} repeats the header; such lines are left out.")
@@ -141,7 +148,8 @@ class Layout:
         if cells[0].startswith("```"):
             return True
         alone = _extent(cells) == 1 and (self.width > 2 or len(cells) < self.width)
-        return alone and (gap or cells[0].startswith("# ")) and not _is_data(cells[0])
+        worded = len(cells) < self.width or re.search(r"\S[ :]", cells[0].strip())
+        return alone and bool(worded) and (gap or cells[0].startswith("# ")) and not _is_data(cells[0])
 
     def _note_gap(self, line: int) -> None:
         if self.width == 1:

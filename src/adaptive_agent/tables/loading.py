@@ -6,7 +6,7 @@ from typing import Any
 
 from .files import StrPath, known_separator, suffix
 from .notes import Notes, TableError, show
-from .reader import Options, read
+from .reader import Options, collector_paused, read
 from .rows import Row, Rows, Stream
 from .sources import remember
 
@@ -55,7 +55,8 @@ def read_table(
 
     if stream:
         return Stream(start(), start)
-    rows = Rows(start())
+    with collector_paused():
+        rows = Rows(start())
     if rows:
         rows[0]._origin.source.origins = [row._origin for row in rows]
     return rows

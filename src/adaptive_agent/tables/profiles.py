@@ -10,7 +10,8 @@ from .delimited import NO_SEPARATOR
 from .files import StrPath, format_of, named_format, open_text
 from .limits import MAX_WHOLE_BYTES, SAMPLE
 from .notes import Notes, TableError, show, show_some
-from .reader import Options, Reading, read
+from .numerals import PLAIN
+from .reader import Options, Reading, collector_paused, read
 from .rows import Source
 
 _BRIEF_COLUMNS = 900  # characters
@@ -128,7 +129,8 @@ def profile(path: StrPath, *, name: str | None = None) -> Profile:
     form = named_format(notes.name)
     size = os.path.getsize(path)
     try:
-        found = _table(path, notes) if form else _other(path, notes)
+        with collector_paused():
+            found = _table(path, notes) if form else _other(path, notes)
     except TableError:
         if form != "json" or not (document := _document(path, notes)):
             raise
@@ -142,8 +144,9 @@ def _table(path: StrPath, notes: Notes) -> Profile:
     rows = list(islice(reading.rows, reading.sampled and max(1, reading.sampled - 1)))
     values: dict[str, list[Any]] = {name: [] for name in source.names}
     for row in rows:
-        for key in row.keys() & values.keys():
-            values[key].append(row[key])
+        for key, value in row.items():
+            if key in values:
+                values[key].append(value)
     columns = tuple(_column(c.name, c.kind == "date", values[c.name], len(rows)) for c in source.columns)
     if reading.sampled and source.format == "csv":
         _note_last_line(source)
@@ -168,14 +171,30 @@ def _summary(reading: Reading, count: int) -> str:
         rounded = round(reading.estimate, 2 - len(str(reading.estimate)))
         text = f"about {rounded:,} rows, of which the first {count:,} were looked at"
         if source.format != "excel" and os.path.getsize(source.path) > MAX_WHOLE_BYTES // 4:
-            return f"{text}. Large: loop over {call[:-1]}, stream=True)"
+            return f"{text}. Large: {_fast_way(source) or f'loop over {call[:-1]}, stream=True)'}"
         return text
     text = f"{count:,} row{'s' * (count != 1)}"
     if source.keys:
-        others = [key for key in source.document if key != source.keys[0]]
-        beside = f" (other keys: {show_some(others, 5)})" if others else ""
+        others = {key: value for key, value in source.document.items() if key != source.keys[0]}
+        beside = f" (beside {shapes.shape(others, 150)})" if others else ""
         return f"{text} under {show('.'.join(source.keys))}{beside}; {call} gives them"
     return text
+
+
+def _fast_way(source: Source) -> str | None:
+    """DuckDB reads the file by its own rules, so it is offered only where those cannot differ from ours."""
+    from importlib.util import find_spec
+
+    dialect = source.dialect
+    clean = source.format == "csv" and dialect.encoding == "utf-8" and not source.notes.by_cause
+    plain = all(
+        column.kind in ("text", "bool") or cell == str(value) or PLAIN.fullmatch(cell) or not cell
+        for column in source.columns
+        for cell, value in column.items()
+    )
+    if not (clean and plain and "'" not in source.notes.name and find_spec("duckdb")):
+        return None
+    return f"""use duckdb.sql("select … from '{source.notes.name}'").fetchall(), not read_table"""
 
 
 def _note_last_line(source: Source) -> None:

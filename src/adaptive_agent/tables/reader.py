@@ -1,19 +1,21 @@
 """Put the steps of reading together: text, cells, layout, column types, rows."""
 
+import gc
 import os
 import re
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from functools import partial
-from itertools import chain
-from operator import getitem
+from itertools import chain, islice
+from operator import getitem, itemgetter
 from typing import Any, NamedTuple
 
 from . import delimited, documents, layout
 from .columns import Hints, infer
 from .delimited import Record
 from .files import StrPath, format_of, open_text, suffix
-from .limits import MAX_COLUMNS, MAX_WHOLE_BYTES, SAMPLE
+from .limits import MAX_COLUMNS, MAX_WHOLE_BYTES, MAX_WHOLE_CELLS, SAMPLE
 from .notes import Notes, TableError, show
 from .rows import Origin, Row, Source
 from .workbook import Workbook, sheet_records
@@ -38,13 +40,22 @@ class Reading(NamedTuple):
     estimate: int = 0  # of the number of rows, in that case
 
 
+@contextmanager
+def collector_paused() -> Iterator[None]:
+    """Rows are not garbage, yet the collector would spend half the time of a read going over them."""
+    enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if enabled:
+            gc.enable()
+
+
 def read(path: StrPath, notes: Notes, options: Options) -> Reading:
     source = Source(os.path.abspath(path), format_of(path, notes.name), notes)
     if options.whole and source.format != "excel" and os.path.getsize(path) > MAX_WHOLE_BYTES:
-        raise TableError(
-            f"{notes.name} is over {MAX_WHOLE_BYTES // 10**6} MB, too large for a list. "
-            f"Loop over read_table({notes.name!r}, stream=True), or query it with duckdb if installed."
-        )
+        raise _too_large(notes.name, f"{MAX_WHOLE_BYTES // 10**6} MB")
     if source.format in ("json", "jsonl"):
         return _read_records(source, options)
     return _read_grid(source, options)
@@ -79,6 +90,20 @@ def _sample(items: Iterator[Any], size_of: Callable[[Any], int]) -> tuple[list[A
     return taken, 0
 
 
+def _all(body: Iterator[Record], width: int, name: str) -> list[Record]:
+    records = list(islice(body, MAX_WHOLE_CELLS // width + 1))
+    if len(records) * width > MAX_WHOLE_CELLS:
+        raise _too_large(name, f"{MAX_WHOLE_CELLS:,} cells")
+    return records
+
+
+def _too_large(name: str, limit: str) -> TableError:
+    return TableError(
+        f"{name} is over {limit}, too large for a list. "
+        f"Loop over read_table({name!r}, stream=True), or query it with duckdb if installed."
+    )
+
+
 def _read_grid(source: Source, options: Options) -> Reading:
     records, height = grid(source, options, exact=True)
     table = layout.Layout(records(), source.notes, options.header)
@@ -87,14 +112,14 @@ def _read_grid(source: Source, options: Options) -> Reading:
     body = table.body()
     encoding = source.dialect.encoding
     start, size = (
-        (list(body), 0)
+        (_all(body, table.width, source.notes.name), 0)
         if options.whole
         else _sample(body, lambda record: len((",".join(record[1]) + "\n").encode(encoding, "replace")))
     )
     # A total row must not make text of the column that holds its label.
     labelled = not size and len(start) > 1 and layout.has_total_label(start[-1][1])
     cells = [record[1] for record in (start[:-1] if labelled else start)]
-    by_column = [[row[index] for row in cells] for index in range(table.width)]
+    by_column = [list(map(itemgetter(index), cells)) for index in range(table.width)]
     hints = Hints(options.decimal, options.dayfirst, source.dialect.separator == ";")
     source.columns = infer(table.names, by_column, hints, source.notes)
     _note_subtotals(source, by_column)
@@ -131,7 +156,9 @@ def _rows(source: Source, records: Iterable[Record]) -> Iterator[Row]:
 
 def _note_subtotals(source: Source, by_column: list[list[str]]) -> None:
     for column, cells in zip(source.columns[:4], by_column, strict=False):
-        label = next((cell for cell in dict.fromkeys(cells) if layout.has_total_label([cell])), None)
+        label = next(
+            (cell for cell in dict.fromkeys(cells) if len(cell) < 40 and layout.TOTAL.fullmatch(cell)), None
+        )
         if label and any(other.kind == "number" for other in source.columns):
             column.note("subtotal", f"has {show(label)} rows, which are kept; summing may count twice.")
 
