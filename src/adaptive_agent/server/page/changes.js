@@ -1,5 +1,5 @@
 // A change to a file: as a preview before it is made, and as a result after.
-import { button, cell, count, el, fileName, scrolling, size, visible } from "./dom.js";
+import { button, cell, count, el, fileName, icon, scrolling, size, visible } from "./dom.js";
 import { downloadButton, fileIcon, isImage, picture, view } from "./viewer.js";
 
 const OPEN_PREVIEWS = 5;
@@ -53,7 +53,8 @@ function rows(table) {
 function diff(text) {
   const lines = visible(text).replace(/^--- .*\n\+\+\+ .*\n/, "").replace(/\n$/, "").split("\n");
   const sort = (line) => ({ "+": "added", "-": "removed", "@": "place" })[line[0]] ?? "same";
-  return scrolling("pre.diff", lines.map((line) => el(`span.${sort(line)}`, `${line}\n`)));
+  const worded = (line) => line.replace(/^@@ \S+ \+(\d+).*/, (_, start) => `From line ${Math.max(1, start)}`);
+  return scrolling("pre.diff", lines.map((line) => el(`span.${sort(line)}`, `${worded(line)}\n`)));
 }
 
 /** Warnings stay outside the part that folds away. */
@@ -61,8 +62,8 @@ export function previews(changes) {
   return changes.map((change, at) => [
     el(
       "details.change",
-      { open: at < OPEN_PREVIEWS },
-      el("summary", label(change), el("span.aside", extent(change))),
+      { open: at < OPEN_PREVIEWS && !(isImage(change.path) && change.kind === "created") },
+      el("summary", label(change), el("span.aside", extent(change)), icon("chevron")),
       change.table && rows(change.table),
       change.diff && (!change.table || change.table.partial) && diff(change.diff),
       change.truncated && !change.table && el("p.foot", "Only part of this change is shown."),

@@ -104,7 +104,9 @@ export class Tool {
     this.paint(this.output, null, output);
     this.mark.replaceWith(icon(ok ? "check" : "close"));
     this.node.classList.add(ok ? "ok" : "failed");
-    if (!ok) this.gist.textContent = visible(output.trim().split("\n").at(-1).slice(0, 200)) || "Did not finish";
+    const lastLine = visible(output.trim().split("\n").at(-1).slice(0, 200));
+    if (!ok) this.gist.textContent = lastLine || "Did not finish";
+    else if (!this.gist.textContent && /[\p{L}\d]/u.test(lastLine)) this.gist.textContent = lastLine;
     if (!this.touched) this.node.open = false;
   }
 

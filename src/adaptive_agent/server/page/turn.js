@@ -29,7 +29,7 @@ function verdict({ verdict: name, checks }) {
     el(
       check.passed ? "li.done" : "li.failed",
       icon(check.passed ? "check" : "close"),
-      el("span", check.name.replaceAll("_", " "), check.detail && el("small", visible(check.detail))),
+      el("span.text", visible(check.detail || check.name)),
     );
   const list = el("ul.plan", checks.map(line));
   return el(`details.verdict.${name}`, { open: name === "disputed" }, el("summary", heading, icon("chevron")), list);
@@ -50,6 +50,9 @@ export class Turn {
 
   take(event) {
     const { type, id } = event;
+    // Text that stays open while other work begins has yet to be accepted.
+    if (type === "tool_started" || type === "decision_started")
+      for (const text of this.node.querySelectorAll(":scope > .text.live")) text.classList.add("draft");
     if (type in STARTS) this.node.append(this.items.set(id, new STARTS[type](event)).get(id).node);
     else if (type in MOVES) MOVES[type](this.items.get(id), event);
     else if (type === "run_started") this.begin(event);
@@ -64,7 +67,8 @@ export class Turn {
 
   begin({ run_id: runId, prompt }) {
     this.runId = runId;
-    this.node.append(el("p.prompt", { dir: "auto" }, prompt));
+    const [, typed = prompt, files] = /^(.*)\n\nAttached: ([^\n]+)$/s.exec(prompt) ?? [];
+    this.node.append(el("p.prompt", { dir: "auto" }, typed, files && el("small", icon("clip"), visible(files))));
   }
 
   endItem(event) {
@@ -73,7 +77,7 @@ export class Turn {
     if (event.type === "text_ended" && !event.superseded) {
       this.said += squeezed(event.text);
       // An answer that waited for its checks and its approval belongs after them.
-      if (item.node.classList.contains("draft")) this.node.append(item.node);
+      if (item.node.classList.contains("draft") && !this.items.size) this.node.append(item.node);
     }
     item?.node.classList.remove("draft");
     item?.end(event);
@@ -82,7 +86,6 @@ export class Turn {
   ask(event) {
     const decision = new Decision(this.runId, event);
     this.decisions.set(event.id, decision);
-    for (const text of this.node.querySelectorAll(":scope > .text.live")) text.classList.add("draft");
     this.node.append(decision.node);
     // The card takes the focus, not its button: a stray Enter must approve nothing.
     if (!document.activeElement.value) decision.node.focus({ preventScroll: true });
