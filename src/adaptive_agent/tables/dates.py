@@ -2,6 +2,7 @@
 
 import re
 from datetime import date
+from functools import cache
 from typing import NamedTuple
 
 ISO = re.compile(r"\d{4}-\d\d-\d\d(?:[T ]\d\d:\d\d(?::\d\d(?:\.\d+)?)?(?:Z|[-+]\d\d:?\d\d)?)?", re.ASCII)
@@ -66,19 +67,16 @@ def parse(text: str) -> Moment | None:
         return None
     if ISO.fullmatch(text):
         return Moment(text, text) if _iso(int(text[:4]), int(text[5:7]), int(text[8:10]), "") else None
-    for pattern in _patterns or _compile():
+    for pattern in _patterns():
         if match := pattern.fullmatch(text):
             return _moment(match.groupdict())
     return None
 
 
-_patterns: list[re.Pattern[str]] = []
-
-
-def _compile() -> list[re.Pattern[str]]:
+@cache
+def _patterns() -> list[re.Pattern[str]]:
     # On first use: these take longer to compile than the rest of the package takes to import.
-    _patterns[:] = [re.compile(form + _TIME, re.IGNORECASE) for form in _FORMS]
-    return _patterns
+    return [re.compile(form + _TIME, re.IGNORECASE) for form in _FORMS]
 
 
 def _moment(parts: dict[str, str]) -> Moment | None:

@@ -12,11 +12,11 @@ from .delimited import Record
 from .limits import MAX_COLUMNS
 from .notes import Notes, TableError, show, show_some
 
-TOTAL = re.compile(
-    r"\W*(?:(?:grand |sub-? ?)?totals?|totale|sum|summe|gesamt(?:summe)?|somme|suma|totaal|итого|всего"
-    r"|합 ?계|총 ?계|소 ?계|총 ?합계?|계|合 ?計|総計|小計|合计|总计|小计)(?: ?\(.*\))?\W*",
-    re.IGNORECASE,
+_TOTAL_WORDS = (
+    "total totals grandtotal subtotal sub-total totale totaal sum summe gesamt gesamtsumme somme suma "
+    "итого всего 합계 총계 소계 총합 총합계 계 合計 総計 小計 合计 总计 小计"
 )
+_TOTALS = frozenset(_TOTAL_WORDS.split())
 _ASIDE = re.compile(r"#|.{1,80}:\s*$")  # a comment, or the label of an export's detail
 _END_OF_FILE = "\x1a"  # as DOS programs mark it
 _LOOKED_AT = 100
@@ -218,8 +218,12 @@ def _names(header: Sequence[str], notes: Notes) -> list[str]:
     return names
 
 
+def is_total_label(cell: str) -> bool:
+    return "".join(cell[:60].partition("(")[0].lower().split()).strip(":*-=[]") in _TOTALS
+
+
 def has_total_label(cells: Sequence[str]) -> bool:
-    return any(TOTAL.fullmatch(cell) for cell in cells[:4] if len(cell) < 40)
+    return any(map(is_total_label, cells[:4]))
 
 
 def adds_up(total: Sequence[str], rows: Iterable[Sequence[str]], columns: Sequence[Column]) -> bool:

@@ -156,9 +156,7 @@ def _rows(source: Source, records: Iterable[Record]) -> Iterator[Row]:
 
 def _note_subtotals(source: Source, by_column: list[list[str]]) -> None:
     for column, cells in zip(source.columns[:4], by_column, strict=False):
-        label = next(
-            (cell for cell in dict.fromkeys(cells) if len(cell) < 40 and layout.TOTAL.fullmatch(cell)), None
-        )
+        label = next(filter(layout.is_total_label, dict.fromkeys(cells)), None)
         if label and any(other.kind == "number" for other in source.columns):
             column.note("subtotal", f"has {show(label)} rows, which are kept; summing may count twice.")
 
