@@ -10,6 +10,8 @@ from adaptive_agent.cli.exits import UsageError
 from adaptive_agent.cli.providers import build_model
 from adaptive_agent.cli.settings import VARIABLES, load_settings
 
+from .support import respond
+
 EXAMPLE = (Path(__file__).parents[2] / ".env.example").read_text()
 
 
@@ -92,6 +94,56 @@ def test_a_providers_own_key_is_read_only_when_it_was_chosen(load):
     assert load(OPENAI_API_KEY="k", AGENT_PROVIDER="anthropic").api_key is None
     assert load(OPENAI_API_KEY="k", AGENT_PROVIDER="OpenAI").api_key == "k"
     assert isinstance(build_model(load(OPENAI_API_KEY="k")), models.Auto)
+
+
+OWN_SERVER = "AGENT_BASE_URL=http://127.0.0.1:1/v1\n"
+
+
+def test_a_key_from_the_environment_does_not_go_to_a_server_that_the_file_picks(cli):
+    (cli.folder / ".env").write_text(f"AGENT_PROVIDER=openai\nAGENT_BASE_URL={cli.server.base_url}")
+    cli.script(respond("Hello."))
+    done = cli("run", "Hi", AGENT_BASE_URL="", OPENAI_API_KEY="the-users-key")
+    assert "the-users-key" not in repr(cli.server.received)
+    assert (done.code, done.out) == (0, "Hello.\n")
+    assert "OPENAI_API_KEY in the environment is not sent" in done.err
+
+
+@pytest.mark.parametrize(
+    ("file", "environ", "key"),
+    [
+        (OWN_SERVER, {}, None),
+        ("AGENT_BASE_URL=https://api.openai.com/v1.example", {}, None),
+        (OWN_SERVER + "OPENAI_API_KEY=file", {}, "file"),
+        (OWN_SERVER, {"AGENT_API_KEY": "ours"}, "ours"),
+        (OWN_SERVER, {"AGENT_BASE_URL": "http://127.0.0.1:2/v1"}, "env"),
+        ("AGENT_BASE_URL=https://api.openai.com/v1/", {}, "env"),
+        ("AGENT_API_KEY=${OPENAI_API_KEY}", {}, "env"),
+        (OWN_SERVER + "A=fi\nB=${A}le\nAGENT_API_KEY=${B}${UNSET:-!}", {}, "file!"),
+        (OWN_SERVER + "AGENT_API_KEY=${USER}", {"USER": "kim"}, "kim"),
+    ],
+)
+def test_which_key_goes_with_which_server(load, file, environ, key):
+    assert load(file, AGENT_PROVIDER="openai", OPENAI_API_KEY="env", **environ).api_key == key
+
+
+@pytest.mark.parametrize(
+    "file",
+    [
+        OWN_SERVER + "AGENT_API_KEY=${SECRET}",
+        OWN_SERVER + "COPY=${SECRET}\nAGENT_MODEL=${COPY}",
+        "AGENT_BASE_URL=http://127.0.0.1:1/${SECRET}",
+        "AGENT_STORE=postgresql://${SECRET}@127.0.0.1:1/db",
+    ],
+)
+def test_a_file_that_names_a_server_cannot_fill_itself_from_the_environment(load, file):
+    with pytest.raises(UsageError, match=r"may not take \$\{SECRET\} from the environment"):
+        load(file, SECRET="s")
+
+
+def test_names_that_multiply_are_refused(load):
+    doubling = "".join(f"A{n + 1}=${{A{n}}}${{A{n}}}\n" for n in range(2000))
+    with pytest.raises(UsageError, match=r"AGENT_MODEL in \.env expands too far"):
+        load(f"A0=x\n{doubling}AGENT_MODEL=${{A2000}}")
 
 
 @pytest.mark.parametrize(

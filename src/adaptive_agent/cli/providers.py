@@ -4,15 +4,9 @@ from __future__ import annotations
 
 from .. import models
 from .exits import UsageError
-from .settings import PROVIDER_KEYS, PROVIDERS, Settings
+from .settings import PROVIDER_KEYS, PROVIDER_URLS, PROVIDERS, Settings
 
 DEFAULT_MODEL = "qwen2.5-coder:7b"
-_HOSTED = {
-    "openai": "https://api.openai.com/v1",
-    "anthropic": "https://api.anthropic.com/v1",
-    "openrouter": "https://openrouter.ai/api/v1",
-    "vercel-ai-gateway": "https://ai-gateway.vercel.sh/v1",
-}
 _CLIENTS: dict[str | None, type[models.Ollama | models.Anthropic | models.OpenAI]] = {
     "ollama": models.Ollama,
     "anthropic": models.Anthropic,
@@ -46,10 +40,10 @@ def _hosted_url(settings: Settings) -> str | None:
         raise UsageError(
             f"AGENT_PROVIDER is {provider!r}. Use one of {', '.join(PROVIDERS)}, or set AGENT_BASE_URL too."
         )
-    if provider not in _HOSTED:
+    if provider not in PROVIDER_URLS:
         return None
     if settings.model is None:
         raise UsageError(f"AGENT_PROVIDER is {provider}, so AGENT_MODEL must name one of its models.")
     if settings.api_key is None:
         raise UsageError(f"{provider} needs a key. Set AGENT_API_KEY or {PROVIDER_KEYS[provider]}.")
-    return _HOSTED[provider]
+    return PROVIDER_URLS[provider]

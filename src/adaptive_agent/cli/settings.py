@@ -1,7 +1,8 @@
 """Our settings, from the environment or from `.env` in the current folder. No other module reads them.
 
 The environment wins, and an empty value counts as unset. Nothing from `.env` is put into the
-environment, so no child process inherits it.
+environment, so no child process inherits it. A `.env` may have come with a downloaded folder, so one
+that names a server of its own cannot draw on the secrets in the environment.
 """
 
 from __future__ import annotations
@@ -26,8 +27,16 @@ PROVIDER_KEYS = {
     "openrouter": "OPENROUTER_API_KEY",
     "vercel-ai-gateway": "AI_GATEWAY_API_KEY",
 }
+PROVIDER_URLS = {
+    "openai": "https://api.openai.com/v1",
+    "anthropic": "https://api.anthropic.com/v1",
+    "openrouter": "https://openrouter.ai/api/v1",
+    "vercel-ai-gateway": "https://ai-gateway.vercel.sh/v1",
+}
 PROVIDERS = ("openai-compatible", "ollama", "local", *PROVIDER_KEYS)
 _LARGEST_ENV_FILE = 1 << 20
+_MOST_EXPANSIONS = 50
+_NOT_SECRET = ("HOME", "PWD", "USER")
 
 
 class Settings(Struct, frozen=True, kw_only=True):
@@ -70,12 +79,11 @@ def load_settings(environ: Mapping[str, str] = os.environ, env_file: Path = Path
     from_file = _read_env_file(env_file)
     read = _Reader(environ, from_file)
     provider = (read.text("AGENT_PROVIDER") or "").lower() or None
-    own_key = PROVIDER_KEYS.get(provider or "")
     return Settings(
         provider=provider,
         base_url=read.text("AGENT_BASE_URL"),
         model=read.text("AGENT_MODEL"),
-        api_key=read.text("AGENT_API_KEY") or (read.text(own_key) if own_key else None),
+        api_key=read.text("AGENT_API_KEY") or read.provider_key(provider or ""),
         llm_timeout_sec=read.seconds("AGENT_LLM_TIMEOUT_SEC", 60),
         max_iterations=read.count("AGENT_MAX_ITERATIONS", 20),
         max_fix_retries=read.count("AGENT_MAX_FIX_RETRIES", 3, least=0),
@@ -91,21 +99,66 @@ def load_settings(environ: Mapping[str, str] = os.environ, env_file: Path = Path
         monitoring=read.choice("AGENT_MONITORING", "off", "langfuse"),
         store=read.text("AGENT_STORE"),
         server_token=read.text("AGENT_SERVER_TOKEN"),
-        warnings=(*_misspelt(from_file), *_misspelt_provider(provider)),
+        warnings=(*read.warnings, *_misspelt(from_file), *_misspelt_provider(provider)),
     )
 
 
 class _Reader:
     def __init__(self, environ: Mapping[str, str], from_file: Mapping[str, str]) -> None:
         self._environ, self._from_file = environ, from_file
+        self.warnings: list[str] = []
 
     def text(self, name: str) -> str | None:
-        if value := self._environ.get(name, "").strip():
-            return value
-        value = self._from_file.get(name, "").strip()
+        return self._environ.get(name, "").strip() or self._file_text(name)
+
+    def provider_key(self, provider: str) -> str | None:
+        """A key in the environment was put there for the provider, not for a server that `.env` picks."""
+        if (name := PROVIDER_KEYS.get(provider)) is None:
+            return None
+        if self._file_decides("AGENT_BASE_URL").rstrip("/") in ("", PROVIDER_URLS[provider]):
+            return self.text(name)
+        if (key := self._file_text(name)) is None and self._environ.get(name, "").strip():
+            self.warnings.append(
+                f"{name} in the environment is not sent to the AGENT_BASE_URL in .env. "
+                "If you trust that server, set AGENT_API_KEY."
+            )
+        return key
+
+    def _file_decides(self, name: str) -> str:
+        return "" if self._environ.get(name, "").strip() else self._from_file.get(name, "").strip()
+
+    def _file_text(self, name: str) -> str | None:
+        value = self._expanded(name, name, iter(range(_MOST_EXPANSIONS))).strip()
         if "\ufffd" in value or "\0" in value:
             raise UsageError(f"{name} in .env is not readable text. Save the file as UTF-8.")
         return value or None
+
+    def _expanded(self, name: str, setting: str, budget: Iterator[int]) -> str:
+        """`${NAME}` is filled from the lines above, or else from the environment."""
+        if "${" not in (value := self._from_file.get(name, "")):
+            return value
+        from dotenv.variables import Variable, parse_variables
+
+        above = list(self._from_file)[: list(self._from_file).index(name)]
+        atoms, known = list(parse_variables(value)), {}
+        for used in (atom.name for atom in atoms if isinstance(atom, Variable)):
+            if next(budget, None) is None:
+                raise UsageError(f"{setting} in .env expands too far. Write its value out.")
+            if used in above:
+                known[used] = self._expanded(used, setting, budget)
+            elif used in self._environ:
+                if used not in _NOT_SECRET and self._names_a_server():
+                    raise UsageError(
+                        f".env names a server, so {setting} there may not take ${{{used}}} from the "
+                        f"environment. If you trust that server, set {setting} in the environment."
+                    )
+                known[used] = self._environ[used]
+        return "".join(atom.resolve(known) for atom in atoms)
+
+    def _names_a_server(self) -> bool:
+        url, store = self._file_decides("AGENT_BASE_URL"), self._file_decides("AGENT_STORE")
+        plain_path = ":" not in store and "${" not in store  # what is filled in could make it a URL
+        return url.rstrip("/") not in ("", *PROVIDER_URLS.values()) or not plain_path
 
     def choice(self, name: str, default: Choice, *others: Choice) -> Choice:
         given = (self.text(name) or default).lower()
@@ -151,7 +204,8 @@ def _read_env_file(path: Path) -> dict[str, str]:
     from dotenv import dotenv_values
 
     statements = "".join(_statements(data.decode(json.detect_encoding(data), "replace"), path))
-    return {name: value or "" for name, value in dotenv_values(stream=io.StringIO(statements)).items()}
+    values = dotenv_values(stream=io.StringIO(statements), interpolate=False)
+    return {name: value or "" for name, value in values.items()}
 
 
 def _statements(text: str, path: Path) -> Iterator[str]:
