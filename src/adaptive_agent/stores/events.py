@@ -13,8 +13,8 @@ from ..core.lifecycle import Lifecycle
 from ..core.result import Result
 from .codec import dump
 
-# A dead owner's readers may have seen more than it stored. Its ending must come after all of that.
-ENDING_SEQ = 10**12
+# A dead owner's readers may have seen more than it stored. So its log has a gap up to here, then ends.
+ENDING_SEQ = 10**9
 _LOST = "The server that was running this stopped. The session goes on from its last finished turn."
 
 
@@ -71,7 +71,9 @@ def ending(events: Iterable[e.Event], saved: Result | None) -> list[e.Event]:
     """What makes a dead owner's log whole. `saved` is the result, if it got as far as saving the turn."""
     lifecycle = Lifecycle(stream=True)
     waiting: dict[str, e.DecisionStarted] = {}
+    last_seq = 0
     for event in events:
+        last_seq = event.seq
         lifecycle.repair(event)
         if isinstance(event, e.DecisionStarted):
             waiting[event.id] = event
@@ -85,4 +87,5 @@ def ending(events: Iterable[e.Event], saved: Result | None) -> list[e.Event]:
         out.append(e.RunEnded("failed", Result(text=lifecycle.answer), "server_lost", _LOST))
     else:
         out.append(e.RunEnded("completed", saved))
-    return [structs.replace(event, seq=seq) for seq, event in enumerate(out, ENDING_SEQ)]
+    gap = e.Dropped(ENDING_SEQ - last_seq)
+    return [structs.replace(event, seq=seq) for seq, event in enumerate([gap, *out], ENDING_SEQ)]

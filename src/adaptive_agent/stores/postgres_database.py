@@ -2,6 +2,8 @@
 
 One thread listens for wake-ups and renews this owner's row in `owners`, so a busy event loop loses no
 lease. Only the database's clock counts, and after a restart everyone gets a full term to come back.
+That term runs from the first connection, as recovery alone may outlast it. `uptime` records when that
+was, and is unlogged so that a crash or a failover empties it.
 """
 
 from __future__ import annotations
@@ -64,8 +66,8 @@ class _Connection:
             self.raw.cursor().executemany(statement.replace("?", "%s"), rows)
 
     def is_alive(self, owner: str) -> bool:
-        query = f"""SELECT 1 FROM owners WHERE id = ?
-            AND greatest(seen_at, extract(epoch FROM pg_postmaster_start_time())) + ? > {_NOW}"""
+        up_since = f"coalesce((SELECT since FROM uptime WHERE started = pg_postmaster_start_time()), {_NOW})"
+        query = f"SELECT 1 FROM owners WHERE id = ? AND greatest(seen_at, {up_since}) + ? > {_NOW}"
         return owner == self._owner or bool(self.execute(query, owner, self._lease_seconds))
 
     def ring(self, *topics: str) -> None:
@@ -140,6 +142,9 @@ class Postgres(Database):
 
     def _listen(self, connection: _Connection, stopped: socket.socket) -> None:
         connection.execute(f"LISTEN {_NAME}")
+        connection.execute(
+            f"INSERT INTO uptime VALUES (pg_postmaster_start_time(), {_NOW}) ON CONFLICT DO NOTHING"
+        )
         due = 0.0
         with selectors.DefaultSelector() as selector:
             selector.register(stopped, selectors.EVENT_READ)
@@ -173,6 +178,7 @@ def _migrate(db: Connection) -> None:
         db.execute(f"CREATE SCHEMA {_NAME}")
     if not db.execute("SELECT 1 FROM pg_tables WHERE schemaname = ? AND tablename = 'format'", _NAME):
         db.execute("CREATE TABLE format (version INTEGER NOT NULL); INSERT INTO format VALUES (0)")
+        db.execute("CREATE UNLOGGED TABLE uptime (started TIMESTAMPTZ PRIMARY KEY, since DOUBLE PRECISION)")
     [(version,)] = db.execute("SELECT version FROM format")
     schema.require_known(version, "The PostgreSQL store")
     if version < schema.current_version():
