@@ -1,8 +1,9 @@
-"""Sets up .venv beside this file, then runs the first example or the tests.
+"""Sets up .venv beside this file, then runs the first example, the tests or the benchmarks.
 
 python3 make.py run [REQUEST]    ask about the files in ./workspace, with a local model by default
 python3 make.py test [OPTIONS]   run the quick tests; the options go to pytest
 python3 make.py test-all         also install and run those that need outside programs (Debian, as root)
+python3 make.py bench [NAME...]  measure speed beside pinned peers, which it installs into .cache
 """
 
 import hashlib
@@ -64,10 +65,15 @@ def test_all(arguments: "list[str]") -> None:
     become("pytest", "-q", "-m", "external or not external", *arguments)
 
 
+def bench(arguments: "list[str]") -> None:
+    install("dev")
+    become("python", "-m", "benchmarks", *arguments)
+
+
 if __name__ == "__main__":
     if sys.version_info < (3, 11):  # noqa: UP036
         sys.exit("adaptive-agent needs Python 3.11 or newer.")
-    commands = {"run": run, "test": test, "test-all": test_all}
+    commands = {"run": run, "test": test, "test-all": test_all, "bench": bench}
     if len(sys.argv) < 2 or sys.argv[1] not in commands:
         sys.exit(__doc__)
     commands[sys.argv[1]](sys.argv[2:])
