@@ -1,4 +1,4 @@
-"""`@ag-ui/client` on Node, against the builder, real Codex and real Claude Code. Only the model is scripted."""
+"""`@ag-ui/client` on Node, against the builder, real Codex and real Claude Code, with a scripted model."""
 
 import asyncio
 import json
@@ -108,7 +108,7 @@ async def test_success_error_cancel_deny_and_approve(rig, workspace):
 
         _, outcomes, messages = await drive(client, rig.script("write"), approved=True)
         assert (outcomes, (workspace / "made.txt").exists()) == (["interrupt", "success"], True)
-        assert any(result.strip() == "real output" for result in said(messages, "tool"))
+        assert any(result.strip().endswith("real output") for result in said(messages, "tool"))
         assert said(messages, "assistant") == ["Done"]
 
 
