@@ -15,10 +15,12 @@ import struct
 import time
 
 from . import kernel, seccomp
+from .calls import BY_NUMBER, decode
 from .edits import Edits, may_write
 from .kernel import AT_EMPTY_PATH, AT_FDCWD, AT_REMOVEDIR, AT_SYMLINK_NOFOLLOW
 from .listener import Listener
-from .syscalls import NUMBERS, STAT_BYTES
+from .listings import Listings
+from .syscalls import STAT_BYTES
 from .view import PASSAGE, RUNTIME, UPPER, WORKSPACE, Denied, Node, View, error
 
 TYPE_CHECKING = False
@@ -30,51 +32,7 @@ _KEPT_FLAGS = _WRITING | os.O_APPEND | os.O_EXCL
 _ANSWERED = -1  # a handler that returns this has replied to the worker itself
 _STATFS_BYTES = 120
 _UTIME_NOW, _UTIME_OMIT = (1 << 30) - 1, (1 << 30) - 2
-_LISTING_START, _LISTING_END = 0, 1
 _MAX_DENIALS = 200
-
-# For each call: its handler, whether it changes something, and its arguments. `p` is a path in the worker's
-# memory, `d` the folder descriptor that it starts from, `i` an int, `a` an address or size, `s` a string.
-_CALLS: dict[str, tuple[str, bool, str, tuple[int, ...]]] = {
-    "open": ("open", False, "pii", ()),
-    "openat": ("open", False, "dpii", ()),
-    "creat": ("create", True, "pi", ()),
-    "stat": ("stat", False, "pa", (0,)),
-    "lstat": ("stat", False, "pa", (AT_SYMLINK_NOFOLLOW,)),
-    "newfstatat": ("stat", False, "dpai", ()),
-    "statfs": ("statfs", False, "pa", ()),
-    "access": ("access", False, "pi", (0,)),
-    "faccessat": ("access", False, "dpi", (0,)),
-    "faccessat2": ("access", False, "dpii", ()),
-    "readlink": ("readlink", False, "paa", ()),
-    "readlinkat": ("readlink", False, "dpaa", ()),
-    "getdents64": ("list", False, "iai", ()),
-    "getcwd": ("getcwd", False, "aa", ()),
-    "chdir": ("chdir", False, "p", ()),
-    "fchdir": ("fchdir", False, "i", ()),
-    "mkdir": ("mkdir", True, "pi", ()),
-    "mkdirat": ("mkdir", True, "dpi", ()),
-    "rmdir": ("unlink", True, "p", (AT_REMOVEDIR,)),
-    "unlink": ("unlink", True, "p", (0,)),
-    "unlinkat": ("unlink", True, "dpi", ()),
-    "rename": ("rename", True, "pp", (0,)),
-    "renameat": ("rename", True, "dpdp", (0,)),
-    "renameat2": ("rename", True, "dpdpi", ()),
-    "symlink": ("symlink", True, "sp", ()),
-    "symlinkat": ("symlink", True, "sdp", ()),
-    "link": ("link", True, "pp", (0,)),
-    "linkat": ("link", True, "dpdpi", ()),
-    "truncate": ("truncate", True, "pa", ()),
-    "chmod": ("chmod", True, "pi", (0,)),
-    "fchmodat": ("chmod", True, "dpi", (0,)),
-    "fchmodat2": ("chmod", True, "dpii", ()),
-    "fchmod": ("fchmod", True, "ii", ()),
-    "utimensat": ("utime", True, "dpai", ()),
-    "clone": ("clone", False, "a", ()),
-    "socket": ("socket", False, "", ()),
-    **dict.fromkeys(seccomp.SPAWNING.split(), ("spawn", False, "", ())),
-}
-_BY_NUMBER = {NUMBERS[name]: call for name, call in _CALLS.items() if name in NUMBERS}
 
 Path = tuple[int, str]  # a folder descriptor, and the text that the tool gave
 
@@ -84,8 +42,7 @@ class Broker:
         self._listener, self._view, self._edits = listener, view, edits
         self._threads = threads
         self._cwd = view.root
-        self._listings: dict[int, list[bytes]] = {}  # the unread records of long listings, last first
-        self._next_listing = _LISTING_END
+        self._listings = Listings(listener, view)
         self._changing = False
         self.denials: dict[tuple[str, str], None] = {}
         self.read: set[str] = set()
@@ -107,17 +64,8 @@ class Broker:
             return  # the thread was killed while it waited
 
     def _dispatch(self, number: int, words: list[int]) -> int | None:
-        name, self._changing, shapes, fixed = _BY_NUMBER[number]
-        arguments: list[object] = []
-        start = AT_FDCWD
-        for shape, word in zip(shapes, words, strict=False):
-            if shape == "d":
-                start = _signed(word)
-            elif shape in "ps":
-                text = self._listener.read_path(word) if word else ""
-                arguments.append((start, text) if shape == "p" else text)
-            else:
-                arguments.append(_signed(word) if shape == "i" else word)
+        name, self._changing, shapes, fixed = BY_NUMBER[number]
+        arguments = decode(shapes, words, self._listener)
         handler: Callable[..., int | None] = getattr(self, "_" + name)
         return handler(*arguments, *fixed)
 
@@ -223,36 +171,7 @@ class Broker:
         return self._listener.write(address, os.fsencode(target)[:size])
 
     def _list(self, fd: int, address: int, size: int) -> int:
-        """The descriptor's offset says how far the listing has got, so rewinding and closing just work."""
-        position = self._listener.position_of(fd)
-        if position == _LISTING_END:
-            return 0
-        folder = self._opened(fd)
-        if not folder.is_folder:
-            raise error(errno.ENOTDIR if folder.sources else errno.ENOENT)
-        if position == _LISTING_START:
-            records = [_record_of(entry) for entry in reversed(self._view.entries(folder)[0])]
-        else:
-            records = self._listings.pop(position, [])
-        data = bytearray()
-        while records and len(data) + len(records[-1]) <= size:
-            data += records.pop()
-        if records and not data:
-            raise error(errno.EINVAL)
-        self._advance(fd, folder, records)
-        return self._listener.write(address, bytes(data))
-
-    def _advance(self, fd: int, folder: Node, records: list[bytes]) -> None:
-        position = _LISTING_END
-        if records:
-            position = self._next_listing = self._next_listing + 1
-            self._listings[position] = records
-        moved = kernel.open_to_read(folder.real)
-        try:
-            os.lseek(moved, position, os.SEEK_SET)
-            self._listener.replace_descriptor(fd, moved)
-        finally:
-            os.close(moved)
+        return self._listener.write(address, self._listings.read(fd, size, self._opened))
 
     def _getcwd(self, address: int, size: int) -> int:
         data = os.fsencode(self._cwd) + b"\0"
@@ -326,15 +245,3 @@ class Broker:
 
     def _socket(self) -> None:
         raise Denied("network", "", errno.EPERM)
-
-
-def _signed(word: int) -> int:
-    return ((word & 0xFFFFFFFF) ^ 0x80000000) - 0x80000000
-
-
-def _record_of(entry: os.DirEntry[str]) -> bytes:
-    """A `struct linux_dirent64`."""
-    name = os.fsencode(entry.name)
-    size = (len(name) + 27) & ~7
-    kind = 10 if entry.is_symlink() else 4 if entry.is_dir() else 8 if entry.is_file() else 0
-    return (struct.pack("QqHB", entry.inode(), 0, size, kind) + name).ljust(size, b"\0")
