@@ -99,7 +99,8 @@ class BuilderRig(ScriptedModel):
         return Builder(self, verify="checks")
 
     def script(self, *moves):
-        self.scripts[prompt := f"[[{'k' * (len(self.scripts) + 1)}]]"] = list(moves)
+        closing = [{"action": "step_done"}] if isinstance(moves[0], Propose) else []
+        self.scripts[prompt := f"[[{'k' * (len(self.scripts) + 1)}]]"] = [*moves[:-1], *closing, moves[-1]]
         return prompt
 
     def heard(self, prompt):
@@ -131,4 +132,6 @@ class BuilderRig(ScriptedModel):
                 action = {"action": "plan", "steps": [{"title": plan, "check": "It exists"}]}
             case Fail(message):
                 raise ModelError("provider", message)
+            case _:
+                action = move
         return re.findall(".{1,8}", json.dumps(action))

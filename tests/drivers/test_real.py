@@ -65,7 +65,8 @@ async def test_cancel_during_a_command_ends_it_and_its_daemon(cli, sandbox, mode
     async with Agent(cli.driver(), workspace=workspace, policy=policy) as agent:
         async with agent.start(prompt, session="a") as run:
             await until(lambda: len(sleepers()) == 2 or run.done)
-            assert len(commands := sleepers()) == 2
+            commands = sleepers()
+            assert len(commands) == 2
         assert not any(map(running, commands))
         assert len(model.requests[prompt]) == 1
 
@@ -229,7 +230,8 @@ async def test_claude_gives_typed_output_through_its_own_tool_and_resumes_after_
     agent = Agent(cli.driver(), workspace=workspace)
     prompt = model.script([{"tool": "StructuredOutput", "args": {"n": 41}}], DONE)
     assert (await agent.run(prompt, session="a", output_schema={"type": "object"})).output == {"n": 41}
-    assert (await agent.run(prompt := model.script(DONE), session="a")).text == "Done"
+    prompt = model.script(DONE)
+    assert (await agent.run(prompt, session="a")).text == "Done"
     assert '"n": 41' in model.heard(prompt)
 
 
@@ -309,7 +311,8 @@ async def test_a_crash_fails_the_shared_runs_and_the_next_run_starts_afresh(cli,
             failures = await asyncio.gather(one.result(), other.result(), return_exceptions=True)
         held.set()
         assert [failure.reason for failure in failures] == ["agent_crashed"] * 2
-        assert (await agent.run(prompt := model.script(DONE), session="a")).text == "Done"
+        prompt = model.script(DONE)
+        assert (await agent.run(prompt, session="a")).text == "Done"
     assert "Aardvark" in model.heard(prompt)
 
 
@@ -318,7 +321,8 @@ async def test_an_evicted_thread_takes_its_mcp_server_along_and_can_be_resumed(c
     echo = McpServer(sys.executable, [str(Path(__file__).with_name("echo_mcp.py"))])
     async with Agent(cli.driver(max_warm=1, mcp_servers={"e": echo}), workspace=workspace) as agent:
         (spawned,) = only(Spawned, await play(agent, f"Aardvark {model.script(DONE)}", session="a"))
-        assert (servers := descendants(spawned.pid))
+        servers = descendants(spawned.pid)
+        assert servers
         await agent.run(model.script(DONE), session="b")
         await until(lambda: not any(map(running, servers)))
         await agent.run(prompt := model.script(DONE), session="a")
@@ -344,6 +348,14 @@ async def test_a_stream_that_breaks_off_is_not_part_of_the_answer(cli, model, wo
         settings.write_text(settings.read_text().replace("stream_max_retries = 0", "stream_max_retries = 1"))
     driver = cli.driver(env={"CLAUDE_CODE_MAX_RETRIES": "2"})
     events = await play(Agent(driver, workspace=workspace), model.script([say("Wro", CUT)], DONE))
-    print(*events, sep="\n")
     assert [end.text for end in only(TextEnded, events) if not end.superseded] == ["Done"]
     assert events[-1].result.text == "Done"
+
+
+@both
+async def test_cancel_while_a_person_thinks_runs_nothing_and_frees_the_session(cli, model, workspace):
+    async with Agent(cli.driver(), workspace=workspace) as agent:
+        async with agent.start(model.script([cli.shell("touch x")], DONE), session="a") as run:
+            await first(DecisionStarted, run)
+        assert (await agent.run(model.script(DONE), session="a")).text == "Done"
+    assert os.listdir(workspace) == []

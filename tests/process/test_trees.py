@@ -52,12 +52,13 @@ async def test_a_crash_ends_the_daemon_and_reports_status_and_stderr():
 
 
 async def test_killing_the_host_ends_the_tree():
+    launch = python(DAEMON.format(prelude="import time; time.sleep(0.1)"))
     host = f"""
 import asyncio
 from adaptive_agent.process.child import Child, Launch
 async def main():
     child = Child(lambda line: print(line.decode()[8:-1], child.pid, flush=True), print)
-    await child.start(Launch({python(DAEMON.format(prelude="import time; time.sleep(0.1)")).command!r}, "/", {{}}))
+    await child.start(Launch({launch.command!r}, "/", {{}}))
     await child.exited
 asyncio.run(main())
 """

@@ -20,6 +20,7 @@ class Translator:
         self._segment = 1  # tool calls part the text into segments
         self._said = False  # anything, in this segment
         self._spoken = False  # anything, in the whole run
+        self._partial = False  # whether it sends deltas at all
 
     def feed(self, message: Message) -> list[e.Event] | None:
         if isinstance(session := message.get("session_id"), str):
@@ -45,10 +46,11 @@ class Translator:
         fresh = "timestamp_ms" in message and "model_call_id" not in message
         blocks = message["message"]["content"]
         words = "".join(text(block["text"]) for block in blocks if block["type"] == "text")
-        repeats = self._said if "model_call_id" in message else self._spoken
+        repeats = self._said or (self._partial and "model_call_id" not in message)
         if not words or (repeats and not fresh):
             return []
         self._said = self._spoken = True
+        self._partial |= fresh
         return [e.TextDelta(f"text-{self._segment}", words)]
 
     def _tool(self, message: Message) -> list[e.Event]:
