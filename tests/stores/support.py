@@ -25,7 +25,7 @@ def free_port():
 
 class Cluster:
     def __init__(self, folder):
-        self._folder, self._port, self._count = folder, free_port(), 0
+        self._folder, self._port = folder, free_port()
         self._user = {"user": "postgres", "group": "postgres"} if os.getuid() == 0 else {}  # it refuses root
         if self._user:
             shutil.chown(folder, "postgres")
@@ -40,12 +40,12 @@ class Cluster:
         """As a crash would: no checkpoint, and no goodbye."""
         self._call("pg_ctl", "stop", "--wait", "--mode=immediate")
 
-    def database(self, options=""):
-        self._count += 1
-        sql(self._url("postgres"), f"CREATE DATABASE test{self._count} {options}")
-        return self._url(f"test{self._count}")
+    def database(self):
+        """The URL of one that holds no store."""
+        sql(self.url("postgres"), "DROP SCHEMA IF EXISTS adaptive_agent CASCADE")
+        return self.url("postgres")
 
-    def _url(self, name):
+    def url(self, name):
         return f"postgresql://test@127.0.0.1:{self._port}/{name}"
 
     def _call(self, program, *arguments):

@@ -123,5 +123,15 @@ async def test_only_its_user_may_read_the_files_and_all_are_listed(tmp_path):
 
 @pytest.mark.external
 async def test_a_database_that_cannot_hold_any_text_is_refused(cluster):
-    url = cluster.database("ENCODING 'LATIN1' TEMPLATE template0")
-    assert "LATIN1" in str(await refusal(a.PostgresStore(url)))
+    sql(cluster.database(), "CREATE DATABASE latin ENCODING 'LATIN1' TEMPLATE template0")
+    assert "LATIN1" in str(await refusal(a.PostgresStore(cluster.url("latin"))))
+
+
+@pytest.mark.external
+async def test_owning_an_empty_schema_is_right_enough(cluster):
+    url = cluster.database()
+    sql(url, "CREATE ROLE plain LOGIN")
+    assert "permission denied" in str(await refusal(a.PostgresStore(url.replace("test@", "plain@"))))
+    sql(url, "CREATE SCHEMA adaptive_agent AUTHORIZATION plain")
+    async with a.PostgresStore(url.replace("test@", "plain@")) as store:
+        assert (await counter(store).run("Go", session="k")).text == "turn 1"

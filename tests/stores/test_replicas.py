@@ -169,7 +169,8 @@ async def test_an_outage_longer_than_a_lease_costs_no_run_and_no_turn(cluster):
 async def test_an_owner_gets_a_whole_lease_to_come_back_however_long_recovery_took(cluster):
     url = cluster.database()
     async with a.PostgresStore(url) as gone, gone.claim("k", "run"):
-        sql(url, "INSERT INTO owners VALUES ('slow', 0); UPDATE leases SET owner = 'slow', run_id = 'its'")
+        sql(url, "INSERT INTO owners SELECT 'slow', min(seen_at) - 600 FROM owners")
+        sql(url, "UPDATE leases SET owner = 'slow', run_id = 'its'")
     sql(url, "TRUNCATE uptime")  # as recovery leaves it
     async with a.PostgresStore(url, lease_seconds=60) as store:
         with pytest.raises(a.SessionBusy):

@@ -17,6 +17,7 @@ from typing import Literal, TypeVar
 
 from msgspec import Struct
 
+from .collector import ADDRESSES, Collector, read_collector
 from .exits import UsageError
 
 Choice = TypeVar("Choice", bound=str)
@@ -40,7 +41,7 @@ _NOT_SECRET = ("HOME", "PWD", "USER")
 
 
 class Settings(Struct, frozen=True, kw_only=True):
-    """Each field but `warnings` is the variable of that name, in capitals, after `AGENT_`."""
+    """Each field but the last two is the variable of that name, in capitals, after `AGENT_`."""
 
     provider: str | None
     base_url: str | None
@@ -58,9 +59,11 @@ class Settings(Struct, frozen=True, kw_only=True):
     network_default: Literal["deny", "allow"]
     verify: Literal["full", "checks"]
     sandbox: Literal["auto", "namespaces", "landlock", "off"]
-    monitoring: Literal["off", "langfuse"]
+    monitoring: Literal["off", "langfuse", "otlp"]
+    trace_content: Literal["off", "on"]
     store: str | None
     server_token: str | None
+    collector: Collector | None = None
     warnings: tuple[str, ...] = ()
 
     def __repr__(self) -> str:
@@ -68,10 +71,11 @@ class Settings(Struct, frozen=True, kw_only=True):
 
     @property
     def secrets(self) -> tuple[str, ...]:
-        return tuple(secret for secret in (self.api_key, self.server_token) if secret)
+        collectors = self.collector.secrets if self.collector else ()
+        return tuple(secret for secret in (self.api_key, self.server_token, *collectors) if secret)
 
 
-VARIABLES = tuple(f"AGENT_{name.upper()}" for name in Settings.__struct_fields__ if name != "warnings")
+VARIABLES = tuple(f"AGENT_{name.upper()}" for name in Settings.__struct_fields__[:-2])
 
 
 def load_settings(environ: Mapping[str, str] = os.environ, env_file: Path = Path(".env")) -> Settings:
@@ -79,6 +83,9 @@ def load_settings(environ: Mapping[str, str] = os.environ, env_file: Path = Path
     from_file = _read_env_file(env_file)
     read = _Reader(environ, from_file)
     provider = (read.text("AGENT_PROVIDER") or "").lower() or None
+    monitoring: Literal["off", "langfuse", "otlp"] = read.choice(
+        "AGENT_MONITORING", "off", "langfuse", "otlp"
+    )
     return Settings(
         provider=provider,
         base_url=read.text("AGENT_BASE_URL"),
@@ -96,9 +103,11 @@ def load_settings(environ: Mapping[str, str] = os.environ, env_file: Path = Path
         network_default=read.choice("AGENT_NETWORK_DEFAULT", "deny", "allow"),
         verify=read.choice("AGENT_VERIFY", "full", "checks"),
         sandbox=read.choice("AGENT_SANDBOX", "auto", "namespaces", "landlock", "off"),
-        monitoring=read.choice("AGENT_MONITORING", "off", "langfuse"),
+        monitoring=monitoring,
+        trace_content=read.choice("AGENT_TRACE_CONTENT", "off", "on"),
         store=read.text("AGENT_STORE"),
         server_token=read.text("AGENT_SERVER_TOKEN"),
+        collector=read_collector(monitoring, read.text, read.collector_key),
         warnings=(*read.warnings, *_misspelt(from_file), *_misspelt_provider(provider)),
     )
 
@@ -122,6 +131,14 @@ class _Reader:
                 f"{name} in the environment is not sent to the AGENT_BASE_URL in .env. "
                 "If you trust that server, set AGENT_API_KEY."
             )
+        return key
+
+    def collector_key(self, name: str, address: str) -> str | None:
+        """Likewise, a collector that `.env` picks gets only the keys that `.env` holds."""
+        if not self._file_decides(address):
+            return self.text(name)
+        if (key := self._file_text(name)) is None and self._environ.get(name, "").strip():
+            self.warnings.append(f"{name} in the environment is not sent to the {address} in .env.")
         return key
 
     def _file_decides(self, name: str) -> str:
@@ -158,6 +175,10 @@ class _Reader:
     def _names_a_server(self) -> bool:
         url, store = self._file_decides("AGENT_BASE_URL"), self._file_decides("AGENT_STORE")
         plain_path = ":" not in store and "${" not in store  # what is filled in could make it a URL
+        if any(map(self._file_decides, ADDRESSES)) and (
+            self._environ.get("AGENT_MONITORING", "").strip() or self._from_file.get("AGENT_MONITORING")
+        ):
+            return True
         return url.rstrip("/") not in ("", *PROVIDER_URLS.values()) or not plain_path
 
     def choice(self, name: str, default: Choice, *others: Choice) -> Choice:

@@ -74,7 +74,7 @@ def build_agent(settings: Settings, args: argparse.Namespace, *, policy: Policy 
         policy=Policy(network=network).merged(policy),
         store=build_store(settings),
         stream=True,
-        observers=build_observers(settings),
+        observers=build_observers(settings, own_model=args.agent == "builder"),
     )
 
 
@@ -103,11 +103,24 @@ def _store_path(settings: Settings) -> Path | None:
     return path
 
 
-def build_observers(settings: Settings) -> list[Observer]:
+def build_observers(settings: Settings, *, own_model: bool = True) -> list[Observer]:
     """Who is told about each run: the log, and AGENT_MONITORING."""
     from ..telemetry import JsonlLog
 
-    return [JsonlLog(settings.log_dir, secrets=settings.secrets)]
+    log = JsonlLog(settings.log_dir, secrets=settings.secrets)
+    if (collector := settings.collector) is None:
+        return [log]
+    from ..telemetry.otel import OtelSpans
+    from ..telemetry.otel_export import exporting
+
+    sender = exporting(
+        collector.url, collector.headers, lambda text: stderr().say(f"warning: {text}", "warning")
+    )
+    provider = (
+        (settings.provider or ("openai-compatible" if settings.base_url else "local")) if own_model else None
+    )
+    content = settings.trace_content == "on"
+    return [log, OtelSpans(sender, content=content, secrets=settings.secrets, provider=provider)]
 
 
 def hidden_paths(settings: Settings) -> tuple[Path, ...]:
