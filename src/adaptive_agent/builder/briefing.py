@@ -7,7 +7,6 @@ import json
 from itertools import islice
 
 from ..skills import Match
-from ..skills.words import rank, terms
 from ..workspace import Stage, WorkspaceError
 from .conversation import excerpt
 from .named_files import named_files, some_files
@@ -86,9 +85,12 @@ def _tool_line(match: Match) -> str:
 
 
 def _docs(work: Work) -> str:
-    found = list(documents(work.options.docs_dir))
+    if not (found := list(documents(work.options.docs_dir))):
+        return ""
+    from ..skills.words import rank, terms
+
     query = work.turn.prompt
-    wanted = {term for term in terms(query) if not term.isdigit()} if found else set()
+    wanted = {term for term in terms(query) if not term.isdigit()}
     names = [
         found[index][0]
         for index, _ in rank(query, [text for _, text in found])[:3]

@@ -24,7 +24,7 @@ from .loop import Loop
 from .narrator import Narrator
 from .tools.drafts import keep_drafts
 from .tools.registry import built_in
-from .work import Options, Verify, Work
+from .work import Options, Verify, Work, kept_sandbox
 
 StrPath = str | os.PathLike[str]
 
@@ -116,6 +116,7 @@ class Builder:
                 keep_drafts(workspace, conversation)
 
         try:
+            await kept_sandbox(turn, self._options, workspace)  # first, so that it starts up meanwhile
             work = Work(
                 turn=turn,
                 options=self._options,
@@ -127,7 +128,6 @@ class Builder:
                 library=Library(skills) if (skills := self._options.skills_dir) else None,
                 host_tools=await self._host_tools(turn),
             )
-            await work.sandbox()  # it warms up while the model thinks
             return await Loop(work).run()
         except BaseException:
             await narrator.withdraw()  # an answer that was never accepted must not stand

@@ -14,7 +14,7 @@ from ..core.events import Notice
 from ..models.protocol import Connection, Model
 from ..sandbox import Limits, Mode, Sandbox
 from ..skills import Library
-from ..workspace import Stage
+from ..workspace import Stage, Workspace
 from .conversation import Conversation
 from .evidence import Evidence
 from .host_tools import HostTool
@@ -35,6 +35,16 @@ class Options:
     max_fix_retries: int
     compaction_threshold: int
     hidden: tuple[Path, ...]
+
+
+async def kept_sandbox(
+    turn: Turn, options: Options, workspace: Workspace, *, offline: bool = False
+) -> Sandbox:
+    network = bool(turn.policy.network) and not offline
+    return await turn.keep(
+        ("sandbox", workspace.root, network),
+        lambda: Sandbox(workspace, limits=options.limits, network=network, mode=options.sandbox),
+    )
 
 
 @dataclass(kw_only=True)
@@ -66,12 +76,7 @@ class Work:
 
     async def sandbox(self, *, offline: bool = False) -> Sandbox:
         """`offline` is for running a job again, which must not repeat what it did on the network."""
-        options, workspace = self.options, self.stage.workspace
-        network = bool(self.turn.policy.network) and not offline
-        return await self.turn.keep(
-            ("sandbox", workspace.root, network),
-            lambda: Sandbox(workspace, limits=options.limits, network=network, mode=options.sandbox),
-        )
+        return await kept_sandbox(self.turn, self.options, self.stage.workspace, offline=offline)
 
     def trace(self, kind: str, **fields: Any) -> None:
         self.turn.trace(Trace(kind, fields))

@@ -7,10 +7,6 @@ from .exits import UsageError
 from .settings import PROVIDER_KEYS, PROVIDER_URLS, PROVIDERS, Settings
 
 DEFAULT_MODEL = "qwen2.5-coder:7b"
-_CLIENTS: dict[str | None, type[models.Ollama | models.Anthropic | models.OpenAI]] = {
-    "ollama": models.Ollama,
-    "anthropic": models.Anthropic,
-}
 
 
 def build_model(
@@ -27,10 +23,15 @@ def build_model(
             if provider == "ollama" or settings.model:
                 return models.Ollama(name, timeout=timeout)
             return models.Auto(timeout=timeout)
-        client = _CLIENTS.get(provider, models.OpenAI)
-        return client(name, base_url=base_url, api_key=settings.api_key, timeout=timeout)
+        return _client(provider)(name, base_url=base_url, api_key=settings.api_key, timeout=timeout)
     except ValueError as error:
         raise UsageError(f"{error} Check AGENT_BASE_URL, AGENT_MODEL and AGENT_API_KEY.") from error
+
+
+def _client(provider: str | None) -> type[models.Ollama | models.Anthropic | models.OpenAI]:
+    if provider == "ollama":
+        return models.Ollama
+    return models.Anthropic if provider == "anthropic" else models.OpenAI
 
 
 def _hosted_url(settings: Settings) -> str | None:

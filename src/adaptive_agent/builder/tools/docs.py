@@ -11,7 +11,6 @@ from typing import Annotated, Any
 
 from msgspec import Meta, Struct
 
-from ...skills.words import rank
 from .files import decoded
 
 _MAX_FILES = 500
@@ -24,6 +23,8 @@ class SearchDocs(Struct):
     limit: Annotated[int, Meta(ge=1)] = 5
 
     def run(self, folder: Path | None) -> dict[str, Any]:
+        from ...skills.words import rank
+
         passages = [(name, passage) for name, text in documents(folder) for passage in _passages(text)]
         ranked = rank(self.query, [f"{Path(name).stem} {passage}" for name, passage in passages])
         return {

@@ -7,7 +7,6 @@ import asyncio
 from ...core.result import Check, Verdict
 from ..work import Work
 from . import checks
-from .agreement import agreement
 from .second import NoOpinion, Opinion, second_opinion
 
 _ADVICE = {
@@ -58,6 +57,8 @@ class Review:
         return [check for check in found if check is not None], counts
 
     async def _second(self, answer: str, counts: set[int], last_word: bool) -> tuple[bool, list[Check]]:
+        from .agreement import agreement
+
         work = self._work
         if self._opinion is None or self._asked_for != len(work.evidence.given):
             self._asked_for = len(work.evidence.given)

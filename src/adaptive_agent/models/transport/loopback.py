@@ -92,7 +92,8 @@ async def _connect(host: str, port: int) -> socket.socket:
     """`localhost` may have two addresses, of which the server listens on one."""
     loop = asyncio.get_running_loop()
     failure = OSError("It has no address")
-    for family, kind, _, _, address in await loop.getaddrinfo(host, port, type=socket.SOCK_STREAM):
+    # As bytes, the name does not load the IDNA codec.
+    for family, kind, _, _, address in await loop.getaddrinfo(host.encode(), port, type=socket.SOCK_STREAM):
         connection = None
         try:
             connection = socket.socket(family, kind)
