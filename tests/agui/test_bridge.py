@@ -6,6 +6,8 @@ from msgspec import Struct
 
 import adaptive_agent as a
 from adaptive_agent import agui
+from adaptive_agent.agui.marks import Mark
+from adaptive_agent.agui.stream import Relay
 from adaptive_agent.testing import ScriptedDriver
 
 from .judge import Thread
@@ -183,6 +185,18 @@ async def test_a_decision_that_needs_no_client_does_not_interrupt(options):
     async with a.Agent(ScriptedDriver([WRITE])).start("Go", **options) as run:
         frames = [frame async for frame in agui.events(run, decisions="interrupt")]
     assert frames[-1]["outcome"] == {"type": "success"}
+
+
+async def test_a_slow_replay_does_not_interrupt_again_for_an_old_decision():
+    class Slow:
+        async def batch(self):
+            await asyncio.sleep(0.06 if log[0].seq == 2 else 0)
+            return [log.pop(0)]
+
+    asked = a.DecisionStarted("d", WRITE, seq=1), a.DecisionEnded("d", WRITE, a.Allow(), "host", seq=2)
+    log = [*asked, a.RunEnded("completed", a.Result(), seq=3)]
+    ((frame, _),) = await Relay(Slow(), agui.Bridge("run-1", after=Mark(2)), interrupts=True).batch()
+    assert frame["outcome"] == {"type": "success"}
 
 
 async def test_a_timeout_does_not_spoil_the_iterator():

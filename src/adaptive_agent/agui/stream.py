@@ -31,6 +31,7 @@ class Relay:
         self._reader, self._bridge = reader, bridge
         self._interrupts, self._answered = interrupts, answered
         self._deadline: float | None = None
+        self._behind = bridge.after.seq if bridge.after else 0  # what is replayed up to here is history
         self._mark = bridge.mark
         self._known = bridge.after.extra if bridge.after else 0  # frames that the client has already
 
@@ -49,6 +50,8 @@ class Relay:
                     self._add(frames, out)
                 else:
                     self._mark = bridge.mark
+            if events and events[-1].seq >= self._behind:
+                self._behind = 0
             if not bridge.waiting:
                 self._deadline = None
         return out
@@ -64,7 +67,8 @@ class Relay:
 
     async def _read_until_due(self) -> list[Event] | None:
         """None when it is time to interrupt."""
-        if not self._interrupts or any(name in self._answered for name in self._bridge.waiting):
+        settling = any(name in self._answered for name in self._bridge.waiting)
+        if not self._interrupts or self._behind or settling:
             return await self._reader.batch()
         now = asyncio.get_running_loop().time()
         self._deadline = self._deadline or now + _GRACE_SECONDS
