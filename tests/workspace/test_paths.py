@@ -99,6 +99,14 @@ def test_secrets_cannot_be_read_written_listed_or_reached_by_a_link(root, worksp
     assert not [entry for entry in stage.list(recursive=True) if entry.type == "file"]
 
 
+def test_a_relative_hidden_path_is_hidden_however_it_was_meant(root, monkeypatch):
+    monkeypatch.chdir(root.parent)
+    for given in ("private", f"{root.name}/private"):
+        assert Workspace(root, hidden=[given]).is_hidden("private/a")
+    with pytest.raises(TypeError, match="list of paths"):
+        Workspace(root, hidden="private")
+
+
 def test_further_hidden_paths_cover_their_content_and_a_link_s_target(root, outside):
     populate(root, {"logs/run.jsonl": "", "logs-old/a": "", "real-skills/s.py": ""})
     (root / "skills").symlink_to("real-skills")

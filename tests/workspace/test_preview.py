@@ -3,6 +3,7 @@
 import os
 import random
 import re
+import time
 import unicodedata
 
 import msgspec
@@ -228,3 +229,9 @@ def test_errors_spell_escapes_out_too(stage):
 @pytest.mark.parametrize("text", ["한글 café", "👩\u200d💻", "می\u200cخواهم", "a\u00a0b"])
 def test_ordinary_writing_is_left_alone(text):
     assert visible(text) == text
+
+
+def test_deleting_a_read_only_file_is_remarked_on(root, stage):
+    (root / "kept.txt").touch(0o444)
+    stage.absorb(root, [], ["kept.txt"], time.time_ns())
+    assert "The file was read-only." in stage.changes()[0].notes

@@ -3,6 +3,8 @@
 import io
 import json
 import random
+import time
+import zipfile
 
 import openpyxl
 import pytest
@@ -171,7 +173,44 @@ def test_a_workbook_s_new_formulas_and_lost_formulas_and_sheets_are_told(workspa
     assert "sheets changes from 3 to 1" in lost
 
 
+def test_a_workbook_s_lost_charts_and_macros_are_told(workspace):
+    def having(*parts):
+        file = io.BytesIO(book([1, "a"]))
+        with zipfile.ZipFile(file, "a") as archive:
+            for part in parts:
+                archive.writestr(f"xl/{part}", "")
+        return file.getvalue()
+
+    kept = "charts/chart1.xml", "media/image1.png"
+    change = change_to(
+        workspace, "a.xlsm", having(*kept, "charts/chart2.xml", "vbaProject.bin"), having(*kept)
+    )
+    assert [note for note in change.notes if "loses" in note] == [
+        "It loses some of its charts.",
+        "It loses its macros.",
+    ]
+
+
 def test_a_broken_workbook_costs_only_the_rows(workspace):
     change = change_to(workspace, "t.xlsx", book([1, "a"]), book([1, "b"])[:-200])
     assert change.table is None
     assert "to compare row by row" in shown([change])
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "flags"),
+    [
+        ("a.txt", "a.csv", ("formula",)),
+        ("a.zip", "a.xlsx", ("formula",)),
+        ("a.csv", "b.CSV", ()),
+        ("a.csv", "a.txt", ()),
+    ],
+)
+def test_a_rename_that_makes_a_spreadsheet_is_checked_for_formulas(workspace, root, temp, old, new, flags):
+    content = book([1, "=A2"]) if old.endswith(".zip") else b"a,b\n1,=A2\n"
+    for path in (root / old, temp / new):
+        path.write_bytes(content)
+    with workspace.stage() as stage:
+        stage.absorb(temp, [new], [old], time.time_ns())
+        [change] = stage.changes()
+    assert (change.kind, change.flags, change.table) == ("renamed", flags, None)

@@ -31,7 +31,7 @@ def preview(plan: Plan) -> tuple[Change, ...]:
     sources = {edit.path for edit in plan.renames.values()}
     edits = [edit for edit in plan.edits if edit.new or edit.path not in sources]
     changes = [_outline(plan, edit) for edit in edits]
-    files = [i for i, change in enumerate(changes) if change.entry == "file" and change.kind != "renamed"]
+    files = [index for index, change in enumerate(changes) if _needs_a_look(change)]
     # Of a deleted file the name says the most, so those come last.
     files.sort(key=lambda index: changes[index].kind == "deleted")
     deadline = time.monotonic() + DETAIL_SECONDS
@@ -41,6 +41,19 @@ def preview(plan: Plan) -> tuple[Change, ...]:
         else:
             changes[index] = _unshown(changes[index], "Content not shown or checked: too much has changed.")
     return tuple(changes)
+
+
+def _needs_a_look(change: Change) -> bool:
+    """A renamed file does only if a spreadsheet will now open it in a new way."""
+    if change.old_path is None:
+        return change.entry == "file"
+    from .table_preview import may_run_formulas
+
+    return may_run_formulas(change.path) and _suffix(change.path) != _suffix(change.old_path)
+
+
+def _suffix(path: str) -> str:
+    return path.rpartition(".")[2].lower()
 
 
 def _outline(plan: Plan, edit: Edit) -> Change:
@@ -89,14 +102,14 @@ def _notes(plan: Plan, edit: Edit, kind: str) -> Iterator[str]:
     elif old and edit.new:
         if permissions(old) != edit.mode:
             yield f"The permissions change from {permissions(old):03o} to {edit.mode:03o}."
-        if kind == "file" and not old.st_mode & 0o222:
-            yield "The file was read-only."
         if kind == "file" and old.st_nlink > 1:
             yield "It has other names (hard links), which keep the old file."
     elif edit.new and (edit.mode & 0o002 or not edit.mode & 0o400):
         yield f"Its permissions are {edit.mode:03o}."
     elif kind == "special":
         yield "It is a pipe, socket or device."
+    if kind == "file" and old and not old.st_mode & 0o222:
+        yield "The file was read-only."
     if edit.new is None and (kept := plan.kept.intersection(ancestors(edit.path))):
         folder = max(kept, key=len)
         yield f"The folder {folder} stays, as it holds files that tools cannot see."
@@ -119,7 +132,7 @@ def _unshown(change: Change, note: str) -> Change:
 
 
 def _with_content(change: Change, edit: Edit, view: View) -> Change:
-    from .table_preview import with_rows
+    from .table_preview import with_formula_flag, with_rows
 
     if edit.old and kind_of(edit.old) == "special":
         return change
@@ -128,6 +141,8 @@ def _with_content(change: Change, edit: Edit, view: View) -> Change:
         if old and new and same_content(old, edit.path, new, edit.path):
             return replace(change, notes=(*change.notes, "The content stays the same."))
         texts = _texts(old, new, edit.path)
+        if change.kind == "renamed":
+            return with_formula_flag(change, edit.path, view.staged, texts)
         if len(texts) == bool(old) + bool(new):
             change = _with_diff(change, texts[0] if old else None, texts[-1] if new else None)
         elif old and new:

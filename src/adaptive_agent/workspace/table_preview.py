@@ -42,6 +42,21 @@ def with_rows(change: Change, name: str, old: Tree | None, new: Tree | None, tex
     return _with_text_rows(change, name, old, new, texts)
 
 
+def may_run_formulas(name: str) -> bool:
+    return name.lower().endswith(_DELIMITED + _WORKBOOKS)
+
+
+def with_formula_flag(change: Change, name: str, new: Tree, texts: list[Text]) -> Change:
+    """For a file that was renamed to a spreadsheet's name, so that every formula in it is new."""
+    if name.lower().endswith(_DELIMITED):
+        return _check_formulas(change, {text.tree: text for text in texts}, None, new)
+    from .workbook import survey
+
+    if book := survey(new, name):
+        return _with_formulas(change, book.formulas)
+    return _noted(change, "It is too large, or too unusual, to check for formulas.")
+
+
 def _with_text_rows(
     change: Change, name: str, old: Tree | None, new: Tree | None, texts: list[Text]
 ) -> Change:
@@ -69,6 +84,8 @@ def _with_sheet(change: Change, name: str, old: Tree | None, new: Tree | None) -
         change = _with_formulas(change, books[1].formulas - known)
         if (lost := known.total() - books[1].formulas.total()) > 0:
             change = _noted(change, f"It loses {lost:,} of its formulas.")
+        for kind in books[0].parts - books[1].parts if books[0] else ():
+            change = _noted(change, f"It loses {'some of ' if books[1].parts[kind] else ''}its {kind}.")
     if any(
         tree and (not book or book.area > MAX_CELLS) for tree, book in zip((old, new), books, strict=True)
     ):

@@ -10,7 +10,7 @@ from .hidden import SESSION, HiddenRule
 from .journal import Journal
 from .records import Commit
 from .session import make_session
-from .stage import Stage
+from .stage import Stage, StrPath
 from .tree import Tree
 
 HISTORY_BYTES = 1 << 30
@@ -19,15 +19,19 @@ HISTORY_BYTES = 1 << 30
 class Workspace:
     """A folder that changes only by commits, each of which can be undone.
 
-    `hidden` names further paths that tools must not see; those not inside `root` are ignored.
+    `hidden` names further paths that tools must not see; those not inside `root` are ignored. A relative
+    one is hidden whether it was meant from `root` or from the current folder.
     `history_bytes` bounds the old versions kept for undo.
     """
 
     def __init__(
-        self, root: Path, *, hidden: Sequence[Path] = (), history_bytes: int = HISTORY_BYTES
+        self, root: StrPath, *, hidden: Sequence[StrPath] = (), history_bytes: int = HISTORY_BYTES
     ) -> None:
+        if isinstance(hidden, str):
+            raise TypeError("hidden takes a list of paths, not one string.")
         self.root = Path(root).resolve()
-        spellings = {spelled for path in hidden for spelled in _spellings(Path(path))}
+        meant = {either for path in hidden for either in (Path(path), self.root / path)}
+        spellings = {spelled for path in meant for spelled in _spellings(path)}
         self.hidden = tuple(sorted(path for path in spellings if self.root in path.parents))
         self._rule = HiddenRule([path.relative_to(self.root).as_posix() for path in self.hidden])
         self._tree = Tree(self.root)
