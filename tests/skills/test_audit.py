@@ -1,6 +1,11 @@
 import json
+import shutil
+import socket
+from contextlib import nullcontext
+from types import SimpleNamespace
 
 import pytest
+import pytest_asyncio
 
 from adaptive_agent.sandbox import Job, Limits, Sandbox
 from adaptive_agent.skills import SkillFailed
@@ -16,11 +21,36 @@ ROWS = "read_table(input['path'])"
 PATH = {"path": "sales.csv"}
 
 
+pytestmark = pytest.mark.asyncio(loop_scope="module")
+
+
+@pytest_asyncio.fixture(scope="module", loop_scope="module")
+async def warm(tmp_path_factory):
+    """One sandbox and one bench for most of these tests, since starting them is most of the cost."""
+    async with (
+        Sandbox(Workspace(tmp_path_factory.mktemp("workspace"))) as sandbox,
+        open_bench(Limits(), "auto") as bench,
+    ):
+        yield SimpleNamespace(sandbox=sandbox, bench=bench)
+
+
 @pytest.fixture
-def check(library, workspace):
-    async def check(spec, input, mode="auto"):
-        space = Workspace(workspace)
-        async with Sandbox(space, mode=mode) as sandbox:
+def workspace(warm):
+    root = warm.sandbox.workspace.root
+    for path in root.iterdir():
+        shutil.rmtree(path) if path.is_dir() else path.unlink()
+    (root / "sales.csv").write_text(SALES)
+    return root
+
+
+@pytest.fixture
+def check(library, workspace, warm, monkeypatch):
+    async def check(spec, input, **options):
+        """With options, it starts a sandbox of its own, and so does the audit."""
+        space = warm.sandbox.workspace
+        if not options:
+            monkeypatch.setattr("adaptive_agent.skills.audit.open_bench", lambda *_: nullcontext(warm.bench))
+        async with Sandbox(space, **options) if options else nullcontext(warm.sandbox) as sandbox:
             with space.stage() as stage, stage.fork() as before:
                 execution = await sandbox.run(stage, Job(spec.code, "run", input))
                 assert execution.ok, execution.stderr
@@ -75,16 +105,15 @@ async def test_an_honest_tool_is_not_flagged(check, workspace, expression, input
 
 
 @pytest.mark.parametrize("mode", ["auto", "landlock"])
-async def test_the_case_stands_alone_and_its_data_is_disclosed(check, workspace, mode):
+async def test_the_case_stands_alone_and_its_data_is_disclosed(check, workspace, warm, mode):
     (workspace / "out").mkdir()
     (workspace / "private.csv").write_text("unrelated")
     spec = returning("t", "open('out/copy.csv', 'w').write(open(input['path']).read())")
-    notes, [case] = await check(spec, {"path": str(workspace / "sales.csv")}, mode)
+    notes, [case] = await check(spec, {"path": str(workspace / "sales.csv")}, mode=mode)
     assert "holds your data: a copy of sales.csv, the input and the result" in notes
     assert (case.input, case.files) == (PATH, {"sales.csv": SALES.encode()})
     assert list((workspace / "out").iterdir()) == []
-    async with open_bench(Limits(), "auto") as bench:
-        assert differences(case, await bench.observe(spec, case)) == []
+    assert differences(case, await warm.bench.observe(spec, case)) == []
 
 
 @pytest.mark.parametrize("rows", [50, 2200])
@@ -148,15 +177,33 @@ async def test_a_tool_that_fails_on_the_copy_keeps_its_old_cases_and_says_so(che
 
 
 async def test_unconfined_code_is_not_run_again(check):
-    notes, cases = await check(TOTAL, PATH, "off")
+    notes, cases = await check(TOTAL, PATH, mode="off")
     assert cases == ()
     assert "sandbox is off" in notes
 
 
-async def test_a_stored_case_cannot_write_outside_its_scratch_folder(tmp_path):
+async def test_a_tool_that_uses_the_network_does_not_use_it_again(check):
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        spec = returning("t", "__import__('socket').create_connection(('127.0.0.1', input['port'])).close()")
+        notes, cases = await check(spec, {"port": listener.getsockname()[1]}, network=True)
+        listener.setblocking(False)
+        listener.accept()[0].close()
+        with pytest.raises(BlockingIOError):
+            listener.accept()
+    assert ("not fully checked" in notes, "network" in notes, cases) == (True, True, ())
+
+
+async def test_a_check_that_takes_too_long_is_given_up(check, library, monkeypatch):
+    library.save(TOTAL, [old := Case(input={"wait": 600})])
+    monkeypatch.setattr("adaptive_agent.skills.audit._LEAST_SECONDS", 0.2)
+    monkeypatch.setattr("adaptive_agent.skills.audit._TIMEOUTS", 0)
+    notes, cases = await check(returning(TOTAL.name, "__import__('time').sleep(input['wait'])"), {"wait": 0})
+    assert ("not fully checked" in notes, "took too long" in notes, cases) == (True, True, (old,))
+
+
+async def test_a_stored_case_cannot_write_outside_its_scratch_folder(warm, tmp_path):
     target = str(tmp_path / "escaped")
-    async with open_bench(Limits(), "auto") as bench:
-        for case in (Case(input={}, files={target: b"x"}), Case(input={}, folders=(target,))):
-            with pytest.raises(SkillFailed, match="cannot be set up"):
-                await bench.observe(returning("t", 1), case)
+    for case in (Case(input={}, files={target: b"x"}), Case(input={}, folders=(target,))):
+        with pytest.raises(SkillFailed, match="cannot be set up"):
+            await warm.bench.observe(returning("t", 1), case)
     assert not (tmp_path / "escaped").exists()

@@ -89,10 +89,57 @@ def test_an_edit_that_is_replaced_is_kept_aside(library, replace):
     assert copy.name in library.drain_warnings()[0]
 
 
-def test_a_checkout_that_changes_line_ends_is_not_an_edit(library):
+@pytest.mark.parametrize("replace", [lambda lib: lib.rollback("pick", 1), lambda lib: lib.save(THREE)])
+@pytest.mark.parametrize("file", ["manifest.json", "SKILL.md"])
+def test_words_written_by_hand_are_kept_aside_too(library, replace, file):
+    folder = earlier_skill(library, "pick", ONE.code)
+    library.save(TWO)
+    (folder / file).write_text((folder / file).read_text().replace("A tool", "My own words"))
+    replace(library)
     library.save(ONE)
-    (library.root / "pick" / "tool.py").write_bytes(ONE.code.replace("\n", "\r\n").encode())
-    assert not library.load("pick").edited
+    [copy] = folder.glob("*.bak")
+    assert (copy.name.startswith(file), "My own words" in copy.read_text()) == (True, True)
+
+
+def test_code_whose_version_is_corrupt_is_kept_aside(library):
+    library.save(ONE)
+    (library.root / "pick" / "versions" / "1.json").write_text("{")
+    library.save(TWO)
+    assert [copy.read_text() for copy in (library.root / "pick").glob("tool.py.*.bak")] == [ONE.code]
+
+
+def test_a_lost_manifest_is_reported_and_rebuilt(library):
+    library.save(ONE)
+    (library.root / "pick" / "manifest.json").unlink()
+    assert library.search() == []
+    assert "pick is damaged" in library.drain_warnings()[0]
+    assert library.rollback("pick").spec == ONE
+
+
+def test_a_use_or_a_save_by_somebody_else_keeps_permissions_and_owner(library):
+    folder = earlier_skill(library, "pick", ONE.code)
+    owner = 1234 if os.geteuid() == 0 else os.geteuid()
+    modes = {"manifest.json": 0o664, "tool.py": 0o444, "SKILL.md": 0o640, ".": 0o755}
+    for file, mode in modes.items():
+        (folder / file).chmod(mode)
+        os.chown(folder / file, owner, -1)
+    library.record_use("pick", True)
+    library.save(TWO)
+    assert {file: (folder / file).stat().st_mode & 0o777 for file in modes} == modes
+    assert {path.stat().st_uid for path in folder.rglob("*")} == {owner}
+
+
+def test_a_save_leaves_the_users_own_drafts_alone(library):
+    folder = earlier_skill(library, ".draft", ONE.code)
+    library.save(ONE)
+    assert (folder / "tool.py").read_text() == ONE.code
+
+
+def test_line_ends_and_a_byte_order_mark_are_not_an_edit(library):
+    library.save(ONE)
+    (library.root / "pick" / "tool.py").write_bytes(ONE.code.replace("\n", "\r\n").encode("utf-8-sig"))
+    skill = library.load("pick")
+    assert (skill.edited, skill.spec.code[:3]) == (False, "def")
 
 
 @pytest.mark.parametrize(

@@ -9,10 +9,12 @@ import re
 import tempfile
 from collections.abc import AsyncIterator, Mapping
 from contextlib import AsyncExitStack, asynccontextmanager
+from functools import partial
 from typing import TYPE_CHECKING, Any, TextIO
 
 from ..core.errors import DriverError, MissingExtra
 from ..core.mcp import McpServer
+from ..core.resources import Resources
 from .host_tools import HostTool, HostToolError
 
 if TYPE_CHECKING:
@@ -25,31 +27,69 @@ CALL_SECONDS = 300.0
 
 @asynccontextmanager
 async def connect(servers: Mapping[str, McpServer]) -> AsyncIterator[list[HostTool]]:
-    """Starts each server. Its tools are named `SERVER_TOOL`. Enter and leave it in one task.
+    """Starts each server. Its tools are named `SERVER_TOOL`.
 
     Raises DriverError("mcp_unavailable") if one does not start.
     """
-    stack = AsyncExitStack()
-    try:
+    async with AsyncExitStack() as stack:
         tools: dict[str, HostTool] = {}
         for name, server in servers.items():
-            for tool in await _start(stack, name, server):
+            connection = _Connection(name, server)
+            stack.push_async_callback(connection.close)
+            for tool in await connection.tools():
                 if tools.setdefault(tool.name, tool) is not tool:
                     raise DriverError("mcp_unavailable", f"Two MCP tools are named {tool.name}.")
         yield list(tools.values())
-    finally:
-        await stack.aclose()  # not given the error, which the SDK's task groups would wrap
 
 
-async def _start(stack: AsyncExitStack, name: str, server: McpServer) -> list[HostTool]:
+class _Connection:
+    """One server, started again if it has died. A call is never repeated, since it may have had an effect."""
+
+    def __init__(self, name: str, server: McpServer) -> None:
+        self._name, self._server = name, server
+        self._held, self._lock = Resources(), asyncio.Lock()
+
+    async def tools(self) -> list[HostTool]:
+        return [
+            HostTool(
+                re.sub(r"[^\w-]+", "_", f"{self._name}_{tool.name}"),
+                tool.description or tool.name,
+                tool.input_schema,
+                True,
+                partial(self._call, tool.name),
+            )
+            for tool in (await self._started())[1]
+        ]
+
+    async def close(self) -> None:
+        await self._held.close()
+
+    async def _started(self) -> tuple[Client, list[Tool]]:
+        return await self._held.keep("server", lambda: _start(self._name, self._server))
+
+    async def _call(self, tool: str, input: dict[str, Any]) -> Any:
+        try:
+            async with self._lock:
+                if await _has_gone((await self._started())[0]):
+                    await self.close()
+                client, _ = await self._started()
+            result = await client.call_tool(tool, input)
+        except Exception as error:
+            raise HostToolError(f"The MCP server {self._name} failed: {_reason(error)}") from error
+        return _value(result)
+
+
+@asynccontextmanager
+async def _start(name: str, server: McpServer) -> AsyncIterator[tuple[Client, list[Tool]]]:
     try:
         await asyncio.to_thread(__import__, "mcp")  # it takes over a second
         from mcp import Client, StdioServerParameters, stdio_client
     except ImportError:
         raise MissingExtra("mcp", "Calling an MCP server") from None
 
-    log = stack.enter_context(tempfile.TemporaryFile("w+"))  # noqa: SIM115
     command = StdioServerParameters(command=server.command, args=list(server.args), env=dict(server.env))
+    stack = AsyncExitStack()
+    log = stack.enter_context(tempfile.TemporaryFile("w+"))  # noqa: SIM115
     try:
         async with asyncio.timeout(START_SECONDS):
             client = await stack.enter_async_context(
@@ -63,19 +103,22 @@ async def _start(stack: AsyncExitStack, name: str, server: McpServer) -> list[Ho
     except Exception as error:
         message = f"The MCP server {name} did not start: {_reason(error)}. {_last_line(log)}"
         raise DriverError("mcp_unavailable", message.strip()) from error
-    return [_host_tool(client, name, tool) for tool in listed]
+    else:
+        yield client, listed
+    finally:
+        await stack.aclose()  # not given the error, which the SDK's task groups would wrap
 
 
-def _host_tool(client: Client, server: str, tool: Tool) -> HostTool:
-    async def call(input: dict[str, Any]) -> Any:
-        try:
-            result = await client.call_tool(tool.name, input)
-        except Exception as error:
-            raise HostToolError(f"The MCP server {server} failed: {_reason(error)}") from error
-        return _value(result)
+async def _has_gone(client: Client) -> bool:
+    """The newer protocol has no ping, so this asks for the tools."""
+    from mcp import MCPError
+    from mcp.types import CONNECTION_CLOSED
 
-    name = re.sub(r"[^\w-]+", "_", f"{server}_{tool.name}")
-    return HostTool(name, tool.description or tool.name, tool.input_schema, True, call)
+    try:
+        await client.session.list_tools()
+    except MCPError as error:
+        return error.code == CONNECTION_CLOSED
+    return False
 
 
 def _value(result: CallToolResult) -> Any:

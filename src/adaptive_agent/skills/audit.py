@@ -18,6 +18,7 @@ from .spec import ToolSpec
 from .variants import variants
 
 _MAX_CASES = 5
+_TIMEOUTS = 2  # all the checks together may take this many tool timeouts
 _LEAST_SECONDS = 10.0
 _UNTESTED = "It could not be checked for a hard-coded result"
 
@@ -43,7 +44,7 @@ async def audit(
     # The user's answer is waiting, so whatever goes wrong here costs only the check.
     try:
         async with (
-            asyncio.timeout(max(2 * sandbox.limits.timeout, _LEAST_SECONDS)),
+            asyncio.timeout(max(_TIMEOUTS * sandbox.limits.timeout, _LEAST_SECONDS)),
             open_bench(sandbox.limits, sandbox.mode) as bench,
         ):
             cases, changed = await _replay(bench, spec, old)
@@ -57,7 +58,7 @@ async def audit(
             else:
                 notes.append("It has no new regression case: its data could not be cut down to a small one.")
     except (AgentError, OSError, RecursionError) as error:
-        why = "it took too long" if isinstance(error, TimeoutError) else error
+        why = "it took too long." if isinstance(error, TimeoutError) else error
         notes.append(f"It is not fully checked, and has no new regression case. On an offline copy: {why}")
     return Audit(tuple(notes), tuple(cases))
 

@@ -16,16 +16,18 @@ from . import records
 from .errors import NewerFormat, SkillError
 from .records import Manifest, Version
 
-MANIFEST = "manifest.json"
+MANIFEST, CODE, PAGE = "manifest.json", "tool.py", "SKILL.md"
+DRAFT = ".adaptive-agent-draft"  # deleted without a look, so it is a name that nobody else would choose
 
 
 class Folder:
     def __init__(self, path: Path, name: str) -> None:
         self.path, self.name = path, name
-        self._manifest, self._code, self._next = path / MANIFEST, path / "tool.py", path / ".tool.py.next"
+        self._manifest, self._code, self._next = path / MANIFEST, path / CODE, path / ".tool.py.next"
 
     def exists(self) -> bool:
-        return os.path.lexists(self._manifest)
+        """A skill that has lost its manifest is still known by its versions."""
+        return os.path.lexists(self._manifest) or bool(self.numbers())
 
     def manifest(self) -> Manifest:
         try:
@@ -35,9 +37,10 @@ class Folder:
 
     def code(self, manifest: Manifest) -> str:
         try:
-            return (self._next if self._cut_short(manifest) else self._code).read_bytes().decode()
+            file = self._next if self._cut_short(manifest) else self._code
+            return file.read_bytes().decode().removeprefix(records.BYTE_ORDER_MARK)
         except (OSError, ValueError) as error:
-            raise unreadable(self.name, "tool.py", error) from None
+            raise unreadable(self.name, CODE, error) from None
 
     def numbers(self) -> list[int]:
         stems = (path.stem for path in self.path.glob("versions/*.json"))
@@ -51,7 +54,9 @@ class Folder:
             raise unreadable(self.name, file, error) from None
 
     def add(self, version: Version) -> None:
-        (self.path / "versions").mkdir(exist_ok=True)
+        with suppress(FileExistsError):
+            (self.path / "versions").mkdir()
+            _give(self.path / "versions", self.path.stat())
         _replace(self.path / "versions" / f"{version.version}.json", records.encode(version))
 
     def make_current(self, version: Version, old: Manifest | None) -> None:
@@ -74,23 +79,27 @@ class Folder:
             updated_at=now,
         )
         fields = (self._fields() if old else {}) | msgspec.to_builtins(manifest)
-        _replace(self._next, spec.code.encode())
+        _replace(self._next, spec.code.encode(), like=self._code)
         _replace(self._manifest, records.encode(fields))
-        _replace(self.path / "SKILL.md", render(spec, version.version).encode())
+        _replace(self.path / PAGE, render(spec, version.version).encode())
         self._next.replace(self._code)
 
     def amend(self, **fields: object) -> None:
         """Change some keys of the manifest, and keep the rest."""
         _replace(self._manifest, records.encode(self._fields() | fields))
 
-    def set_aside(self, file: str) -> Path | None:
-        """Keep a copy of a file that is about to be replaced and that no version holds."""
+    def text(self, file: str) -> str | None:
+        """None if there is no such file."""
         try:
-            data = (self.path / file).read_bytes()
+            return (self.path / file).read_bytes().decode(errors="replace")
         except FileNotFoundError:
             return None
+
+    def set_aside(self, file: str) -> Path:
+        """Keep a copy of a file that is about to be replaced and that no version holds."""
+        data = (self.path / file).read_bytes()
         copy = self.path / f"{file}.{hashlib.sha256(data).hexdigest()[:8]}.bak"
-        _replace(copy, data)
+        _replace(copy, data, like=self.path / file)
         return copy
 
     def _fields(self) -> dict[str, Any]:
@@ -110,11 +119,16 @@ def unreadable(name: str, file: str, error: Exception) -> SkillError:
     return SkillError(f"The skill {name} is damaged: {file} cannot be read ({reason}).")
 
 
-def _replace(path: Path, data: bytes) -> None:
-    draft = path.with_name(".draft")
+def _replace(path: Path, data: bytes, like: Path | None = None) -> None:
+    """The file keeps its permissions and owner, or takes those of `like`."""
+    draft, model = path.with_name(DRAFT), like or path
     draft.unlink(missing_ok=True)
     try:
         with draft.open("xb") as file:
+            if model.exists():
+                with suppress(PermissionError):  # a disk without permissions
+                    os.fchmod(file.fileno(), model.stat().st_mode & 0o777)
+            _give(draft, (model if model.exists() else path.parent).stat())
             file.write(data)
             file.flush()
             os.fsync(file.fileno())
@@ -122,6 +136,12 @@ def _replace(path: Path, data: bytes) -> None:
     finally:
         draft.unlink(missing_ok=True)
     sync_folder(path.parent)
+
+
+def _give(path: Path, owner: os.stat_result) -> None:
+    """One run as root, from cron say, must not lock the library's owner out."""
+    with suppress(OSError):  # only root may
+        os.chown(path, owner.st_uid, owner.st_gid, follow_symlinks=False)
 
 
 def sync_folder(path: Path) -> None:

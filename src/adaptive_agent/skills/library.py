@@ -11,7 +11,7 @@ from msgspec import Struct
 
 from . import records, state
 from .errors import BadName, NewerFormat, SkillError, SkillNotFound
-from .folder import MANIFEST, Folder, sync_folder, unreadable
+from .folder import CODE, DRAFT, MANIFEST, Folder, sync_folder, unreadable
 from .lock import locked
 from .records import Case, Manifest, Version
 from .spec import MAX_NAME, NAME, ToolSpec, signature
@@ -62,12 +62,7 @@ class Library:
     def history(self, name: str) -> list[Version]:
         """Every version that can be read, oldest first."""
         with self._opened(name) as folder:
-            versions = []
-            for number in folder.numbers():
-                try:
-                    versions.append(folder.version(number))
-                except SkillError as error:
-                    self._warn(str(error))
+            versions = self._stored(folder)
             with suppress(SkillError):
                 versions += state.unrecorded(folder)
             return sorted(versions, key=lambda version: version.version)
@@ -116,7 +111,7 @@ class Library:
                 kept = ", ".join(map(str, numbers)) or "none"
                 raise SkillError(f"The skill {name} has no version {version}. Its stored versions: {kept}.")
             wanted = folder.version(version)
-            folder.make_current(wanted, self._preserve(folder, wanted.code))
+            folder.make_current(wanted, self._preserve(folder, records.spec_of(name, wanted, wanted.code)))
             return state.read(folder)
 
     def remove(self, name: str) -> Path:
@@ -156,8 +151,8 @@ class Library:
             self._warnings.append(text)
 
     def _has_code(self, name: str) -> bool:
-        if not (there := os.path.isfile(f"{self.root}/{name}/tool.py")):
-            self._warn(f"The skill {name} is damaged: it has no tool.py. It was skipped.")
+        if not (there := os.path.isfile(f"{self.root}/{name}/{CODE}")):
+            self._warn(f"The skill {name} is damaged: it has no {CODE}. It was skipped.")
         return there
 
     def _scan(self) -> Iterator[tuple[str, Manifest]]:
@@ -175,6 +170,8 @@ class Library:
             try:
                 manifest = records.parse_manifest(_read_quickly(f"{root}/{name}/{MANIFEST}"))
             except (FileNotFoundError, NotADirectoryError):
+                if Folder(self.root / name, name).numbers():
+                    self._warn(f"The skill {name} is damaged: it has no {MANIFEST}. It was skipped.")
                 continue
             except (OSError, ValueError, NewerFormat) as error:
                 self._warn(f"{unreadable(name, MANIFEST, error)} It was skipped.")
@@ -187,7 +184,7 @@ class Library:
     def _create(self, folder: Folder, version: Version) -> None:
         if os.path.lexists(folder.path) and not (folder.path.is_dir() and not os.listdir(folder.path)):
             raise SkillError(f"{folder.path} exists and has no {MANIFEST}. Move it, or choose another name.")
-        draft = Folder(self.root / ".draft", folder.name)
+        draft = Folder(self.root / DRAFT, folder.name)
         shutil.rmtree(draft.path, ignore_errors=True)
         try:
             draft.path.mkdir()
@@ -199,7 +196,7 @@ class Library:
         sync_folder(self.root)
 
     def _add_version(self, folder: Folder, spec: ToolSpec, cases: Sequence[Case] | None) -> None:
-        old = self._preserve(folder, spec.code)
+        old = self._preserve(folder, spec)
         if cases is None:
             try:
                 cases = state.cases(folder)
@@ -210,23 +207,25 @@ class Library:
         folder.add(version)
         folder.make_current(version, old)
 
-    def _preserve(self, folder: Folder, new_code: str) -> Manifest | None:
+    def _preserve(self, folder: Folder, new: ToolSpec) -> Manifest | None:
         """Keep all that a new current version would overwrite. Returns the manifest, unless it is corrupt."""
         manifest = state.manifest_if_sound(folder)
-        at_risk = [] if manifest else [MANIFEST, "tool.py"]
-        if manifest:
-            try:
-                skill = state.read(folder)
-            except SkillError:
-                at_risk = ["tool.py"]
-            else:
-                at_risk = ["tool.py"] if skill.edited and skill.spec.code != new_code else []
-                for version in state.unrecorded(folder):
-                    folder.add(version)
-        for file in at_risk:
-            if copy := folder.set_aside(file):
-                self._warn(f"The {file} of {folder.name} had been changed by hand. It is kept as {copy}.")
+        with suppress(SkillError):
+            for version in state.unrecorded(folder):
+                folder.add(version)
+        for file in state.hand_edits(folder, new, self._stored(folder)):
+            copy = folder.set_aside(file)
+            self._warn(f"The {file} of {folder.name} had been changed by hand. It is kept as {copy}.")
         return manifest
+
+    def _stored(self, folder: Folder) -> list[Version]:
+        versions = []
+        for number in folder.numbers():
+            try:
+                versions.append(folder.version(number))
+            except SkillError as error:
+                self._warn(str(error))
+        return versions
 
     def _folder(self, name: str) -> Folder:
         if not NAME.fullmatch(name) or len(name) > _MAX_FILE_NAME:

@@ -12,6 +12,7 @@ from .errors import NewerFormat
 from .spec import ToolSpec
 
 FORMAT = 2  # a manifest with no `format` is format 1
+BYTE_ORDER_MARK = "\ufeff"
 T = TypeVar("T")
 
 
@@ -135,8 +136,8 @@ def version_of(spec: ToolSpec, number: int, saved_at: str, cases: tuple[Case, ..
 
 
 def code_hash(code: str) -> str:
-    """Line ends do not count: Python ignores them, and a checkout may change them."""
-    return hashlib.sha256(code.replace("\r\n", "\n").encode()).hexdigest()
+    """Line ends and a byte-order mark do not count: an editor or a checkout may change them."""
+    return hashlib.sha256(code.removeprefix(BYTE_ORDER_MARK).replace("\r\n", "\n").encode()).hexdigest()
 
 
 def now() -> str:

@@ -8,7 +8,6 @@ import json
 import os
 from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager
-from pathlib import Path
 from typing import Any, Self
 
 from msgspec import Struct
@@ -47,8 +46,10 @@ class SkillRunner:
         max_output_bytes: int = 65536,
         hidden: Sequence[str | os.PathLike[str]] = (),
     ) -> None:
+        if isinstance(hidden, str):
+            raise TypeError("hidden takes a list of paths, not one string.")
         self.library = Library(skills_dir)
-        self.workspace = Workspace(Path(workspace), hidden=[self.library.root, *map(Path, hidden)])
+        self.workspace = Workspace(workspace, hidden=[self.library.root, *hidden])
         self._limits = Limits(timeout=tool_timeout, output_bytes=max_output_bytes)
         self._mode, self._network = sandbox, network
         self._warm: Sandbox | None = None

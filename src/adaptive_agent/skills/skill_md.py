@@ -44,7 +44,7 @@ Do not run `tool.py` directly: it relies on the sandbox and on the table functio
 {schema}
 ```
 
-<!-- Written again each time the skill is saved. -->
+<!-- Written again each time the skill is saved. A copy that was edited is kept as a .bak file. -->
 """
 
 
@@ -64,6 +64,11 @@ def render(spec: ToolSpec, version: int) -> str:
         schema=json.dumps(spec.input_schema, ensure_ascii=False, indent=2),
     )
     return well_formed(page)
+
+
+def is_generated(page: str, spec: ToolSpec, version: int) -> bool:
+    """Is it what a save of this version wrote, in this format or in format 1?"""
+    return page.split() in (render(spec, version).split(), f"# {spec.name} {spec.description}".split())
 
 
 def _quoted(text: str) -> str:

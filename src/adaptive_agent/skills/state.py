@@ -1,10 +1,12 @@
 """What a skill's files add up to: which code is current, and whether it is the code that was approved."""
 
+from collections.abc import Sequence
+
 from msgspec import Struct
 
 from . import records
 from .errors import NewerFormat, SkillError
-from .folder import Folder
+from .folder import CODE, MANIFEST, PAGE, Folder
 from .records import Case, Manifest, Version
 from .spec import ToolSpec
 
@@ -56,6 +58,22 @@ def unrecorded(folder: Folder) -> list[Version]:
     if number in numbers:  # a program that knows only format 1 saved over it
         number = max(numbers) + 1
     return [records.version_of(skill.spec, number, manifest.updated_at, ())]
+
+
+def hand_edits(folder: Folder, new: ToolSpec, versions: Sequence[Version]) -> list[str]:
+    """The files that hold something which is in none of `versions`, nor in `new`."""
+    from .skill_md import is_generated
+
+    stored = [(records.spec_of(folder.name, v, v.code), v.version) for v in reversed(versions)]
+    specs = [new, *(spec for spec, _ in stored)]
+    manifest, code, page = manifest_if_sound(folder), folder.text(CODE), folder.text(PAGE)
+    described = manifest and any(records.spec_of(spec.name, manifest, spec.code) == spec for spec in specs)
+    kept = {
+        CODE: code is None or records.code_hash(code) in (records.code_hash(spec.code) for spec in specs),
+        MANIFEST: described or folder.text(MANIFEST) is None,
+        PAGE: page is None or any(is_generated(page, *version) for version in stored),
+    }
+    return [file for file, safe in kept.items() if not safe]
 
 
 def cases(folder: Folder) -> tuple[Case, ...]:
