@@ -65,9 +65,8 @@ def test_a_recording_gives_each_text_and_output_once(shared, name, texts, output
 
 def test_text_abandoned_by_steering_is_superseded(shared):
     events = translated(codex.Translator(WORK), recording(shared, "codex-app-server-interrupt-steer"))
-    *abandoned, last = only(TextEnded, events)
-    assert {end.superseded for end in abandoned} == {True}
-    assert not last.superseded
+    ends = [(end.text, end.superseded) for end in only(TextEnded, events)]
+    assert ends == [("tick ", True), *[("a", True), ("Hello", False)] * 2]
 
 
 def test_our_responses_to_claude_are_the_recorded_ones(shared):

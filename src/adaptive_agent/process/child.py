@@ -19,6 +19,7 @@ from .lines import LineSplitter, LineTooLong
 
 _STDERR_TAIL_CHARS = 2000
 _SWEEP_SECONDS = 6.0
+_KILL_ROUNDS = 50
 _LOADER_VARIABLES = ("LD_LIBRARY_PATH", "DYLD_LIBRARY_PATH")  # some Pythons do not start without them
 
 
@@ -108,15 +109,21 @@ class Child(asyncio.SubprocessProtocol):
         elif self._control is not None:
             self._control.close()
 
-    def kill_marked(self, variable: str, value: str) -> None:
-        """Kill the descendants that were started with this in their environment. Linux only."""
-        if self._transport is None or self.exited.done():
-            return
+    async def kill_marked(self, variable: str, value: str) -> None:
+        """Kill the descendants that have this in their environment, and wait for them. Linux only."""
         mark = f"{variable}={value}".encode()
-        for pid in keeper.descendants(self._transport.get_pid()):
-            with suppress(OSError), open(f"/proc/{pid}/environ", "rb") as file:
-                if pid != self.pid and mark in file.read().split(b"\0"):
-                    keeper.send_signal([pid, *keeper.descendants(pid)], signal.SIGKILL)
+        doomed: set[int] = set()
+        for _ in range(_KILL_ROUNDS):
+            if self._transport is None or self.exited.done():
+                return
+            living = keeper.descendants(self._transport.get_pid())
+            for pid in living:
+                if pid != self.pid and pid not in doomed and _has_mark(pid, mark):
+                    doomed |= {pid, *keeper.descendants(pid)}
+            if not (doomed := doomed.intersection(living)):
+                return
+            keeper.send_signal(list(doomed), signal.SIGKILL)
+            await asyncio.sleep(0.01)
 
     def _stdin(self) -> asyncio.WriteTransport | None:
         pipe = self._transport.get_pipe_transport(0) if self._transport else None
@@ -186,3 +193,9 @@ class Child(asyncio.SubprocessProtocol):
         self._loop.remove_reader(self._control)
         self._control.close()
         self.exited.set_result(Exit(self._reported(b"exit"), self._stderr.strip(), self._overlong))
+
+
+def _has_mark(pid: int, mark: bytes) -> bool:
+    with suppress(OSError), open(f"/proc/{pid}/environ", "rb") as file:
+        return mark in file.read().split(b"\0")
+    return False

@@ -126,6 +126,8 @@ class Thread:
 
     async def stop(self) -> None:
         """End its commands, which outlive an interrupt, and let Codex unload it and its MCP servers."""
+        if self.ran_commands:  # Codex's own cleaning misses daemons, and does not wait
+            await self.server.child.kill_marked("CODEX_THREAD_ID", self.id)
         with suppress(DriverError, TimeoutError):
             async with asyncio.timeout(PATIENCE_SECONDS / 2):
                 if self.alive and self.ran_commands:
@@ -133,8 +135,6 @@ class Thread:
                         await self.server.request("thread/backgroundTerminals/clean", {"threadId": self.id})
                 if self.alive:
                     await self.server.request("thread/unsubscribe", {"threadId": self.id})
-        if self.ran_commands:  # Codex misses those that left their process group
-            self.server.child.kill_marked("CODEX_THREAD_ID", self.id)
 
 
 class Shared:
