@@ -56,7 +56,10 @@ class Translator:
     def _tool(self, message: Message) -> list[e.Event]:
         key, (name, arguments, result) = text(message["call_id"]), _call(message["tool_call"])
         if message["subtype"] == "started":
-            ends: list[e.Event] = [e.ReasoningEnded(f"thought-{self._segment}"), e.TextEnded(f"text-{self._segment}")]
+            ends: list[e.Event] = [
+                e.ReasoningEnded(f"thought-{self._segment}"),
+                e.TextEnded(f"text-{self._segment}"),
+            ]
             self._segment, self._said = self._segment + 1, False
             return [*ends, e.ToolCalled(key, name, arguments)]
         ok = "success" in result or not result
