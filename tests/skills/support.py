@@ -13,10 +13,13 @@ TOTAL_CODE = """\
 def run(input):
     return {"total": sum(row["amount"] for row in read_table(input["path"]))}
 """
-COPY_CODE = """\
+# Without the table functions, whose import in each new sandbox would be most of a test's time.
+SORT_CODE = """\
 def run(input):
-    rows = sorted(read_table(input["path"]), key=lambda row: row["amount"])
-    write_table(input["out"], rows)
+    header, *rows = open(input["path"]).readlines()
+    rows.sort(key=lambda row: int(row.split(",")[1]))
+    with open(input["out"], "w") as file:
+        file.writelines([header, *rows])
     return {"rows": len(rows)}
 """
 SORTED = "region,amount\nnorth,35\nsouth,45\nnorth,120\neast,300\n"
@@ -36,7 +39,7 @@ def returning(name, expression, description="A tool", **fields):
 
 
 TOTAL = tool("total-sales", TOTAL_CODE, "Add up the sales amounts in a table", path="string")
-SORT = tool("sort-sales", COPY_CODE, "Sort sales by amount into a new file", path="string", out="string")
+SORT = tool("sort-sales", SORT_CODE, "Sort sales by amount into a new file", path="string", out="string")
 SORT_INPUT = {"path": "sales.csv", "out": "sorted.csv"}
 
 

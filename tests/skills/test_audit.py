@@ -158,7 +158,7 @@ async def test_an_update_is_run_on_the_old_cases(check, library):
 
 async def test_a_changed_output_file_is_reported(check, library):
     library.save(SORT, (await check(SORT, SORT_INPUT))[1])
-    notes, _ = await check(tool(SORT.name, SORT.code.replace(": row[", ": -row[")), SORT_INPUT)
+    notes, _ = await check(tool(SORT.name, SORT.code.replace(": int(", ": -int(")), SORT_INPUT)
     assert "sorted.csv was" in notes
 
 

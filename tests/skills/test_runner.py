@@ -95,6 +95,11 @@ async def test_bad_input_is_explained_and_nothing_runs(runner, library, input, w
     assert library.load("total-sales").uses == 0
 
 
+def test_one_string_is_not_taken_for_a_list_of_hidden_paths(library, workspace):
+    with pytest.raises(TypeError, match="list of paths"):
+        SkillRunner(library.root, workspace=workspace, hidden="private")
+
+
 async def test_a_missing_skill_is_named(runner):
     with pytest.raises(SkillNotFound, match="no skill named absent"):
         await runner.run("absent")
