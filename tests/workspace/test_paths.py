@@ -171,15 +171,16 @@ def test_a_staged_link_to_the_outside_is_not_followed(outside, stage):
             operation(stage, "door/canary.txt")
 
 
-def test_deleting_or_replacing_a_link_leaves_its_target(root, outside, workspace, stage):
+def test_deleting_or_replacing_a_link_leaves_its_target(root, outside, workspace):
     for name in ("deleted", "replaced"):
         (root / name).symlink_to(outside)
     before = snapshot(root)
-    with call(stage) as copy:
-        for name in ("deleted", "replaced"):
-            (copy / name).unlink()
-        populate(copy, {"replaced/canary.txt": "inside"})
-    stage.commit()
+    with workspace.stage() as stage:  # only now, or the links would count as edits made meanwhile
+        with call(stage) as copy:
+            for name in ("deleted", "replaced"):
+                (copy / name).unlink()
+            populate(copy, {"replaced/canary.txt": "inside"})
+        stage.commit()
     assert sorted(snapshot(root)) == ["replaced", "replaced/canary.txt"]
     workspace.undo()
     assert snapshot(root) == before
