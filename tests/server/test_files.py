@@ -22,7 +22,7 @@ async def client(folder):
 
 
 async def test_upload_list_download_and_undo(client, folder):
-    name, data = 'new/판매 "1" #?%.html', b"<script>1</script>" + bytes(range(256))
+    name, data = 'new/판매 "1" #?%.html\n', b"<script>1</script>" + bytes(range(256))
     url = f"/v1/files/{quote(name)}"
     assert (await client.put(url, content=data)).status_code == 201
     listing = (await client.get("/v1/files")).json()
@@ -99,3 +99,8 @@ async def test_markdown_becomes_a_tree_in_which_html_is_text(client):
         {"tag": "strong", "children": ["a"]},
         " <b>x</b> [l](javascript:x)",
     ]
+
+
+async def test_markdown_leaves_arithmetic_alone(client):
+    (paragraph,) = (await client.post("/v1/markdown", json={"text": "2*3*4 or 2**3**4"})).json()["nodes"]
+    assert "".join(paragraph["children"]) == "2*3*4 or 2**3**4"

@@ -86,7 +86,8 @@ async def test_steps_stream_survive_a_reload_and_can_be_stopped(page):
         a.ReasoningDelta("r", "Let me see"),
         a.ToolStarted("c", "runPython"),
         a.ToolArgumentsDelta("c", '{"code":"print(\\"a\\")\\nx = \\u00'),
-        *HELLO,
+        a.TextDelta("t", "**Hel"),
+        a.TextDelta("t", "lo**"),
         hold := Hold(),
     ]
     async with opened(page, *cues):
@@ -95,7 +96,7 @@ async def test_steps_stream_survive_a_reload_and_can_be_stopped(page):
             await expect(page.locator(".plan .active")).to_have_text("Read it")
             await expect(page.locator(".reasoning .text")).to_have_text("Let me see")
             await expect(page.locator(".code")).to_have_text('print("a")\nx =')
-            await expect(page.locator(".turn > .text")).to_have_text("Hello")
+            await expect(page.locator(".turn > .text strong")).to_have_text("Hello")
             await page.reload()
         assert not hold.left.is_set()
         await press(page, "Stop")
@@ -138,6 +139,16 @@ async def test_decisions_by_keyboard_on_a_dark_phone_and_the_history_after(page)
         await expect(page.locator(".decision")).to_contain_text("Which?")
 
 
+async def test_a_preview_shows_the_values_of_a_column_that_goes(page):
+    pair = (("1", "lost"), ("1",))
+    table = a.TableChange(columns=("id",), old_columns=("id", "note"), changed=1, changed_rows=(pair,))
+    change = a.Change(path="a.csv", kind="changed", table=table, flags=("formula",))
+    async with opened(page, a.Permission("write_file", "Save?", changes=(change,))):
+        await ask(page)
+        await expect(page.locator("tr.removed")).to_have_text(["−idnote", "−1lost"])
+        await expect(page.locator(".callout")).to_contain_text("formulas")
+
+
 async def test_markup_from_a_model_or_a_file_stays_text(page, tmp_path):
     markup = "<img src=x onerror=document.title=1>"
     (tmp_path / f"{markup}.csv").write_text(f"{markup},b\n{markup},1\n")
@@ -154,6 +165,8 @@ async def test_markup_from_a_model_or_a_file_stays_text(page, tmp_path):
         await ask(page, markup)
         await press(page, "Refuse")
         await expect(page.get_by_role("alert")).to_have_text(markup)
+        await press(page, "Edit and try again")
+        await expect(page.locator("#prompt")).to_have_value(markup)
         await expect(page.locator(".markdown td")).to_have_text(markup)
         await expect(page.locator(".markdown a")).to_have_attribute("href", "https://other.example/b.png")
         await expect(page.locator("#files .name").last).to_have_text("a\\u202evsc.exe")

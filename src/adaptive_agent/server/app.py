@@ -7,6 +7,7 @@ from contextlib import AsyncExitStack, asynccontextmanager
 from typing import Unpack
 
 from starlette.applications import Starlette
+from starlette.convertors import PathConvertor, register_url_convertor
 from starlette.datastructures import Headers
 from starlette.middleware.cors import CORSMiddleware
 from starlette.requests import Request
@@ -27,6 +28,12 @@ from .runs import LocalRuns, Runs
 from .stored_runs import StoredRuns
 
 Endpoint = Callable[[Request, Caller], Awaitable[Response]]
+
+
+class _AnyText(PathConvertor):
+    """Starlette's `path` stops at a line break, which a session key or a file name may hold."""
+
+    regex = "(?s:.*)"
 
 
 class App:
@@ -74,6 +81,7 @@ class App:
             yield
 
     def _routes(self) -> list[Route]:
+        register_url_convertor("any_text", _AnyText())
         chat, history = Chat(self._agent, self._config, self._runs), History(self._agent.store, self._runs)
         api: list[tuple[str, str, Endpoint]] = [
             ("POST", "/v1/chat", chat.start),
@@ -81,7 +89,7 @@ class App:
             ("POST", "/v1/runs/{run}/decisions/{decision}", chat.decide),
             ("DELETE", "/v1/runs/{run}", chat.cancel),
             ("GET", "/v1/sessions", history.sessions),
-            ("GET", "/v1/sessions/{key:path}", history.session),
+            ("GET", "/v1/sessions/{key:any_text}", history.session),
             ("GET", "/v1/capabilities", self._capabilities),
         ]
         public = [Route("/healthz", _health)]
@@ -91,8 +99,8 @@ class App:
             files = Files(self._config.run_options.get("workspace") or self._agent.workspace, self._config)
             api += [
                 ("GET", "/v1/files", files.listing),
-                ("GET", "/v1/files/{path:path}", files.download),
-                ("PUT", "/v1/files/{path:path}", files.upload),
+                ("GET", "/v1/files/{path:any_text}", files.download),
+                ("PUT", "/v1/files/{path:any_text}", files.upload),
                 ("POST", "/v1/undo", files.undo),
             ]
         if self._config.page:

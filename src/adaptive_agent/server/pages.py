@@ -63,6 +63,8 @@ def _nodes(parent: SyntaxTreeNode) -> list[Any]:
             out.append(node.content)
         elif node.type == "inline" or node.hidden:
             out += _nodes(node)
+        elif node.type in ("em", "strong", "s") and _follows_digit(node):
+            out += [node.markup, *_nodes(node), node.markup]
         elif node.type in ("fence", "code_block", "code_inline"):
             out.append({"tag": "code" if node.type == "code_inline" else "pre", "children": [node.content]})
         else:
@@ -74,3 +76,9 @@ def _nodes(parent: SyntaxTreeNode) -> list[Any]:
             given = {name: value for name, value in extras.items() if value is not None}
             out.append({"tag": node.tag, "children": _nodes(node), **given})
     return out
+
+
+def _follows_digit(node: SyntaxTreeNode) -> bool:
+    """Read as emphasis, 2*3*4 would show as 234."""
+    before = node.previous_sibling
+    return before is not None and before.type == "text" and before.content[-1:].isdigit()

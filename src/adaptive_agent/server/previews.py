@@ -21,8 +21,6 @@ def preview(path: Path, name: str) -> dict[str, Any]:
                 return _table(rows)
         except ValueError:
             pass  # then its text shows what is wrong with it
-        finally:
-            tables.drain_notes()
     with path.open("rb") as file:
         data = file.read(_TEXT_BYTES + 1)
     if (text := _decoded(data[:_TEXT_BYTES])) is None:

@@ -33,20 +33,27 @@ function changedCells([before, after]) {
 }
 
 function rows(table) {
-  const row = (sort, sign, cells) => el(`tr.${sort}`, el("td.sign", { ariaLabel: sort }, sign), cells);
+  const row = (sort, sign, cells) => el(`tr.${sort}`, el("td.sign", { ariaLabel: sign && sort }, sign), cells);
+  // Cells can be compared by position only while the columns stay.
+  const changed = ([before, after]) =>
+    table.old_columns || before.length !== after.length
+      ? [row("removed", "−", before.map(cell)), row("added", "+", after.map(cell))]
+      : row("changed", "~", changedCells([before, after]));
   const shown = [
-    ...table.changed_rows.map((pair) => row("changed", "~", changedCells(pair))),
+    ...table.changed_rows.map(changed),
     ...table.removed_rows.map((cells) => row("removed", "−", cells.map(cell))),
     ...table.added_rows.map((cells) => row("added", "+", cells.map(cell))),
   ];
-  const head = el("thead", el("tr", el("td.sign"), table.columns.map((name) => el("th", visible(name)))));
+  const titles = (columns) => columns.map((name) => el("th", visible(name)));
+  const head = table.old_columns
+    ? el("thead", row("removed", "−", titles(table.old_columns)), row("added", "+", titles(table.columns)))
+    : el("thead", row("same", "", titles(table.columns)));
   const more = table.added + table.changed + table.removed - shown.length;
   return [
-    shown.length > 0 && scrolling("div.grid", el("table", head, el("tbody", shown))),
+    scrolling("div.grid", el("table", head, el("tbody", shown))),
     more > 0 && el("p.foot", `And ${count(more, "more row")}.`),
     table.reordered && el("p.foot", "The order of the rows changes."),
-    table.old_columns && el("p.foot", visible(`The columns were ${table.old_columns.join(", ")}.`)),
-    table.old_columns && el("p.foot", visible(`They become ${table.columns.join(", ")}.`)),
+    table.old_columns && el("p.foot", "The columns change."),
   ];
 }
 

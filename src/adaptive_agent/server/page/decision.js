@@ -2,18 +2,15 @@
 import { call } from "./api.js";
 import { previews } from "./changes.js";
 import { button, el, icon, onEnter, scrolling, visible } from "./dom.js";
-import { formatted } from "./markdown.js";
+import { Prose } from "./markdown.js";
 import { planSteps } from "./steps.js";
 
 const UNANSWERED = { timeout: "No reply in time", withdrawn: "No longer needed", unattended: "Nobody to ask" };
 
 function subject(request) {
   if (request.kind === "question") return [request.text, []];
-  if (request.kind === "plan_review") {
-    const text = el("div.text");
-    if (!request.steps.length) formatted(text, request.text);
-    return ["Go ahead with this plan?", request.steps.length ? planSteps(request.steps) : text];
-  }
+  if (request.kind === "plan_review")
+    return ["Go ahead with this plan?", request.steps.length ? planSteps(request.steps) : new Prose(request.text).node];
   const style = request.needs_person ? "p.callout.warn" : request.optional ? "p.text" : "pre";
   return [request.title, [request.detail && scrolling(style, visible(request.detail)), previews(request.changes)]];
 }

@@ -70,7 +70,7 @@ function send() {
 async function refreshChats() {
   const { sessions } = await call("GET", "sessions");
   const row = ({ key, title }) => {
-    const name = el("span.name", { dir: "auto" }, title || key);
+    const name = el("span.name", { dir: "auto" }, title.split("\n")[0] || key);
     return el("li", el("a", { href: linkTo(key), title, ariaCurrent: key === chat.key ? "page" : null }, name));
   };
   fill(byId("chats"), sessions.slice(0, 200).map(row), !sessions.length && el("li.empty", "Finished chats appear here."));
@@ -130,6 +130,11 @@ for (const node of document.querySelectorAll("[data-icon]")) node.prepend(icon(n
 byId("composer").onsubmit = (event) => (event.preventDefault(), send());
 onEnter(prompt, send);
 prompt.oninput = fitPrompt;
+turns.addEventListener("again", ({ detail }) => {
+  if (!prompt.value.includes(detail)) prompt.value = `${detail}\n${prompt.value}`.trim();
+  fitPrompt();
+  prompt.focus();
+});
 byId("stop").onclick = (event) => event.detail > 1 || attempt(() => call("DELETE", `runs/${chat.runId}`));
 byId("new-chat").onclick = () => ((location.hash = linkTo(newKey())), showSidebar(false), prompt.focus());
 byId("menu").onclick = () => showSidebar(true);

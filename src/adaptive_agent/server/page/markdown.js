@@ -27,14 +27,46 @@ function build(node) {
   return node.tag === "table" ? scrolling("div.grid", made) : made;
 }
 
-/** Shows `text` as it is at once, and formatted when the server has answered. */
-export async function formatted(target, text) {
-  target.textContent = text;
-  if (!/[*_`#|[<~\n]|^\s*[->]/.test(text)) return;
-  try {
-    const { nodes } = await call("POST", "markdown", { json: { text } });
-    fill(target, nodes.map(build)).classList.add("markdown");
-  } catch {
-    // The plain text is already there.
+/** Text that may still grow. It is plain until the server has parsed it, and stays so if that fails. */
+export class Prose {
+  node = el("div.text", { dir: "auto" });
+  #text = "";
+  #parsing = false;
+
+  constructor(text = "") {
+    this.show(text);
+  }
+
+  grow(more) {
+    this.#text += more;
+    if (!this.node.classList.contains("markdown")) this.node.append(more);
+    this.#format();
+  }
+
+  show(text) {
+    if (text === this.#text) return;
+    this.#text = text;
+    this.#plain();
+    this.#format();
+  }
+
+  #plain() {
+    fill(this.node, this.#text).classList.remove("markdown");
+  }
+
+  /** One request at a time, and fewer as the text grows, since each holds all of it. */
+  async #format() {
+    if (this.#parsing || !/[*_`#|[<~\n]|^\s*[->]/.test(this.#text)) return;
+    this.#parsing = true;
+    try {
+      for (let text; text !== this.#text; ) {
+        const { nodes } = await call("POST", "markdown", { json: { text: (text = this.#text) } });
+        fill(this.node, nodes.map(build)).classList.add("markdown");
+        await new Promise((resolve) => setTimeout(resolve, 120 + text.length / 50));
+      }
+      this.#parsing = false;
+    } catch {
+      this.#plain();
+    }
   }
 }

@@ -1,6 +1,6 @@
 // What the agent does on the way to an answer: text, reasoning, tool calls and plans.
 import { el, fill, icon, scrolling, visible } from "./dom.js";
-import { formatted } from "./markdown.js";
+import { Prose } from "./markdown.js";
 
 const SHOWN_CHARS = 100000;
 const TITLES = new Map(
@@ -22,19 +22,20 @@ const folded = (title, ...body) => el("details.step", el("summary", icon("info")
 
 export class Message {
   constructor() {
-    this.text = el("div.text.live", { dir: "auto" });
-    this.node = this.text;
+    this.prose = new Prose();
+    this.node = this.text = this.prose.node;
+    this.text.classList.add("live");
   }
 
   /** After lost deltas, more would only garble the text. The end brings all of it. */
   grow(text) {
-    if (!this.gapped) this.text.append(text);
+    if (!this.gapped) this.prose.grow(text);
   }
 
   end({ text, superseded }) {
     this.text.classList.remove("live");
     if (!text.trim()) return this.node.remove();
-    formatted(this.text, text);
+    this.prose.show(text);
     if (superseded) {
       const earlier = folded("Earlier draft, withdrawn");
       this.node.replaceWith(earlier);
@@ -104,9 +105,10 @@ export class Tool {
     this.paint(this.output, null, output);
     this.mark.replaceWith(icon(ok ? "check" : "close"));
     this.node.classList.add(ok ? "ok" : "failed");
-    const lastLine = visible(output.trim().split("\n").at(-1).slice(0, 200));
-    if (!ok) this.gist.textContent = lastLine || "Did not finish";
-    else if (!this.gist.textContent && /[\p{L}\d]/u.test(lastLine)) this.gist.textContent = lastLine;
+    // A result begins with its point, and a traceback ends with it.
+    const lines = output.split("\n").filter((line) => /[\p{L}\d]/u.test(line) && !line.endsWith(":"));
+    const point = visible((lines.at(ok ? 0 : -1) ?? "").slice(0, 200));
+    this.gist.textContent = ok ? this.gist.textContent || point : point || "Did not finish";
     if (!this.touched) this.node.open = false;
   }
 
@@ -131,9 +133,7 @@ export class Plan {
   node = el("section.planned", { ariaLabel: "Plan" });
 
   update({ steps, text }) {
-    const prose = el("div.text");
-    if (!steps.length) formatted(prose, text);
-    fill(this.node, el("p.kicker", "Plan"), steps.length ? planSteps(steps) : prose);
+    fill(this.node, el("p.kicker", "Plan"), steps.length ? planSteps(steps) : new Prose(text).node);
   }
 
   end(event) {

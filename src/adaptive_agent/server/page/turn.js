@@ -1,7 +1,7 @@
 // One request and all that came of it, drawn from raw events or from a stored result.
 import { results } from "./changes.js";
 import { Decision } from "./decision.js";
-import { byId, el, fill, icon, visible } from "./dom.js";
+import { button, byId, el, fill, icon, visible } from "./dom.js";
 import { Message, Plan, Reasoning, Tool } from "./steps.js";
 
 const VERDICTS = {
@@ -66,7 +66,7 @@ export class Turn {
   }
 
   begin({ run_id: runId, prompt }) {
-    this.runId = runId;
+    Object.assign(this, { runId, prompt });
     const [, typed = prompt, files] = /^(.*)\n\nAttached: ([^\n]+)$/s.exec(prompt) ?? [];
     this.node.append(el("p.prompt", { dir: "auto" }, typed, files && el("small", icon("clip"), visible(files))));
   }
@@ -123,7 +123,9 @@ export class Turn {
 
   fail(message) {
     for (const controls of this.node.querySelectorAll("fieldset")) controls.disabled = true;
+    const again = () => this.node.dispatchEvent(new CustomEvent("again", { bubbles: true, detail: this.prompt }));
     this.node.append(el("p.callout.bad", { role: "alert" }, visible(message)));
+    if (this.prompt) this.node.append(el("p", button("small", again, icon("undo"), "Edit and try again")));
     this.node.classList.add("over");
   }
 }
