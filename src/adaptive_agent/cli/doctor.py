@@ -10,6 +10,7 @@ from importlib.util import find_spec
 from pathlib import Path
 
 from .. import __version__
+from ..core.extras import install_command
 from ..models.protocol import Health
 from . import lines, wiring
 from .exits import Exit
@@ -22,7 +23,7 @@ _STYLES: dict[str, Style] = {"ok": "good", "WARN": "warning", "FAIL": "error", "
 _EXTRAS = {
     "local": ("xllamacpp", "gguf", "huggingface_hub"),
     "data": ("duckdb", "openpyxl", "matplotlib"),
-    "server": ("starlette", "uvicorn", "ag_ui"),
+    "server": ("starlette", "uvicorn", "ag_ui", "markdown_it"),
     "mcp": ("mcp",),
     "postgres": ("psycopg",),
     "otel": ("opentelemetry",),
@@ -94,7 +95,8 @@ def _folder_health(folder: Path) -> Health:
 def _extras() -> str:
     installed = [extra for extra, packages in _EXTRAS.items() if all(map(find_spec, packages))]
     missing = [extra for extra in _EXTRAS if extra not in installed]
-    return f"installed: {', '.join(installed) or 'none'}; not installed: {', '.join(missing) or 'none'}"
+    summary = f"installed: {', '.join(installed) or 'none'}; not installed: {', '.join(missing) or 'none'}"
+    return "\n".join([summary, *(f"[{extra}]: {install_command(extra)}" for extra in missing)])
 
 
 def _row(name: str, detail: str, mark: str) -> list[Line]:

@@ -20,9 +20,9 @@ class MissingExtra(Unsupported):
     """An optional part of the package is not installed."""
 
     def __init__(self, extra: str, purpose: str) -> None:
-        super().__init__(
-            f"{purpose} needs the [{extra}] extra. In the project's folder, run: pip install '.[{extra}]'"
-        )
+        from .extras import install_command
+
+        super().__init__(f"{purpose} needs the [{extra}] extra. Run: {install_command(extra)}")
         self.extra = extra
 
 

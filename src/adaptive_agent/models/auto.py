@@ -13,7 +13,7 @@ _PROBE_TIMEOUT = 3
 _WAYS = f"""\
 No model is available. {{ollama}}
 Any one of these gets you one:
-  - The embedded model, with no key and no server. In the project's folder, run: pip install '.[local]'
+  - The embedded model, from the [local] extra, with no key and no server. Run: {{install}}
   - Ollama, from https://ollama.com. With it running, run: ollama pull {DEFAULT_MODEL}
   - A hosted model. Set AGENT_PROVIDER, AGENT_MODEL and AGENT_API_KEY, as in .env.example."""
 
@@ -43,7 +43,10 @@ class Auto:
         if self._chosen is None:
             ollama = await self._probe.check()
             if not ollama.ok and not local.is_installed():
-                raise ModelError("unavailable", _WAYS.format(ollama=ollama.detail))
+                from ..core.extras import install_command
+
+                ways = _WAYS.format(ollama=ollama.detail, install=install_command("local"))
+                raise ModelError("unavailable", ways)
             self._chosen = self._ollama if ollama.ok else local.Local(timeout=self._timeout)
         return self._chosen
 

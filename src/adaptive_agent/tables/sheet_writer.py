@@ -29,7 +29,7 @@ def write_sheet(
         import openpyxl  # type: ignore[import-untyped,unused-ignore]
     except ImportError:
         raise TableError(
-            "Writing .xlsx needs: pip install 'adaptive-agent[data]'. Write .csv instead."
+            "Writing .xlsx needs openpyxl, from the [data] extra (pip install openpyxl). Write .csv instead."
         ) from None
     _refuse_to_lose_sheets(path)
     book = openpyxl.Workbook()
