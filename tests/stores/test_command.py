@@ -89,3 +89,9 @@ def test_a_store_that_cannot_be_opened_stops_the_command(cli, command):
     assert (done.code, "cannot be reached" in done.err, "hunter2" in done.err) == (1, True, False)
     sql(cli.folder / "theirs.db", "CREATE TABLE t (a)")
     assert "is not a store" in cli(*command, AGENT_STORE="theirs.db").err
+
+
+def test_a_number_beyond_a_float_does_not_spoil_the_session(cli):
+    cli.script(python("[float('inf'), float('nan'), 10**400]"), *[respond("Big.")] * 3)
+    assert cli("run", f"Is 1e999 or {'9' * 400} big?", "--session", "k").code == 0
+    assert cli("run", "Sure?", "--session", "k").out == "Big.\n"

@@ -66,7 +66,7 @@ async def site(cluster, tmp_path):
             client_for(await stack.enter_async_context(nginx(tmp_path, urls)))
         )
         client.headers.update(TOKEN)
-        client.model = model
+        client.model, client.store = model, env["AGENT_STORE"]
         client.replicas = {url.removeprefix("http://"): one for url, one in zip(urls, started, strict=True)}
         yield client
 
@@ -114,12 +114,21 @@ async def test_start_on_one_approve_on_the_other_then_kill_the_owner(site, tmp_p
     site.model.replies += [Hang('{"action": "respond", "text": "Half an answer that never'), respond("Back.")]
     async with site.chatting(ask("Doomed")) as stream:
         await stream.until("TEXT_MESSAGE_CONTENT")
+
+        async def start_is_stored():
+            return sql(
+                site.store,
+                f"SELECT 1 FROM batches WHERE run_id = '{stream.run_id}' AND events ~ 'text_started'",
+            )
+
+        await until(start_is_stored)
         site.replicas[replica(stream.response)].kill()
         with pytest.raises(httpx2.TransportError):
             await stream.rest()
     async with asyncio.timeout(15):  # the promise in the docs
         rest = await site.replay(stream.run_id, stream.frames[-1].id)
     assert rest[-1]["code"] == "server_lost"
+    assert Thread().read(stream.frames + rest).text == "Half an answer that never"
     assert Thread().read(await site.chat(ask("Again"))).text == "Back."
     assert await prompts(site) == ["Write", "Again"]
     assert site.model.requests[-1][:3] == site.model.requests[1][:3]

@@ -2,6 +2,7 @@
 
 import asyncio
 import signal
+import time
 from contextlib import asynccontextmanager
 
 import msgspec
@@ -9,7 +10,7 @@ import pytest
 
 import adaptive_agent as a
 from adaptive_agent.server import Caller
-from adaptive_agent.stores import scribe
+from adaptive_agent.stores import journal, scribe
 from adaptive_agent.testing import assert_legal
 from tests.agui.judge import Thread
 from tests.server.support import HELLO, WRITE, Hold, client_for, refusal, resume, run_input, served
@@ -54,6 +55,17 @@ async def test_another_server_follows_and_approves(place):
         assert Thread().read(frames).text == "Helloturn 1"
         assert owner.agent.driver.replies == [a.Allow()]
         assert await other.replay(first.run_id) == await owner.replay(first.run_id) == frames
+
+
+async def test_a_slow_store_is_never_behind_what_a_client_may_act_on(place, monkeypatch):
+    append = journal.append
+    monkeypatch.setattr(journal, "append", lambda *given: time.sleep(0.1) or append(*given))
+    async with server(place, WRITE) as owner, server(place) as other, owner.chatting(DETACHED) as stream:
+        await stream.until("TOOL_CALL_END")
+        assert len((await other.get("/v1/sessions/k")).json()["decisions"]) == 1
+        await owner.post(f"/v1/runs/{stream.run_id}/decisions/decision-1", json={"approved": True})
+        await stream.rest()
+        assert (await other.get("/v1/sessions/k")).json()["run"]["done"]
 
 
 async def test_an_interrupt_is_resumed_through_the_other(place):
@@ -127,11 +139,11 @@ async def test_a_huge_log_loses_deltas_and_no_text(place, monkeypatch):
 async def test_an_event_that_cannot_be_stored_is_a_gap(place):
     loop = []
     loop.append(loop)
-    async with server(place, a.Raw("x", loop), a.Notice("odd", "shout"), a.Notice("fine")) as owner:
-        owner.agent.driver._cues = (Hold(), *owner.agent.driver._cues)
+    odd, hold = (a.Raw("x", loop), a.Notice("odd", "shout"), a.Notice("fine")), Hold()
+    async with server(place, hold, *odd) as owner:
         async with owner.chatting(DETACHED) as stream:
-            pass
-        owner.agent.driver._cues[0].released.set()
+            await hold.reached.wait()
+        hold.released.set()
         async with server(place) as other:
             events = legal(await other.replay(stream.run_id, **RAW))
     assert events[1:4] == [a.Dropped(1, seq=2), a.Dropped(1, seq=3), a.Notice("fine", seq=4)]

@@ -5,6 +5,8 @@ from __future__ import annotations
 import argparse
 import time
 
+from msgspec import structs
+
 from ..core.sessions import MemoryStore, Session, Store
 from ..stores.sqlite import SqliteStore
 from ..workspace.display import visible
@@ -15,10 +17,12 @@ from .signals import Signals
 
 EXPORT_VERSION = 1
 _TITLE_CHARS = 60
+_JSON_HELP = "list each session as a line of JSON"
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    parser.set_defaults(act=_list, json=False)
+    parser.set_defaults(act=_list)
+    parser.add_argument("--json", action="store_true", help=_JSON_HELP)
     actions = parser.add_subparsers(metavar="ACTION", title="actions")
     for name, act, summary in (
         ("list", _list, "list the sessions, newest first (the default)"),
@@ -29,7 +33,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         action = actions.add_parser(name, help=summary, allow_abbrev=False)
         action.set_defaults(act=act)
         if act is _list:
-            action.add_argument("--json", action="store_true", help="print a line of JSON for each")
+            action.add_argument("--json", action="store_true", default=argparse.SUPPRESS, help=_JSON_HELP)
         else:
             action.add_argument("key", metavar="KEY")
 
@@ -74,8 +78,6 @@ async def _show(store: Store, args: argparse.Namespace) -> int:
 
 
 async def _export(store: Store, args: argparse.Namespace) -> int:
-    from msgspec import structs
-
     stdout().json_lines([{"version": EXPORT_VERSION, **structs.asdict(await _existing(store, args.key))}])
     return Exit.DONE
 

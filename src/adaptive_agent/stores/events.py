@@ -11,7 +11,7 @@ from ..core import events as e
 from ..core.decisions import Deny
 from ..core.lifecycle import Lifecycle
 from ..core.result import Result
-from .codec import dump
+from .codec import dump, load
 
 # A dead owner's readers may have seen more than it stored. So its log has a gap up to here, then ends.
 ENDING_SEQ = 10**9
@@ -30,8 +30,8 @@ def encoded(events: list[e.Event]) -> str:
 def decoded(text: str) -> list[e.Event]:
     try:
         return msgspec.json.decode(text, type=list[e.Event])
-    except msgspec.ValidationError:
-        return [_event(fields) for fields in msgspec.json.decode(text)]
+    except msgspec.DecodeError:
+        return [_event(fields) for fields in load(text)]
 
 
 def _event(fields: dict[str, int]) -> e.Event:

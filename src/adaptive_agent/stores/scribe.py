@@ -136,6 +136,7 @@ class Scribe:
                     self._fail(error)
                     await asyncio.sleep(_RETRY_SECONDS)
                     continue
+                self._failing = False
                 pause = _WATCHED_SECONDS if self._watched else self._database.poll_seconds
                 timer = loop.call_later(pause, self._wake.set)
                 await self._wake.wait()
@@ -148,7 +149,7 @@ class Scribe:
     def _fail(self, error: StoreError) -> None:
         if not self._failing:
             _log.warning("%s Runs go on, and their logs are written when it is back.", error)
-        self._failing = True
+        self._failing, self._next_poll = True, 0.0
         for recording in self._recordings.values():
             recording.stop_waiting()
 
@@ -158,7 +159,6 @@ class Scribe:
             self._next_poll = monotonic() + self._database.poll_seconds
             for asked in await transact("read", partial(journal.commands, self._database.owner)):
                 self._obey(*asked)
-            self._failing = False
         await self._flush()
         if monotonic() >= self._next_tidy:
             self._next_tidy = monotonic() + min(_TIDY_SECONDS, store.keep_seconds)
@@ -200,7 +200,6 @@ class Scribe:
             self._due.update(batches)
             raise
         self._answers.clear()
-        self._failing = False
         for recording, batch in batches.items():
             if recording.events:
                 recording.wrote(batch)

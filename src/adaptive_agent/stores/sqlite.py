@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import fcntl
 import os
+import threading
 import time
 from collections.abc import Sequence
 from contextlib import suppress
@@ -23,6 +24,7 @@ from .store import KEEP_RUNS, KEEP_SECONDS, SqlStore
 APPLICATION_ID = 0x41414754  # "AAGT"
 _OLDEST_SQLITE = (3, 35)
 _BUSY_SECONDS = 10.0
+_creating = threading.Lock()  # closing a file drops the locks that SQLite holds on it, in any thread
 
 
 class SqliteStore(SqlStore):
@@ -94,8 +96,9 @@ class _Sqlite(Database):
         self._sign_of_life = -1
 
     def _connect(self) -> Connection:
-        if not self._path.exists():
-            _create(self._path)
+        with _creating:
+            if not self._path.exists():
+                _create(self._path)
         connection = _Connection(self._path)
         try:
             self._version(connection)
@@ -144,7 +147,8 @@ class _Sqlite(Database):
         import sqlite3
 
         if isinstance(error, OSError):
-            return StoreError("store_unavailable", f"{self._name} cannot be used: {error.strerror}.")
+            advice = "Choose another place for it (on the command line, with AGENT_STORE)."
+            return StoreError("store_unavailable", f"{self._name} cannot be used: {error.strerror}. {advice}")
         if not isinstance(error, sqlite3.Error):
             return None
         match getattr(error, "sqlite_errorcode", 0) & 0xFF:
