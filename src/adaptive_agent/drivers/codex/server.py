@@ -36,7 +36,7 @@ class Server(Rpc):
         super().__init__("Codex")
         self.routes: dict[str, Inbox] = {}
         self.runs = 0
-        self.loaded: set[str] = set()
+        self.loaded: dict[str, asyncio.Event] = {}  # each is set when its thread has closed
         self._opening: asyncio.Task[None] | None = None
 
     async def ready(self, launch: Callable[[], Launch]) -> None:
@@ -73,7 +73,7 @@ class Server(Rpc):
                 for each in self.inboxes:
                     each.put(message, size)
         elif message.get("method") == "thread/closed":
-            self.loaded.discard(thread)
+            self.loaded.pop(thread, asyncio.Event()).set()
         elif (inbox := self.routes.get(thread)) is not None:
             inbox.heard_at = time.monotonic()
             inbox.put(message, size)
@@ -97,7 +97,7 @@ class Server(Rpc):
                 raise session_lost(f"Codex said: {error}") from error
         if not isinstance(key := mapping(reply.get("thread")).get("id"), str):
             raise DriverError("protocol_error", "Codex opened a thread but did not give its id.")
-        self.loaded.add(key)
+        self.loaded[key] = asyncio.Event()
         return Thread(self, key, settings, reply.get("model"), reply.get("reasoningEffort"))
 
     async def _resume(self, params: Message, last_turn: str) -> Message:
@@ -126,15 +126,26 @@ class Thread:
 
     async def stop(self) -> None:
         """End its commands, which outlive an interrupt, and let Codex unload it and its MCP servers."""
-        if self.ran_commands:  # Codex's own cleaning misses daemons, and does not wait
-            await self.server.child.kill_marked("CODEX_THREAD_ID", self.id)
+        await self._kill_commands()
         with suppress(DriverError, TimeoutError):
             async with asyncio.timeout(PATIENCE_SECONDS / 2):
-                if self.alive and self.ran_commands:
-                    with suppress(Refused):
-                        await self.server.request("thread/backgroundTerminals/clean", {"threadId": self.id})
                 if self.alive:
-                    await self.server.request("thread/unsubscribe", {"threadId": self.id})
+                    await self._unload()
+        await self._kill_commands()  # one that was being started as the turn was interrupted
+
+    async def _unload(self) -> None:
+        server, closed = self.server, self.server.loaded.get(self.id)
+        if self.ran_commands:
+            with suppress(Refused):
+                await server.request("thread/backgroundTerminals/clean", {"threadId": self.id})
+        await server.request("thread/unsubscribe", {"threadId": self.id})
+        if self.ran_commands and closed is not None:
+            await closed.wait()
+
+    async def _kill_commands(self) -> None:
+        """Codex's own cleaning misses daemons, and does not wait."""
+        if self.ran_commands:
+            await self.server.child.kill_marked("CODEX_THREAD_ID", self.id)
 
 
 class Shared:
