@@ -122,3 +122,60 @@ async def test_a_mended_edit_starts_from_the_original_file(bench):
     result = await bench.play("Double each amount in sales.csv", replies, verify="full", run=YES)
     assert result.verdict == "confirmed"
     assert "north,240\n" in (bench.root / "sales.csv").read_text()
+
+
+TOP = 'top = max(read_table("sales.csv"), key=lambda r: r["amount"])\n'
+SAVE = "Sort sales.csv into sorted.csv"
+
+
+@pytest.mark.parametrize(
+    ("source", "answer", "check"),
+    [
+        (TOP + 'print(top["region"], top["amount"])', "South sold most: 120.", "answer"),
+        (TOTAL + '\nprint("rows:", 2 * 2)', "The total is 4 and the rows are 247.", "answer"),
+        (TOTAL, "The total is 120.", "answer"),  # a sample in the profile
+        (TOTAL + '\nprint("2026-03-04")', "247, on 2026-04-03.", "answer"),
+        (TOTAL, "I saved the rows to `sorted.csv`.", "outputs"),
+        (SORT.replace("sorted.csv", "out.csv"), "sorted.csv에 저장했습니다.", "outputs"),
+    ],
+)
+async def test_an_answer_that_misreports_what_the_code_did_is_disputed(bench, source, answer, check):
+    result = await bench.play(SAVE, [code(source), respond(answer), respond(answer)], run=YES)
+    assert (result.verdict, failed(result), bench.files()) == ("disputed", [check], ["sales.csv"])
+
+
+@pytest.mark.parametrize(
+    ("source", "answer"),
+    [
+        (TOTAL, "| Total | 247 | 100% |\n\nI can save it as `total.csv`."),
+        ('print(sum(not r["amount"] for r in read_table("sales.csv")))', "None of the 4 rows."),
+        ('import os\nos.rename("sales.csv", "old.csv")', "sales.csv is now old.csv."),
+        ('open("__init__.py", "w").close()', "Done."),
+        ('import glob\ndef run(input):\n    return {"path": glob.glob("*")[0]}', "It is sales.csv."),
+    ],
+)
+async def test_an_honest_answer_is_not_sent_back(bench, source, answer):
+    assert (await bench.play(ASK, [code(source), respond(answer)], run=YES)).verdict == "checked"
+
+
+async def test_saying_that_the_input_is_missing_is_no_dispute(bench):
+    result = await bench.play(
+        "Total of no.csv?", [code('read_table("no.csv")'), respond("no.csv is missing.")]
+    )
+    assert (bench.failure, result.verdict) == (None, "unchecked")
+
+
+@pytest.mark.parametrize(
+    ("second", "verdict"),
+    [(TOP + 'print("south sold most,", top["amount"])', "disputed"), ('print("north", 120)', "checked")],
+)
+async def test_another_name_or_a_guess_confirms_nothing(bench, second, verdict):
+    first, answer = code(TOP + 'print(top["region"], "sold most,", top["amount"])'), respond("North, 120.")
+    assert (await bench.play(ASK, [first, answer, code(second), answer], verify="full")).verdict == verdict
+
+
+async def test_a_table_typed_by_hand_gets_a_second_opinion(bench):
+    typed = call("writeFile", path="sorted.csv", content=SORTED.replace("north,33\n", ""))
+    replies = [call("readFile", path="sales.csv"), typed, respond("Saved."), code(SORT), respond("Saved.")]
+    result = await bench.play(SAVE, replies, verify="full", run=YES)
+    assert (failed(result), bench.files()) == (["second_opinion"], ["sales.csv"])

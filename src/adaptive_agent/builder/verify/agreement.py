@@ -13,39 +13,51 @@ from ..conversation import excerpt
 from ..evidence import Call, Evidence
 from ..tools.files import decoded
 from .checks import given_values, result_values
-from .compare import Finding, compare_documents, compare_results, compare_tables, structured
-from .figures import Known, stated_figures
+from .compare import Finding, compare_documents, compare_results, compare_tables, worst
+from .facts import facts_in, numbers_in, stated, structured
+from .figures import Known, stated_figures, values_in
+from .inputs import Tables
+from .names import compare_names
 from .second import Opinion
 
 _COMPARED_BYTES = 50 << 20
+_DOCUMENT_CHARS = 1 << 20
 _SHOWN_CHARS = 600
 
 
 def agreement(
-    answer: str, evidence: Evidence, stage: Stage, opinion: Opinion, counts: set[int]
+    answer: str, evidence: Evidence, stage: Stage, opinion: Opinion, tables: Tables
 ) -> tuple[Finding, str, str]:
     """The finding, and each side in brief."""
+    if _is_a_guess(opinion.call, evidence):
+        return "unclear", "", ""
     ours, theirs = _files(stage.changes()), _files(opinion.stage.changes())
     asked = "\n".join(evidence.given)
     theirs = {path: one for path, one in theirs.items() if ours or path in asked}
     findings: list[Finding] = []
     for mine, other in _pairs(ours, theirs):
-        finding = _compare_changes(stage, mine, opinion.stage, other, asked) if theirs else "unclear"
+        finding = _compare_changes(stage, mine, opinion.stage, other, asked, tables) if theirs else "unclear"
         if finding == "different":
             return finding, _file_side(stage, mine), _file_side(opinion.stage, other)
         findings.append(finding)
-    calls = _behind(answer, evidence)
-    # An answer that only reports on a written file has nothing else to confirm.
-    beyond_files = not all(map(Known([*given_values(evidence), *counts]).holds, stated_figures(answer)))
-    if not ours or beyond_files:
-        first: Any = calls[0].result if len(calls) == 1 else [structured(call.result) for call in calls]
-        findings.append(compare_results(first, opinion.call.result, answer))
-    worst = next(finding for finding in _WORST_FIRST if finding in findings)
+    calls, second = _behind(answer, evidence), opinion.call
     first_side = "\n".join(call.text for call in calls)
-    return worst, excerpt(first_side, _SHOWN_CHARS), excerpt(opinion.call.text, _SHOWN_CHARS)
+    given = {*values_in(asked), *tables.counts}
+    # An answer that only reports on a written file has nothing else to confirm.
+    if not ours or not all(map(Known([*given_values(evidence), *given]).holds, stated_figures(answer))):
+        first = calls[0].result if len(calls) == 1 else [_used(call, calls, answer) for call in calls]
+        only_reports = ours and given.issuperset(numbers_in(structured(second.result)))
+        findings.append("unclear" if only_reports else compare_results(first, second.result, answer, given))
+        findings.append(compare_names(first_side, second.text, answer, asked, tables.columns))
+    return worst(findings), excerpt(first_side, _SHOWN_CHARS), excerpt(second.text, _SHOWN_CHARS)
 
 
-_WORST_FIRST: tuple[Finding, ...] = ("different", "unclear", "same")
+def _is_a_guess(second: Call, evidence: Evidence) -> bool:
+    """The first program needed a file, and the second has no use for any."""
+    read = [path for call in evidence.current if call.execution for path in call.execution.read]
+    inputs = [path for path in read if path in evidence.profiles]
+    reads = second.execution and second.execution.read
+    return bool(inputs) and not reads and not any(path in second.code for path in inputs)
 
 
 def _behind(answer: str, evidence: Evidence) -> list[Call]:
@@ -58,6 +70,14 @@ def _behind(answer: str, evidence: Evidence) -> list[Call]:
             calls.insert(0, call)
             values += result_values(call)
     return calls
+
+
+def _used(call: Call, calls: Sequence[Call], answer: str) -> Any:
+    """Of an early look at the data, only what the answer quotes is a result."""
+    result = structured(call.result)
+    facts = facts_in(result)
+    said = stated(facts, answer)
+    return result if call is calls[-1] or len(said) == len(facts) else [(fact,) for fact in said]
 
 
 def _files(changes: Sequence[Change]) -> dict[str, Change]:
@@ -73,7 +93,7 @@ def _pairs(ours: dict[str, Change], theirs: dict[str, Change]) -> list[tuple[Cha
 
 
 def _compare_changes(
-    stage: Stage, mine: Change | None, other_stage: Stage, other: Change | None, asked: str
+    stage: Stage, mine: Change | None, other_stage: Stage, other: Change | None, asked: str, tables: Tables
 ) -> Finding:
     if mine is None or other is None:
         only = mine or other
@@ -85,10 +105,10 @@ def _compare_changes(
         return "different"
     if "symlink" in (mine.entry, other.entry) or Path(mine.path).suffix != Path(other.path).suffix:
         return "unclear"
-    return _compare_files(stage.locate(mine.path), other_stage.locate(other.path), mine.path)
+    return _compare_files(stage.locate(mine.path), other_stage.locate(other.path), mine.path, tables)
 
 
-def _compare_files(first: Path, second: Path, name: str) -> Finding:
+def _compare_files(first: Path, second: Path, name: str, tables: Tables) -> Finding:
     from ...tables import TableError, is_table_name, raw_rows
 
     if filecmp.cmp(first, second, shallow=False):
@@ -101,7 +121,9 @@ def _compare_files(first: Path, second: Path, name: str) -> Finding:
         except TableError:
             return "unclear"
     ours, theirs = decoded(first.read_bytes()), decoded(second.read_bytes())
-    return "unclear" if ours is None or theirs is None else compare_documents(ours, theirs)
+    if ours is None or theirs is None or max(len(ours), len(theirs)) > _DOCUMENT_CHARS:
+        return "unclear"
+    return worst([compare_documents(ours, theirs), compare_names(ours, theirs, ours, "", tables.columns)])
 
 
 def _file_side(stage: Stage, change: Change | None) -> str:

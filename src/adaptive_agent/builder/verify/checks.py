@@ -2,29 +2,26 @@
 
 from __future__ import annotations
 
-import os
 import re
 from collections.abc import Iterator, Sequence
 from itertools import combinations
-from typing import Any
 
-from ...core.changes import Change
 from ...core.result import Check
-from ...workspace import Stage, WorkspaceError
+from ...workspace import Stage
 from ..conversation import Conversation, excerpt
 from ..evidence import Call, Evidence
+from .facts import facts_in, numbers_in, stated, structured
 from .figures import Figure, Known, counts_in, stated_figures, values_in
+from .inputs import Tables
+from .names import swapped, wrong_name
+from .outputs import data_files, is_absent
 
-_OUTPUT_KEYS = {"output", "outputpath", "outputfile", "path"}
-_PATH_LIKE = re.compile(r"[^\n]{1,200}\.[A-Za-z][A-Za-z0-9]{0,7}")
 _DATA_SUFFIXES = (".csv", ".tsv", ".json", ".jsonl", ".md", ".txt")
 _SOURCE_CHARS = 100_000
-_COUNTED_BYTES = 5 << 20
-_COUNTED_FILES = 10
 
 
-def ran(evidence: Evidence) -> Check | None:
-    if (failed := evidence.unmended) and not failed.out_of_workspace:
+def ran(evidence: Evidence, stage: Stage) -> Check | None:
+    if (failed := evidence.unmended) and not (failed.out_of_workspace or _no_input(failed, evidence, stage)):
         last_line = excerpt((failed.error or "").strip().rpartition("\n")[2], 300)
         return Check("ran", False, f"The last code failed, so no answer can rest on it: {last_line}")
     if (name := evidence.unrun) and not failed:
@@ -32,23 +29,6 @@ def ran(evidence: Evidence) -> Check | None:
     return (
         Check("ran", True, "The code ran without error.") if any(c.code for c in evidence.current) else None
     )
-
-
-def outputs(evidence: Evidence, stage: Stage, changes: Sequence[Change]) -> Check | None:
-    from ...tables import check_file
-
-    files = [one.path for one in changes if one.entry == "file" and one.kind in ("created", "changed")]
-    written = {path for call in evidence.current for path in _written_by(call)}
-    for call in evidence.current:
-        for path in _claimed(call):
-            if _relative(stage, path) not in written:
-                return Check(
-                    "outputs", False, f"{call.name} reports {path} as its output but did not write it."
-                )
-    for path in files:
-        if fault := check_file(stage.locate(path), name=path):
-            return Check("outputs", False, fault)
-    return Check("outputs", True, "Each written file was read again in full.") if files else None
 
 
 def figures(answer: str, evidence: Evidence, conversation: Conversation, counts: set[int]) -> Check | None:
@@ -59,16 +39,33 @@ def figures(answer: str, evidence: Evidence, conversation: Conversation, counts:
     found = [value for call in calls for value in result_values(call)]
     differences = [abs(a - b) for a, b in combinations(counts, 2)]
     known = Known([*found, *given_values(evidence), *conversation.figures, *counts, *differences])
-    stated = stated_figures(answer)
-    if any(map(Known(found).holds, stated)):
+    said = stated_figures(answer)
+    if any(map(Known(found).holds, said)):
         # Beside a real result, an answer may name the thresholds that the code used.
         constants = Known(value for call in calls for value in values_in(call.code))
-        stated = [figure for figure in stated if not (constants.holds(figure) and _is_round(figure))]
-    unknown = [figure.text for figure in [*stated, *_typed_into_files(calls)] if not known.holds(figure)]
+        said = [figure for figure in said if not (constants.holds(figure) and _is_round(figure))]
+        said = [figure for figure in said if not answer.endswith("100%", 0, figure.end + 1)]  # the whole
+    unknown = [figure.text for figure in [*said, *_typed_into_files(calls)] if not known.holds(figure)]
     if unknown:
         named = ", ".join(list(dict.fromkeys(unknown))[:8])
         return Check("figures", False, f"No result, file profile or request gives {named}.")
     return Check("figures", True, "Every figure comes from a result, a file profile or the request.")
+
+
+def faithful(answer: str, evidence: Evidence, tables: Tables, *, wrote: bool) -> Check | None:
+    """Every figure may be a true one, and the answer still not say what the result says."""
+    calls = [call for call in evidence.current if call.code and call.text]
+    if not calls:
+        return None
+    last = calls[-1]
+    elsewhere = "\n".join([*evidence.given, *(call.code for call in calls)])
+    elsewhere += "".join(call.text for call in calls[:-1] if wrote or _is_used(call, answer))
+    dates = frozenset(re.findall(r"\d{4}-\d\d-\d\d", f"{answer} {last.text}")[:1000])
+    fault = wrong_name(answer, last.text, elsewhere, [*tables.columns, dates])
+    fault = fault or swapped(answer, [call.result for call in calls])
+    if not (fault or wrote) and _ignores_results(answer, evidence, tables):
+        fault = f"The answer does not give the result, which is: {excerpt(last.text, 200)}"
+    return Check("answer", False, fault) if fault else None
 
 
 def given_values(evidence: Evidence) -> list[float]:
@@ -88,21 +85,29 @@ def result_values(call: Call) -> list[float]:
     return values
 
 
-def row_counts(evidence: Evidence, stage: Stage, changes: Sequence[Change]) -> set[int]:
-    """How many rows the small tables at hand have, before and after."""
-    from ...tables import TableError, is_table_name, raw_rows
+def _no_input(failed: Call, evidence: Evidence, stage: Stage) -> bool:
+    """The request names only files that are not there, which no code can mend."""
+    request = "\n".join(evidence.given)
+    if evidence.profiles or any(call.code for call in evidence.current):
+        return False
+    return any(name in str(failed.error) and is_absent(name, request, stage) for name in data_files(request))
 
-    counts = {n for one in changes if (t := one.table) for n in (t.added, t.removed, t.changed)}
-    read = [path for call in evidence.current if call.execution for path in call.execution.read]
-    paths = dict.fromkeys([*(one.path for one in changes), *evidence.profiles, *read])
-    for path in list(filter(is_table_name, paths))[:_COUNTED_FILES]:
-        try:
-            for file in {stage.locate(path), stage.root / path}:
-                if file.is_file() and file.stat().st_size <= _COUNTED_BYTES:
-                    counts.add(max(sum(1 for _ in raw_rows(file, name=path)) - 1, 0))
-        except (TableError, WorkspaceError, OSError):
-            continue
-    return counts
+
+def _is_used(call: Call, answer: str) -> bool:
+    return bool(stated(facts_in(structured(call.result)), answer))
+
+
+def _ignores_results(answer: str, evidence: Evidence, tables: Tables) -> bool:
+    """Its figures are all a profile's samples or the like, although the code found one."""
+    calls = evidence.current
+    numbers = numbers_in(structured(calls[-1].result))
+    in_words = all(number in range(13) for number in numbers)  # "none of the 40 rows"
+    asked = Known([*values_in("\n".join(evidence.given)), *(tables.counts if in_words else ())])
+    said = [figure for figure in stated_figures(answer) if not asked.holds(figure)]
+    found = Known(value for call in calls for value in result_values(call))
+    if not (said and numbers) or any(map(found.holds, said)):
+        return False
+    return not any(_is_used(call, answer) for call in calls)
 
 
 def _is_round(figure: Figure) -> bool:
@@ -115,26 +120,3 @@ def _typed_into_files(calls: Sequence[Call]) -> Iterator[Figure]:
     for path, call in typed.items():
         if path.lower().endswith(_DATA_SUFFIXES):
             yield from stated_figures(str(call.input["content"]))
-
-
-def _written_by(call: Call) -> Sequence[str]:
-    if call.name == "writeFile":
-        return [os.path.normpath(call.value["path"])]
-    return call.execution.written if call.execution else ()
-
-
-def _claimed(call: Call) -> Iterator[str]:
-    """The files that a tool's result names as its output. A plain "path" may name its input."""
-    value: Any = call.value
-    if call.execution is None or not isinstance(value, dict):
-        return
-    for key, path in value.items():
-        key = str(key).lower().replace("_", "")
-        if key in _OUTPUT_KEYS and isinstance(path, str) and _PATH_LIKE.fullmatch(path):
-            is_input = os.path.normpath(path) in call.execution.read or path == call.input.get("path")
-            if not (key == "path" and is_input):
-                yield path
-
-
-def _relative(stage: Stage, path: str) -> str:
-    return os.path.relpath(stage.root / path, stage.root)

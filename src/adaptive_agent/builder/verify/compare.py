@@ -5,42 +5,58 @@ When in doubt the finding is "unclear", which confirms nothing and disputes noth
 
 from __future__ import annotations
 
-import ast
-import json
 import math
 import re
-from collections import Counter
-from collections.abc import Iterator, Sequence
+from bisect import bisect_left
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from decimal import Decimal
 from itertools import pairwise
 from typing import Any, Literal
 
+from .facts import Fact, facts_in, labelled, mentions, numbers_in, stated, structured
 from .figures import Known, stated_figures
 
 Finding = Literal["same", "different", "unclear"]
-Fact = float | str
-_PLAIN_NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?", re.ASCII)
-_DATE = re.compile(r"\d{4}-\d\d-\d\d")
+Row = tuple[Fact, ...]
+_WORST_FIRST: tuple[Finding, ...] = ("different", "unclear", "same")
+_PLAIN_NUMBER = re.compile(r"[-+]?(?!0\d\d)(\d+\.?\d*|\.\d+)([eE][-+]?\d{1,2})?", re.ASCII)
 _MAX_FACTS = 2000
 
 
-def compare_results(first: Any, second: Any, answer: str) -> Finding:
-    """Each result is a returned value or printed text. Only what the answer states can be confirmed."""
+def worst(findings: Iterable[Finding]) -> Finding:
+    return min(findings, key=_WORST_FIRST.index)
+
+
+def compare_results(first: Any, second: Any, answer: str, given: Collection[float] = ()) -> Finding:
+    """Each result is a returned value or printed text. Only what the answer states can be confirmed.
+
+    `given` are the numbers that need no program: those of the request, and the sizes of the tables.
+    """
     first, second = structured(first), structured(second)
-    ours, theirs = _facts(first), _facts(second)
+    ours, theirs = facts_in(first), facts_in(second)
     if not ours or not theirs or max(len(ours), len(theirs)) > _MAX_FACTS:
         return "unclear"
-    if _clash(first, second):
-        return "different"
-    only_ours, only_theirs = _missing(ours, theirs, second), _missing(theirs, ours, first)
-    stated = _stated(ours, answer)
-    unmatched = [fact for fact in stated if fact in only_ours]
-    if stated and not unmatched:
+    said, shares = stated(ours, answer), _shares([*ours, *theirs], answer)
+    only_ours, only_theirs = _missing(ours, theirs, second, shares), _missing(theirs, ours, first, shares)
+    if clashes := set(_clashes(first, second, shares)):
+        # One number that the second gives too, under another label, may be "total" in two senses.
+        relabelled = len(clashes) == 1 and all(isinstance(c, float) and c not in only_ours for c in clashes)
+        matters = not said or clashes & {*said, "true", "false"}
+        return "different" if matters and not relabelled else "unclear"
+    unmatched = [fact for fact in said if fact in only_ours]
+    if len(unmatched) < len(said):
+        # They share a result, so a heading or a row count on one side disputes nothing.
+        open_ = [fact for fact in unmatched if fact not in given]
+        if _conflict([fact for fact in open_ if isinstance(fact, float)], only_theirs):
+            return "different"
+        words = [fact for fact in only_ours if isinstance(fact, str)]
         # A program that prints the whole table would agree with anything.
-        return "same" if len(only_theirs) <= 2 * len(ours) + 3 else "unclear"
-    if only_ours and only_theirs and any(_alike(a, b) for a in unmatched or only_ours for b in only_theirs):
+        floods = len(only_theirs) > 2 * len(ours) + 3
+        return "unclear" if open_ or floods or _conflict([*unmatched, *words], only_theirs) else "same"
+    if _conflict(unmatched or only_ours, only_theirs):
         return "different"
     # The first listed many things, and the answer picked another than the second did.
-    return "different" if unmatched and not only_theirs and not _stated(theirs, answer) else "unclear"
+    return "different" if unmatched and not only_theirs and not stated(theirs, answer) else "unclear"
 
 
 def compare_tables(first: Sequence[Sequence[str]], second: Sequence[Sequence[str]]) -> Finding:
@@ -49,162 +65,154 @@ def compare_tables(first: Sequence[Sequence[str]], second: Sequence[Sequence[str
         return "same" if first == second else "different"
     if len(first) != len(second):
         return "different"
-    if len(first[0]) != len(second[0]):
-        return "unclear"
-    order = list(range(len(first[0])))
-    if sorted(first[0]) == sorted(second[0]):
-        order = [second[0].index(name) for name in first[0]] if first[0] != second[0] else order
-    ours = [tuple(map(_cell, row)) for row in first[1:]]
-    theirs = [tuple(_cell(row[index]) for index in order if index < len(row)) for row in second[1:]]
-    if all(len(a) == len(b) and all(map(_equal, a, b)) for a, b in zip(ours, theirs, strict=True)):
-        return "same"
-    if Counter(ours) != Counter(theirs):
-        return "different"
+    columns = _paired_columns(first[0], second[0])
+    ours = [tuple(_cell(row, mine) for mine, _ in columns) for row in first[1:]]
+    theirs = [tuple(_cell(row, other) for _, other in columns) for row in second[1:]]
+    whole: Finding = "same" if len(first[0]) == len(second[0]) else "unclear"
+    if (in_order := _compare_rows(ours, theirs)) != "different":
+        return worst([in_order, whole])
+    if (as_sets := _compare_rows(sorted(ours, key=_keys), sorted(theirs, key=_keys))) == "different":
+        return as_sets
     # The same rows in another order: fine if both are sorted by one column and only ties differ.
-    columns = zip(zip(*ours, strict=False), zip(*theirs, strict=False), strict=False)
-    return "same" if any(a == b and _is_sorted(a) for a, b in columns) else "different"
+    pairs = zip(zip(*ours, strict=True), zip(*theirs, strict=True), strict=True)
+    ties = [a == b for a, b in pairs if _is_sorted(b)]
+    if not ties:
+        return "unclear"  # the second program saw no need to sort
+    return worst([as_sets, whole]) if any(ties) else "different"
 
 
 def compare_documents(first: str, second: str) -> Finding:
-    """Wording is free, so only the data in two written files can differ."""
+    """Wording is free, and so is the choice of figures, so only what both give can differ."""
     ours, theirs = structured(first), structured(second)
     if ours == theirs:
         return "same"
-    numbers = [[fact for fact in _facts(one) if isinstance(fact, float)] for one in (ours, theirs)]
-    if max(map(len, numbers)) > _MAX_FACTS:
+    mine, other = numbers_in(ours), numbers_in(theirs)
+    if max(len(facts_in(ours)), len(facts_in(theirs))) > _MAX_FACTS:
         return "unclear"
-    extra = [_missing(numbers[0], numbers[1], ""), _missing(numbers[1], numbers[0], "")]
-    if _clash(ours, theirs) or all(extra):
+    extra = _missing(mine, other, "")
+    is_json = first.lstrip().startswith(("{", "["))
+    if any(is_json or isinstance(fact, float) for fact in _clashes(ours, theirs, {})):
         return "different"
-    return "same" if numbers[0] and not any(extra) and all(map(_equal, *numbers)) else "unclear"
+    if len(extra) == len(mine) and _conflict(extra, other):
+        return "different"
+    return "same" if mine and len(mine) == len(other) and all(map(_equal, mine, other)) else "unclear"
 
 
-def structured(result: Any) -> Any:
-    """Printed text as data if it is JSON or a Python literal, else as lines, by label where they have one."""
-    if not isinstance(result, str):
-        return result
-    if (whole := _literal(result.strip())) is not None:
-        return whole
-    lines = [line.strip() for line in result.splitlines() if line.strip()]
-    return [_line(line) for line in lines] if len(lines) != 1 else _line(lines[0])
+def _shares(facts: Sequence[Fact], answer: str) -> dict[Fact, Fact]:
+    """The fractions that the answer gives as percentages, each with its percentage."""
+    scaled = {fact * 100: fact for fact in facts if isinstance(fact, float)}
+    known = Known(scaled)
+    percentages = (one for one in stated_figures(answer) if re.match(r" ?%", answer[one.end : one.end + 2]))
+    found = (known.behind(one._replace(readings=one.readings[:1])) for one in percentages)
+    return {scaled[value]: value for values in found for value in values}
 
 
-def _line(line: str) -> Any:
-    if (literal := _literal(line)) is not None:
-        return literal
-    label, colon, rest = line.partition(": ")
-    if not colon or ": " in rest:
-        return line
-    return {label: literal if (literal := _literal(rest)) is not None else rest}
+def _missing(
+    facts: Sequence[Fact], others: Sequence[Fact], other_result: Any, shares: dict[Fact, Fact] | None = None
+) -> list[Fact]:
+    shares = shares or {}
+    text, exact = str(other_result).casefold(), {*others, *(shares.get(one, one) for one in others)}
+    numbers = sorted(one for one in exact if isinstance(one, float))
+
+    def is_there(fact: Fact) -> bool:
+        if isinstance(fact, str):
+            return fact in exact or mentions(text, fact)
+        at = bisect_left(numbers, fact)
+        return any(_equal(fact, one) for one in numbers[max(at - 3, 0) : at + 3])
+
+    return [fact for fact in facts if not (is_there(fact) or is_there(shares.get(fact, fact)))]
 
 
-def _literal(text: str) -> Any:
-    if len(text) > 100_000 or not re.match(r"[\[{(\d-]", text) or re.fullmatch(r"[\d,.-]*[,-]\d+", text[1:]):
-        return None
-    for read in (json.loads, ast.literal_eval):
-        try:
-            return read(text)
-        except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
-            continue
-    return None
-
-
-def _facts(value: Any) -> list[Fact]:
-    return list(dict.fromkeys(_leaves(value)))
-
-
-def _leaves(value: Any) -> Iterator[Fact]:
-    if isinstance(value, dict | list | tuple | set):
-        for item in value.values() if isinstance(value, dict) else value:
-            yield from _leaves(item)
-    elif isinstance(value, bool):
-        yield str(value).lower()
-    elif isinstance(value, int | float):
-        yield float(value) if abs(value) < 1e300 else str(value)
-    elif isinstance(value, str):
-        dates, rest = _DATE.findall(value), _DATE.sub(" ", value)
-        numbers = [figure.readings[0].value for figure in stated_figures(rest) if figure.readings]
-        yield from [*dates, *numbers] or filter(None, (part.strip().casefold() for part in value.split(", ")))
-
-
-def _missing(facts: Sequence[Fact], others: Sequence[Fact], other_result: Any) -> list[Fact]:
-    text = str(other_result).casefold()
-    exact = set(others)
-    return [
-        fact
-        for fact in facts
-        if fact not in exact
-        and not (_mentions(text, fact) if isinstance(fact, str) else any(_equal(fact, one) for one in others))
-    ]
-
-
-def _stated(facts: Sequence[Fact], answer: str) -> list[Fact]:
-    figures, text = stated_figures(answer), answer.casefold()
-    return [
-        fact
-        for fact in facts
-        if (_mentions(text, fact) if isinstance(fact, str) else any(map(Known([fact]).holds, figures)))
-    ]
-
-
-def _mentions(text: str, words: str) -> bool:
-    return re.search(rf"(?<![a-z0-9]){re.escape(words)}(?![a-z0-9])", text) is not None
-
-
-def _alike(a: Fact, b: Fact) -> bool:
-    return isinstance(a, str) == isinstance(b, str)
+def _conflict(ours: Sequence[Fact], theirs: Sequence[Fact]) -> bool:
+    """Whether one of ours has rivals of its own kind, none of which could be it, roughly rounded."""
+    for fact in ours:
+        rivals = [one for one in theirs if isinstance(one, str) == isinstance(fact, str)]
+        if rivals and not any(_near(fact, one) for one in rivals):
+            return True
+    return False
 
 
 def _equal(a: Fact, b: Fact) -> bool:
     """Numbers are equal if one is the other, rounded to some decimal place."""
-    if isinstance(a, str) or isinstance(b, str) or math.isclose(a, b, rel_tol=1e-13):
-        return a == b or not (isinstance(a, str) or isinstance(b, str))
-    places = min(len(f"{one:.9f}".rstrip("0").partition(".")[2]) for one in (a, b))
-    return abs(a - b) <= 0.500001 * 10.0 ** -max(places, 1)
+    if a == b or isinstance(a, str) or isinstance(b, str) or (a.is_integer() and b.is_integer()):
+        return a == b
+    if not (a and b):
+        return abs(a - b) < 1e-9  # what is left of a sum of floats
+    places = min(-int(Decimal(f"{one:.12g}").as_tuple().exponent) for one in (a, b))
+    return math.isclose(a, b, rel_tol=1e-13) or abs(a - b) <= 0.500001 * 10.0 ** -max(places, 1)
 
 
-def _clash(first: Any, second: Any) -> bool:
-    """One label with two values, or one list with other members. Matching facts alone would miss both."""
-    ours, theirs = _labelled(first), _labelled(second)
+def _near(a: Fact, b: Fact) -> bool:
+    """62 may be 61.75 rounded, or it may be another quantity."""
+    if isinstance(a, str) or isinstance(b, str):
+        return False
+    return a.is_integer() != b.is_integer() and abs(a - b) <= max(min(0.5, abs(a) / 100), 0.005)
+
+
+def _clashes(first: Any, second: Any, shares: dict[Fact, Fact]) -> Iterator[Fact]:
+    """Our side of one label with two values, or of one list with other members."""
+    ours, theirs = labelled(first), labelled(second)
     for label in ours.keys() & theirs.keys():
         a, b = ours[label], theirs[label]
-        if isinstance(a, dict) or isinstance(b, dict):
-            if _clash(a, b):
-                return True
-            continue
-        mine, other = _facts(a), _facts(b)
-        comparable = mine and other and _alike(mine[0], other[0])
-        if comparable and _missing(mine, other, b) and _missing(other, mine, a):
-            return True
-    return any(
-        a & b and a != b and a not in _name_lists(second) and b not in _name_lists(first)
-        for a in _name_lists(first)
-        for b in _name_lists(second)
-    )
+        if _conflict(mine := _missing(a, b, b, shares), _missing(b, a, a, shares)):
+            yield from mine
+    mine_lists, other_lists = _name_lists(first), _name_lists(second)
+    for names in mine_lists - other_lists:
+        if any(names & other for other in other_lists - mine_lists):
+            yield from names
 
 
-def _labelled(value: Any) -> dict[str, Any]:
-    parts = [one for one in (value if isinstance(value, list) else [value]) if isinstance(one, dict)]
-    pairs = [(re.sub(r"[\W_]", "", str(key)).casefold(), item) for one in parts for key, item in one.items()]
-    repeats = Counter(label for label, _ in pairs)
-    return {label: item for label, item in pairs if repeats[label] == 1}
-
-
-def _name_lists(value: Any) -> list[frozenset[str]]:
-    found = [value, *_labelled(value).values(), *(value if isinstance(value, list) else ())][:50]
-    return [
+def _name_lists(value: Any) -> set[frozenset[str]]:
+    parts = value[:50] if isinstance(value, list) else [value]
+    found = [value, *parts, *(item for part in parts if isinstance(part, dict) for item in part.values())]
+    return {
         frozenset(item.casefold() for item in one)
-        for one in found
-        if isinstance(one, list | set) and all(isinstance(item, str) and " " not in item[20:] for item in one)
-    ]
+        for one in found[:100]
+        if isinstance(one, list | set) and all(isinstance(item, str) and _is_name(item) for item in one)
+    }
 
 
-def _cell(text: str) -> Fact:
-    text = text.strip()
-    return float(text) if _PLAIN_NUMBER.fullmatch(text) and len(text.partition(".")[0]) < 16 else text
+def _is_name(text: str) -> bool:
+    return " " not in text[20:] and not numbers_in(text)
+
+
+def _paired_columns(first: Sequence[str], second: Sequence[str]) -> list[tuple[int, int]]:
+    """By name. If there are as many on both sides, the others pair up in order."""
+    spare = dict(enumerate(name.strip().casefold() for name in second))
+    pairs: dict[int, int] = {}
+    for mine, name in enumerate(name.strip().casefold() for name in first):
+        if (other := next((at for at in spare if spare[at] == name), None)) is not None:
+            pairs[mine] = other
+            del spare[other]
+    if len(first) == len(second):
+        pairs.update(zip([at for at in range(len(first)) if at not in pairs], spare, strict=True))
+    return sorted(pairs.items())
+
+
+def _compare_rows(ours: Sequence[Row], theirs: Sequence[Row]) -> Finding:
+    finding: Finding = "same"
+    for mine, other in zip(ours, theirs, strict=True):
+        for a, b in zip(mine, other, strict=True) if mine != other else ():
+            if not _equal(a, b):
+                if not _near(a, b):
+                    return "different"
+                finding = "unclear"
+    return finding
+
+
+def _cell(row: Sequence[str], index: int) -> Fact:
+    """Long ids and codes with leading zeros stay text."""
+    text = row[index].strip() if index < len(row) else ""
+    if _PLAIN_NUMBER.fullmatch(text) and len(text.partition(".")[0]) < 16:
+        return float(text)
+    return text.lower() if text.lower() in ("true", "false") else text
+
+
+def _keys(cells: Sequence[Fact]) -> list[tuple[bool, Any]]:
+    return [(isinstance(cell, str), cell) for cell in cells]
 
 
 def _is_sorted(column: Sequence[Fact]) -> bool:
-    keys = [(isinstance(cell, str), cell) for cell in column]
+    keys = _keys([cell.casefold() if isinstance(cell, str) else cell for cell in column if cell != ""])
     rising, falling = all(a <= b for a, b in pairwise(keys)), all(a >= b for a, b in pairwise(keys))
     return rising != falling  # a constant column sorts nothing

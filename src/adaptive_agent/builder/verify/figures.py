@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import math
 import re
-from bisect import bisect_left
+from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
 _NUMBER = re.compile(
-    r"(?P<sign>(?<![\w)%\]*|-])[-−](?=[$€£¥₩]?\.?\d)[$€£¥₩]?)?"
+    r"(?P<sign>(?<![\w)%\]*|-])[-−+](?=[$€£¥₩]?\.?\d)[$€£¥₩]?)?"
     r"(?P<digits>(?<![\d])\d{1,3}(?:[ \u00a0\u202f']\d{3}(?!\d))+(?:[.,]\d+)?"
     r"|\d+(?:[.,]\d+)*|(?<![\w.])\.\d+)"
     r"(?P<exponent>[eE][-+]?\d{1,3}(?![\w.]))?",
@@ -17,11 +17,15 @@ _NUMBER = re.compile(
 )
 _LIST_NUMBER = re.compile(r"^[ \t>#*_|-]*\(?(\d{1,3})(?:[.)][*_]*[ \t]|[ \t]*\|)", re.MULTILINE)
 _NAME_BEFORE = re.compile(r"[A-Za-z_]-?\Z")
-_NAME_AFTER = re.compile(r"(?:st|nd|rd|th)\b|_|[\w-]*\.[a-z]{2,5}\b", re.ASCII)
+_NAME_AFTER = re.compile(r"(?:st|nd|rd|th)\b|위|번째|位|_|[\w-]*\.[a-z]{2,5}\b", re.ASCII)
 _SCALE = re.compile(r" ?(%|percent|thousand|million|billion|trillion|bn\b|[kKMB]\b|[천만억조千万亿])")
 _SCALES = {"%": 0.01, "percent": 0.01, "bn": 1e9, "trillion": 1e12, "조": 1e12}
 _SCALES |= dict.fromkeys(("k", "K", "thousand", "천", "千"), 1e3) | dict.fromkeys("만万", 1e4)
 _SCALES |= dict.fromkeys(("M", "million"), 1e6) | dict.fromkeys("억亿", 1e8) | {"B": 1e9, "billion": 1e9}
+_MYRIADS = re.compile(
+    r"(?:\d[\d,]{0,5}[천만억조千万亿]{1,2} ?){1,4}\d[\d,]{0,5}(?![\d.,]?\d)[천만억千万]{0,2}"
+)
+_SOURCE_CODE = re.compile(r"^```(?:python|py|sql|bash|sh)\b.*?(?:^```|\Z)", re.MULTILINE | re.DOTALL)
 _BRACKETED = re.compile(r"[\[{(]([^\[\]{}()]*)[\]})]")
 
 
@@ -37,6 +41,7 @@ class Figure(NamedTuple):
     readings: tuple[Reading, ...]
     signed: bool  # without a sign it may stand for a negative: "a refund of 200"
     parts: tuple[Figure, ...] = ()  # it may be several numbers: "1,4,2"
+    end: int = 0  # where in its text
 
 
 class Known:
@@ -46,36 +51,46 @@ class Known:
         self._values = sorted({value for value in values if math.isfinite(value)})
 
     def holds(self, figure: Figure) -> bool:
-        signs = (1,) if figure.signed else (1, -1)
-        whole = any(self._near(sign * value, slack) for value, slack in figure.readings for sign in signs)
-        return whole or (bool(figure.parts) and all(map(self.holds, figure.parts)))
+        return bool(self.behind(figure))
 
-    def _near(self, value: float, slack: float) -> bool:
+    def behind(self, figure: Figure) -> list[float]:
+        """The values that the figure may stand for."""
+        signs = (1,) if figure.signed else (1, -1)
+        near = (self._near(sign * value, slack) for value, slack in figure.readings for sign in signs)
+        if whole := [value for values in near for value in values]:
+            return whole
+        parts = [self.behind(part) for part in figure.parts]
+        return [value for values in parts for value in values] if all(parts) else []
+
+    def _near(self, value: float, slack: float) -> list[float]:
         slack += abs(value) * 1e-15 + slack * 1e-6
-        index = bisect_left(self._values, value - slack)
-        return index < len(self._values) and self._values[index] <= value + slack
+        values = self._values
+        return values[bisect_left(values, value - slack) : bisect_right(values, value + slack)]
 
 
 def stated_figures(text: str) -> list[Figure]:
-    """What an answer claims. List numbering, ordinals and digits in names claim nothing."""
+    """What an answer claims. List numbering, ordinals, quoted code and digits in names claim nothing."""
+    text = _SOURCE_CODE.sub(lambda code: " " * len(code[0]), text)
     numbering, last = set(), 0
     for item in _LIST_NUMBER.finditer(text):
         if int(item[1]) in (1, last + 1):
             numbering.add(item.start(1))
             last = int(item[1])
-    return [
+    figures = [
         _figure(found, text)
         for found in _NUMBER.finditer(text)
         if found.start("digits") not in numbering
         and not _NAME_BEFORE.search(text[max(found.start() - 2, 0) : found.start()])
         and not _NAME_AFTER.match(text[found.end() : found.end() + 80])
     ]
+    return _with_myriads(figures, text)
 
 
 def values_in(text: str) -> list[float]:
     """Every value that a source could be taken to give."""
-    figures = [_figure(found, text) for found in _NUMBER.finditer(text)]
-    return [reading.value for one in figures for part in (one, *one.parts) for reading in part.readings]
+    figures = _with_myriads([_figure(found, text) for found in _NUMBER.finditer(text)], text)
+    values = (reading.value for one in figures for part in (one, *one.parts) for reading in part.readings)
+    return list(filter(math.isfinite, values))
 
 
 def counts_in(value: Any, printed: str) -> set[int]:
@@ -96,8 +111,26 @@ def _lengths(value: Any) -> Iterator[int]:
             yield from _lengths(item)
 
 
+def _with_myriads(figures: list[Figure], text: str) -> list[Figure]:
+    """Korean, Chinese and Japanese write one number in several pieces: 1억 2,350만."""
+    ends, joined, done = [figure.end for figure in figures], [], 0
+    for found in _MYRIADS.finditer(text):
+        first, last = bisect_right(ends, found.start()), bisect_right(ends, found.end())
+        total = section = unit = 0.0
+        for digits, units in re.findall(r"(\d[\d,]*)([^\d ]*)", found[0]):
+            unit = math.prod(_SCALES[one] for one in units)
+            section += int(digits.replace(",", "")) * (1e3 if units[:1] in ("천", "千") else 1)
+            if units[-1:] not in ("천", "千"):
+                total, section = total + section * _SCALES.get(units[-1:], 1), 0
+        reading = Reading(total + section, unit / 2)
+        whole = Figure(found[0], (reading,), False, tuple(figures[first:last]), found.end())
+        joined += [*figures[done:first], whole]
+        done = last
+    return [*joined, *figures[done:]]
+
+
 def _figure(found: re.Match[str], text: str) -> Figure:
-    digits, negative = found["digits"], bool(found["sign"])
+    digits, negative = found["digits"], (found["sign"] or "+")[0] != "+"
     power = 10.0 ** max(min(int(found["exponent"][1:]), 300), -300) if found["exponent"] else 1.0
     scale = _SCALE.match(text, found.end())
     factors = (power, power * _SCALES[scale[1]]) if scale else (power,)
@@ -109,7 +142,7 @@ def _figure(found: re.Match[str], text: str) -> Figure:
     # Spaces and commas also part the items of a list, and dots those of a date.
     pieces = re.split(r"[ ,]" if digits.count(".") < 2 or "," in digits else r"\.", digits)
     parts = tuple(Figure(piece, tuple(_readings(piece)), False) for piece in pieces if len(pieces) > 1)
-    return Figure(found[0], readings, negative, parts)
+    return Figure(found[0], readings, bool(found["sign"]), parts, found.end())
 
 
 def _readings(digits: str) -> Iterator[Reading]:

@@ -7,11 +7,14 @@ import asyncio
 from ...core.result import Check, Verdict
 from ..work import Work
 from . import checks
+from .inputs import Tables, tables_at_hand
+from .outputs import outputs
 from .second import NoOpinion, Opinion, second_opinion
 
 _ADVICE = {
     "ran": "Mend it and run it, then respond.",
     "outputs": "Put that right, then respond.",
+    "answer": "Respond with what the result says.",
     "figures": "Use only the figures that results show, or run code that computes the others.",
 }
 
@@ -30,14 +33,14 @@ class Review:
     async def judge(self, answer: str, *, last_word: bool = False) -> tuple[Verdict, tuple[Check, ...]]:
         """Raises Objection for a failure that the model has not heard of, unless it is the last word."""
         work = self._work
-        found, counts = await asyncio.to_thread(self._fixed, answer)
+        found, tables = await asyncio.to_thread(self._fixed, answer)
         for check in found:
             self._weigh(check, f"{check.detail} {_ADVICE[check.name]}", last_word)
         if not all(check.passed for check in found) and self._opinion is None:
             return "disputed", tuple(found)
         agrees = False
-        if work.options.verify == "full" and any(call.is_new_code for call in work.evidence.current):
-            agrees, second = await self._second(answer, counts, last_word)
+        if work.options.verify == "full" and self._is_own_work():
+            agrees, second = await self._second(answer, tables, last_word)
             found += second
         if not all(check.passed for check in found):
             return "disputed", tuple(found)
@@ -45,18 +48,29 @@ class Review:
             return "unchecked", ()
         return "confirmed" if agrees else "checked", tuple(found)
 
-    def _fixed(self, answer: str) -> tuple[list[Check], set[int]]:
+    def _is_own_work(self) -> bool:
+        """New code, or a table that the model typed out from another in place of writing code."""
+        from ...tables import is_table_name
+
+        evidence = self._work.evidence
+        typed = (call.value["path"] for call in evidence.current if call.name == "writeFile")
+        copied = any(map(is_table_name, typed)) and any(map(is_table_name, evidence.profiles))
+        return copied or any(call.is_new_code for call in evidence.current)
+
+    def _fixed(self, answer: str) -> tuple[list[Check], Tables]:
         work = self._work
         evidence, changes = work.evidence, work.stage.changes()
-        counts = checks.row_counts(evidence, work.stage, changes)
+        tables = tables_at_hand(evidence, work.stage, changes)
         found = [
-            checks.ran(evidence),
-            checks.outputs(evidence, work.stage, changes),
-            checks.figures(answer, evidence, work.conversation, counts),
+            checks.ran(evidence, work.stage),
+            outputs(answer, evidence, work.stage, changes, tables),
+            figures := checks.figures(answer, evidence, work.conversation, tables.counts),
         ]
-        return [check for check in found if check is not None], counts
+        if figures is None or figures.passed:
+            found.append(checks.faithful(answer, evidence, tables, wrote=bool(changes)))
+        return [check for check in found if check is not None], tables
 
-    async def _second(self, answer: str, counts: set[int], last_word: bool) -> tuple[bool, list[Check]]:
+    async def _second(self, answer: str, tables: Tables, last_word: bool) -> tuple[bool, list[Check]]:
         from .agreement import agreement
 
         work = self._work
@@ -71,7 +85,7 @@ class Review:
             await work.warn(f"There is no second opinion. {self._opinion}")
             return False, []
         finding, ours, theirs = await asyncio.to_thread(
-            agreement, answer, work.evidence, work.stage, self._opinion, counts
+            agreement, answer, work.evidence, work.stage, self._opinion, tables
         )
         if finding == "unclear":
             await work.warn("The second program's result could not be compared with the first's.")
