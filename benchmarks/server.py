@@ -3,7 +3,7 @@
     python -m benchmarks.server [BURST_ROUNDS] [PACED_ROUNDS]        needs benchmarks/peers/server.txt
 
 Each server is a process of its own on the same uvicorn, and reports its own CPU time, threads included.
-Ours has a session, the SQLite store and the JSONL log, and a blocking buffer so that it drops nothing.
+Ours has a session, the SQLite store and the JSONL log. For the burst its buffer blocks, so it drops nothing.
 The client checks that every delta came in a frame of its own. Starlette and bare ASGI run no agent.
 """
 
@@ -32,7 +32,7 @@ async def words(prompt):
         yield WORD
 
 
-def ours(folder):
+def ours(folder, overflow="drop"):
     import adaptive_agent as a
     from adaptive_agent.server import create_app
     from adaptive_agent.stores.sqlite import SqliteStore
@@ -44,7 +44,7 @@ def ours(folder):
             await turn.emit(a.TextDelta("text", word))
 
     kept = {"store": SqliteStore(folder / "store.db"), "observers": [JsonlLog(folder)]}
-    return create_app(a.Agent(ScriptedDriver([talk]), buffer=a.Buffer(overflow="block"), **kept))
+    return create_app(a.Agent(ScriptedDriver([talk]), buffer=a.Buffer(overflow=overflow), **kept))
 
 
 def posting(endpoint):
@@ -102,7 +102,8 @@ def bare_asgi(folder):
     return app
 
 
-SERVERS = {"ours": ours, "pydantic-ai": pydantic_ai, "Starlette + encoder": starlette, "bare ASGI": bare_asgi}
+PEERS = {"pydantic-ai": pydantic_ai, "Starlette + encoder": starlette, "bare ASGI": bare_asgi}
+SERVERS = {"ours": ours, "ours, blocking": partial(ours, overflow="block"), **PEERS}
 
 
 async def serve(name):
@@ -159,15 +160,15 @@ class Server:
 def main(burst_rounds=1, paced_rounds=3):
     with ExitStack() as stack:
         servers = {name: Server(name, stack) for name in SERVERS}
-        for label, load, rounds, target in (
-            ("Server CPU a delta, one burst of 50,000", (1, 50_000, 0), burst_rounds, 0.05),
-            ("Server CPU a delta, 50 streams, 20 ms apart", (50, 100, 0.02), paced_rounds, 0.2),
+        for label, own, load, rounds, target in (
+            ("Server CPU a delta, one burst of 50,000", "ours, blocking", (1, 50_000, 0), burst_rounds, 0.05),
+            ("Server CPU a delta, 50 streams, 20 ms apart", "ours", (50, 100, 0.02), paced_rounds, 0.2),
         ):
-            jobs = {name: partial(server.cost, *load) for name, server in servers.items()}
+            jobs = {name: partial(servers[name].cost, *load) for name in (own, *PEERS)}
             costs = take_turns(jobs, rounds, warm_up=False)
-            for peer in list(SERVERS)[1:]:
+            for peer in PEERS:
                 goal = target if peer == "pydantic-ai" else None
-                compare(label, costs["ours"], costs[peer], unit="µs", peer=peer, target=goal)
+                compare(label, costs[own], costs[peer], unit="µs", peer=peer, target=goal)
 
 
 if __name__ == "__main__":

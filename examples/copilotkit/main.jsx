@@ -23,7 +23,9 @@ agent.subscribe({
   onCustomEvent({ event, messages }) {
     if (event.name !== "superseded") return;
     const withdrawn = (message) => event.value.messageIds.includes(message.id);
-    return { messages: messages.map((message) => (withdrawn(message) ? { ...message, content: "" } : message)) };
+    return {
+      messages: messages.map((message) => (withdrawn(message) ? { ...message, content: "" } : message)),
+    };
   },
 });
 
@@ -52,7 +54,9 @@ function Decision({ interrupt, resolve }) {
       <div>{interrupt.message}</div>
       {isQuestion && <input name="answer" aria-label="Your answer" required />}
       <button className="primary">{isQuestion ? "Answer" : "Approve"}</button>
-      <button type="button" onClick={() => resolve({ approved: false }, interrupt.id)}>Refuse</button>
+      <button type="button" onClick={() => resolve({ approved: false }, interrupt.id)}>
+        Refuse
+      </button>
     </form>
   );
 }
@@ -71,11 +75,17 @@ const activity = (activityType, lines) => ({
   activityType,
   content: z.any(),
   render: ({ content }) => (
-    <div className={`card ${activityType}`}>{lines(content).map((line, at) => <div key={at}>{line}</div>)}</div>
+    <div className={`card ${activityType}`}>
+      {lines(content).map((line, at) => (
+        <div key={at}>{line}</div>
+      ))}
+    </div>
   ),
 });
 const ACTIVITIES = [
-  activity("plan", ({ steps, text }) => (steps.length ? steps.map((step) => `${step.status}: ${step.title}`) : [text])),
+  activity("plan", ({ steps, text }) =>
+    steps.length ? steps.map((step) => `${step.status}: ${step.title}`) : [text],
+  ),
   activity("result", ({ verdict, changes, attention }) => [
     `Verdict: ${verdict}`,
     ...changes.map((change) => `${change.kind} ${change.path}`),
@@ -85,17 +95,29 @@ const ACTIVITIES = [
 
 function Chat() {
   useDefaultRenderTool({ render: (props) => <Tool {...props} /> });
-  useRenderTool({ name: "request_permission", parameters: z.any(), render: (props) => <Preview {...props} /> });
+  useRenderTool({
+    name: "request_permission",
+    parameters: z.any(),
+    render: (props) => <Preview {...props} />,
+  });
   useInterrupt({
     render: ({ interrupts, resolve }) => (
-      <>{interrupts.map((one) => <Decision key={one.id} interrupt={one} resolve={resolve} />)}</>
+      <>
+        {interrupts.map((one) => (
+          <Decision key={one.id} interrupt={one} resolve={resolve} />
+        ))}
+      </>
     ),
   });
   return <CopilotChat />;
 }
 
 createRoot(document.getElementById("root")).render(
-  <CopilotKitProvider agents__unsafe_dev_only={{ default: agent }} renderActivityMessages={ACTIVITIES} enableInspector={false}>
+  <CopilotKitProvider
+    agents__unsafe_dev_only={{ default: agent }}
+    renderActivityMessages={ACTIVITIES}
+    enableInspector={false}
+  >
     <Chat />
   </CopilotKitProvider>,
 );

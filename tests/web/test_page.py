@@ -219,6 +219,7 @@ async def test_a_lost_connection_is_made_good_with_the_exact_text(page):
         for writer in writers:
             writer.transport.abort()
         hold.released.set()
+        await expect(page.locator(".draft")).to_contain_text("0 1 […]")
         await press(page, "Approve")
         await expect(page.locator(".turn > .text")).to_have_text("".join(word.text for word in words))
         await page.close()

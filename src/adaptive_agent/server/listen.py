@@ -7,6 +7,7 @@ import ipaddress
 import secrets
 import signal
 import socket
+import threading
 from collections.abc import AsyncIterator, Iterator
 from contextlib import asynccontextmanager, contextmanager
 from typing import Unpack
@@ -92,6 +93,8 @@ def _stop_signal() -> Iterator[asyncio.Event]:
     numbers = [signal.SIGINT, signal.SIGTERM]
     if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # as under nohup
         numbers.append(signal.SIGHUP)
+    if threading.current_thread() is not threading.main_thread():
+        numbers = []  # only the main thread gets signals
     for number in numbers:
         loop.add_signal_handler(number, stopped.set)
     try:

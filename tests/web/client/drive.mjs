@@ -24,7 +24,11 @@ do {
   };
   await agent.runAgent({ resume }, { onEvent });
   responses.push(events);
-  resume = agent.pendingInterrupts.map(({ id }) => ({ interruptId: id, status: "resolved", payload: { approved } }));
+  resume = agent.pendingInterrupts.map(({ id }) => ({
+    interruptId: id,
+    status: "resolved",
+    payload: { approved },
+  }));
 } while (resume.length);
 
 console.log(JSON.stringify({ responses, warnings, messages: agent.messages }));

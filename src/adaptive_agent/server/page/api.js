@@ -56,7 +56,7 @@ export const filePath = (path) => `files/${encodeURIComponent(path)}`;
 async function* eventsOf(response) {
   const reader = response.body.pipeThrough(new TextDecoderStream()).getReader();
   let pending = "";
-  for (let chunk; !(chunk = await reader.read()).done; ) {
+  for (let chunk; !(chunk = await reader.read()).done;) {
     pending += chunk.value;
     if (!chunk.value.includes("\n")) continue;
     const lines = pending.split("\n");

@@ -28,12 +28,15 @@ function extent({ table, entry, size: now, old_size: before }) {
 
 function changedCells([before, after]) {
   return after.map((value, at) =>
-    value === before[at] ? cell(value) : el("td", el("del", visible(before[at] ?? "")), " ", el("ins", visible(value))),
+    value === before[at]
+      ? cell(value)
+      : el("td", el("del", visible(before[at] ?? "")), " ", el("ins", visible(value))),
   );
 }
 
 function rows(table) {
-  const row = (sort, sign, cells) => el(`tr.${sort}`, el("td.sign", { ariaLabel: sign && sort }, sign), cells);
+  const row = (sort, sign, cells) =>
+    el(`tr.${sort}`, el("td.sign", { ariaLabel: sign && sort }, sign), cells);
   // Cells can be compared by position only while the columns stay.
   const changed = ([before, after]) =>
     table.old_columns || before.length !== after.length
@@ -58,10 +61,16 @@ function rows(table) {
 }
 
 function diff(text) {
-  const lines = visible(text).replace(/^--- .*\n\+\+\+ .*\n/, "").replace(/\n$/, "").split("\n");
+  const lines = visible(text)
+    .replace(/^--- .*\n\+\+\+ .*\n/, "")
+    .replace(/\n$/, "")
+    .split("\n");
   const sort = (line) => ({ "+": "added", "-": "removed", "@": "place" })[line[0]] ?? "same";
   const worded = (line) => line.replace(/^@@ \S+ \+(\d+).*/, (_, start) => `From line ${Math.max(1, start)}`);
-  return scrolling("pre.diff", lines.map((line) => el(`span.${sort(line)}`, `${worded(line)}\n`)));
+  return scrolling(
+    "pre.diff",
+    lines.map((line) => el(`span.${sort(line)}`, `${worded(line)}\n`)),
+  );
 }
 
 /** Warnings stay outside the part that folds away. */
@@ -80,7 +89,11 @@ export function previews(changes) {
   ]);
 }
 
-export const names = (changes) => el("ul.results", changes.map((change) => el("li", label(change))));
+export const names = (changes) =>
+  el(
+    "ul.results",
+    changes.map((change) => el("li", label(change))),
+  );
 
 export function results(changes) {
   let pictures = 0;
@@ -89,9 +102,15 @@ export function results(changes) {
     const item = el("li", label(change), el("span.aside", extent(change)));
     if (!exists || document.getElementById("workspace").hidden) return item;
     const named = { ariaLabel: `View ${fileName(change.path)}` };
-    item.append(button("small", () => view(change.path), named, "View"), downloadButton(change.path));
+    item.append(
+      button("small", () => view(change.path), named, "View"),
+      downloadButton(change.path),
+    );
     if (isImage(change.path) && pictures++ < OPEN_PREVIEWS)
-      picture(change.path).then((image) => item.append(el("figure", image)), () => {});
+      picture(change.path).then(
+        (image) => item.append(el("figure", image)),
+        () => {},
+      );
     return item;
   });
   return el("ul.results", { ariaLabel: "Files that changed" }, items);

@@ -84,7 +84,10 @@ export function toast(text, tone = "good") {
 /** A modal dialog. Resolves to the value that it was closed with, which is "" for Escape. */
 export function dialog(style, title, build) {
   const node = el(`dialog.${style}`, { ariaLabel: title });
-  fill(node, build((value = "") => node.close(value)));
+  fill(
+    node,
+    build((value = "") => node.close(value)),
+  );
   document.body.append(node);
   node.showModal();
   return new Promise((resolve) => (node.onclose = () => (node.remove(), resolve(node.returnValue))));
@@ -94,7 +97,11 @@ export async function confirmed(title, body, action) {
   const build = (close) => [
     el("h2", title),
     body,
-    el("footer", button("", close, "Cancel"), button("primary", () => close("yes"), action)),
+    el(
+      "footer",
+      button("", close, "Cancel"),
+      button("primary", () => close("yes"), action),
+    ),
   ];
   return (await dialog("ask", title, build)) === "yes";
 }

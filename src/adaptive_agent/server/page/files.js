@@ -15,7 +15,12 @@ export function showAttached() {
   const chip = (path) => {
     const remove = () => (attached.delete(path), showAttached());
     const named = { ariaLabel: `Leave ${fileName(path)} out of this message` };
-    return el("li", fileIcon(path), el("span.name", fileName(path)), button("quiet", remove, named, icon("close")));
+    return el(
+      "li",
+      fileIcon(path),
+      el("span.name", fileName(path)),
+      button("quiet", remove, named, icon("close")),
+    );
   };
   fill(byId("attached"), [...attached].map(chip), uploading() && el("li", icon("spin"), "Adding…"));
 }
@@ -24,8 +29,15 @@ export async function refreshFiles() {
   if (byId("workspace").hidden) return;
   const { files, truncated, undo: latest } = await call("GET", "files");
   const row = (file) => {
-    const parts = [fileIcon(file.path), el("span.name", fileName(file.path)), el("span.aside", size(file.size))];
-    return el("li", button("quiet", () => view(file.path), { title: fileName(file.path) }, parts));
+    const parts = [
+      fileIcon(file.path),
+      el("span.name", fileName(file.path)),
+      el("span.aside", size(file.size)),
+    ];
+    return el(
+      "li",
+      button("quiet", () => view(file.path), { title: fileName(file.path) }, parts),
+    );
   };
   const remark = truncated ? "There are more files than fit here." : !files.length && "No files yet.";
   fill(byId("files"), files.map(row), remark && el("li.empty", remark));
@@ -36,7 +48,10 @@ async function undo() {
   const { undo: latest } = await call("GET", "files");
   if (!latest) return refreshFiles();
   const when = new Date(latest.time * 1000).toLocaleString([], { dateStyle: "medium", timeStyle: "short" });
-  const body = [el("p", `Made ${when}. New files are removed, and the others go back to how they were.`), names(latest.changes)];
+  const body = [
+    el("p", `Made ${when}. New files are removed, and the others go back to how they were.`),
+    names(latest.changes),
+  ];
   if (!(await confirmed("Undo the last change?", body, "Undo"))) return;
   const { changes } = await call("POST", "undo", { json: { id: latest.id } });
   for (const change of changes) if (change.kind === "deleted") attached.delete(change.path);
@@ -48,9 +63,12 @@ async function undo() {
 async function upload(file) {
   const name = fileName(file.name);
   if (file.size > largest) throw new Error(`${name} is larger than the limit of ${size(largest)}.`);
-  await file.slice(0, 1).arrayBuffer().catch(() => {
-    throw new Error(`${name} cannot be read. If it is a folder, add the files in it.`);
-  });
+  await file
+    .slice(0, 1)
+    .arrayBuffer()
+    .catch(() => {
+      throw new Error(`${name} cannot be read. If it is a folder, add the files in it.`);
+    });
   const replace = () => call("PUT", `${filePath(file.name)}?overwrite=true`, { body: file });
   try {
     await call("PUT", filePath(file.name), { body: file });

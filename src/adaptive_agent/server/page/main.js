@@ -8,11 +8,13 @@ const [prompt, turns, scroller] = ["prompt", "turns", "scroller"].map(byId);
 let remembers = true; // whether the agent can continue a session
 let chat = null; // { key, left: an AbortController, busy, runId }
 
-const newKey = () => `web-${[...crypto.getRandomValues(new Uint32Array(2))].map((n) => n.toString(36)).join("")}`;
+const newKey = () =>
+  `web-${[...crypto.getRandomValues(new Uint32Array(2))].map((n) => n.toString(36)).join("")}`;
 const linkTo = (key) => `#${new URLSearchParams({ chat: key })}`;
 
 function showState(status = "") {
-  if (byId("status").textContent !== status) fill(byId("status"), status && icon(status.endsWith("…") ? "spin" : "dot"), status);
+  if (byId("status").textContent !== status)
+    fill(byId("status"), status && icon(status.endsWith("…") ? "spin" : "dot"), status);
   byId("send").hidden = Boolean(chat.runId);
   byId("send").disabled = chat.busy;
   byId("stop").hidden = !chat.runId;
@@ -34,7 +36,8 @@ async function whileBusy(mine, work) {
 async function watch(mine, runId, response) {
   const turn = new Turn();
   const progress = () => showState(turn.decisions.size ? "Waiting for you" : "Working…");
-  const onConnection = (up) => mine === chat && (up ? progress() : showState("Connection lost. Reconnecting…"));
+  const onConnection = (up) =>
+    mine === chat && (up ? progress() : showState("Connection lost. Reconnecting…"));
   mine.runId = runId;
   turns.append(turn.node);
   try {
@@ -45,7 +48,11 @@ async function watch(mine, runId, response) {
       if (event.type === "decision_ended") refreshFiles().catch(() => {});
     }
   } catch (error) {
-    turn.fail(error.status === 404 ? "The server no longer has this run. Reload to see what was saved." : error.message);
+    turn.fail(
+      error.status === 404
+        ? "The server no longer has this run. Reload to see what was saved."
+        : error.message,
+    );
   }
 }
 
@@ -54,7 +61,11 @@ function send() {
   if (mine.busy || uploading() || !typed.trim()) return;
   const unnamed = [...attached].filter((path) => !typed.includes(path));
   const text = typed.trim() + (unnamed.length ? `\n\nAttached: ${unnamed.join(", ")}` : "");
-  const json = { prompt: text.toWellFormed?.() ?? text, sessionKey: remembers ? mine.key : null, detach: true };
+  const json = {
+    prompt: text.toWellFormed?.() ?? text,
+    sessionKey: remembers ? mine.key : null,
+    detach: true,
+  };
   whileBusy(mine, async () => {
     const response = await request("POST", "chat?protocol=raw", { json, signal: mine.left.signal });
     // Only now, so that a refusal loses nothing that was typed.
@@ -71,15 +82,23 @@ async function refreshChats() {
   const { sessions } = await call("GET", "sessions");
   const row = ({ key, title }) => {
     const name = el("span.name", { dir: "auto" }, title.split("\n")[0] || key);
-    return el("li", el("a", { href: linkTo(key), title, ariaCurrent: key === chat.key ? "page" : null }, name));
+    return el(
+      "li",
+      el("a", { href: linkTo(key), title, ariaCurrent: key === chat.key ? "page" : null }, name),
+    );
   };
-  fill(byId("chats"), sessions.slice(0, 200).map(row), !sessions.length && el("li.empty", "Finished chats appear here."));
+  fill(
+    byId("chats"),
+    sessions.slice(0, 200).map(row),
+    !sessions.length && el("li.empty", "Finished chats appear here."),
+  );
 }
 
 function openChat() {
   adoptToken();
   const remembered = `chat:${location.pathname}`;
-  const key = new URLSearchParams(location.hash.slice(1)).get("chat") || localStorage.getItem(remembered) || newKey();
+  const key =
+    new URLSearchParams(location.hash.slice(1)).get("chat") || localStorage.getItem(remembered) || newKey();
   localStorage.setItem(remembered, key);
   history.replaceState(null, "", linkTo(key));
   chat?.left.abort();
@@ -92,7 +111,10 @@ function openChat() {
     if (mine !== chat) return;
     // The newest run is replayed, for its steps. Of the others, the store keeps the request and the result.
     const earlier = session.exchanges.filter((one) => one.runId !== session.run?.runId);
-    fill(turns, earlier.map((one) => Turn.stored(one).node));
+    fill(
+      turns,
+      earlier.map((one) => Turn.stored(one).node),
+    );
     if (session.run) await watch(mine, session.run.runId);
   });
 }

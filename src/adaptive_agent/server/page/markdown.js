@@ -12,7 +12,11 @@ function link({ tag, url = "" }, children) {
   if (/^([a-z][a-z\d+.-]*:|\/\/|#|$)/i.test(url)) return label;
   const path = decodeURIComponent(url);
   const opener = button("link", () => view(path), label);
-  if (tag === "img" && isImage(path)) picture(path).then((image) => opener.replaceWith(image), () => {});
+  if (tag === "img" && isImage(path))
+    picture(path).then(
+      (image) => opener.replaceWith(image),
+      () => {},
+    );
   return opener;
 }
 
@@ -59,7 +63,7 @@ export class Prose {
     if (this.#parsing || !/[*_`#|[<~\n]|^\s*[->]/.test(this.#text)) return;
     this.#parsing = true;
     try {
-      for (let text; text !== this.#text; ) {
+      for (let text; text !== this.#text;) {
         const { nodes } = await call("POST", "markdown", { json: { text: (text = this.#text) } });
         fill(this.node, nodes.map(build)).classList.add("markdown");
         await new Promise((resolve) => setTimeout(resolve, 120 + text.length / 50));

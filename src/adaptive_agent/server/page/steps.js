@@ -18,7 +18,8 @@ const TITLES = new Map(
 );
 const STEP_ICONS = { pending: "dot", active: "spin", done: "check", failed: "close" };
 
-const folded = (title, ...body) => el("details.step", el("summary", icon("info"), title, icon("chevron")), body);
+const folded = (title, ...body) =>
+  el("details.step", el("summary", icon("info"), title, icon("chevron")), body);
 
 export class Message {
   constructor() {
@@ -27,9 +28,10 @@ export class Message {
     this.text.classList.add("live");
   }
 
-  /** After lost deltas, more would only garble the text. The end brings all of it. */
+  /** Lost deltas show as a marked gap until the end brings the whole text. */
   grow(text) {
-    if (!this.gapped) this.prose.grow(text);
+    this.prose.grow(this.gapped ? ` […] ${text}` : text);
+    this.gapped = false;
   }
 
   end({ text, superseded }) {
@@ -69,14 +71,21 @@ function partialCode(json) {
   }
 }
 
-const clipped = (text) => (text.length > SHOWN_CHARS ? `${text.slice(0, SHOWN_CHARS)}\n[the rest is not shown]` : text);
+const clipped = (text) =>
+  text.length > SHOWN_CHARS ? `${text.slice(0, SHOWN_CHARS)}\n[the rest is not shown]` : text;
 
 export class Tool {
   constructor({ name }) {
     [this.json, this.printed] = ["", ""];
     [this.mark, this.gist] = [icon("spin"), el("span.gist")];
     [this.input, this.output] = [scrolling("pre.code"), scrolling("pre.output")];
-    const summary = el("summary", this.mark, el("strong", TITLES.get(name) ?? visible(name)), this.gist, icon("chevron"));
+    const summary = el(
+      "summary",
+      this.mark,
+      el("strong", TITLES.get(name) ?? visible(name)),
+      this.gist,
+      icon("chevron"),
+    );
     this.node = el("details.step.tool", { open: true }, summary, this.input, this.output);
     summary.onclick = () => (this.touched = true);
   }
@@ -93,7 +102,9 @@ export class Tool {
     const lines = Object.entries(rest).map(([key, value]) => `${key}: ${spell(value)}`);
     const programs = [code, command].filter((one) => one != null).map(spell);
     this.paint(this.input, null, [lines.join("\n"), ...programs].filter(Boolean).join("\n\n"));
-    this.gist.textContent = visible(spell(command ?? rest.name ?? rest.path ?? rest.file_path ?? rest.query ?? ""));
+    this.gist.textContent = visible(
+      spell(command ?? rest.name ?? rest.path ?? rest.file_path ?? rest.query ?? ""),
+    );
   }
 
   print(text) {
@@ -125,7 +136,12 @@ export class Tool {
 
 export function planSteps(steps) {
   const item = ({ title, check, status }) =>
-    el(`li.${status}`, { title: status }, icon(STEP_ICONS[status]), el("span", title, check && el("small", `Check: ${check}`)));
+    el(
+      `li.${status}`,
+      { title: status },
+      icon(STEP_ICONS[status]),
+      el("span", title, check && el("small", `Check: ${check}`)),
+    );
   return el("ol.plan", steps.map(item));
 }
 

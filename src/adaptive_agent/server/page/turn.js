@@ -10,7 +10,12 @@ const VERDICTS = {
   disputed: ["alert", "Disputed", "Do not rely on this answer until you have compared both sides."],
   unchecked: ["info", "Unchecked", "Nothing has verified this answer."],
 };
-const STARTS = { text_started: Message, reasoning_started: Reasoning, tool_started: Tool, plan_started: Plan };
+const STARTS = {
+  text_started: Message,
+  reasoning_started: Reasoning,
+  tool_started: Tool,
+  plan_started: Plan,
+};
 const MOVES = {
   text_delta: (item, event) => item.grow(event.text),
   reasoning_delta: (item, event) => item.grow(event.text),
@@ -32,7 +37,12 @@ function verdict({ verdict: name, checks }) {
       el("span.text", visible(check.detail || check.name)),
     );
   const list = el("ul.plan", checks.map(line));
-  return el(`details.verdict.${name}`, { open: name === "disputed" }, el("summary", heading, icon("chevron")), list);
+  return el(
+    `details.verdict.${name}`,
+    { open: name === "disputed" },
+    el("summary", heading, icon("chevron")),
+    list,
+  );
 }
 
 export class Turn {
@@ -68,7 +78,9 @@ export class Turn {
   begin({ run_id: runId, prompt }) {
     Object.assign(this, { runId, prompt });
     const [, typed = prompt, files] = /^(.*)\n\nAttached: ([^\n]+)$/s.exec(prompt) ?? [];
-    this.node.append(el("p.prompt", { dir: "auto" }, typed, files && el("small", icon("clip"), visible(files))));
+    this.node.append(
+      el("p.prompt", { dir: "auto" }, typed, files && el("small", icon("clip"), visible(files))),
+    );
   }
 
   endItem(event) {
@@ -98,7 +110,8 @@ export class Turn {
   }
 
   notice({ text, level, done, total }) {
-    if (!total) return this.node.append(el(level === "warning" ? "p.callout.warn" : "p.remark", visible(text)));
+    if (!total)
+      return this.node.append(el(level === "warning" ? "p.callout.warn" : "p.remark", visible(text)));
     if (this.progress !== this.node.lastChild) this.node.append((this.progress = el("p.remark")));
     fill(this.progress, visible(text), el("progress", { max: total, value: done }));
   }
@@ -110,10 +123,12 @@ export class Turn {
       this.node.append(answer.node);
       answer.end({ text: result.text });
     }
-    if (result.verdict !== "unchecked" || (answered && !result.attention.length)) this.node.append(verdict(result));
+    if (result.verdict !== "unchecked" || (answered && !result.attention.length))
+      this.node.append(verdict(result));
     if (result.changes.length) this.node.append(results(result.changes));
     for (const { reason, message: text } of result.attention) {
-      const told = reason === result.verdict || (this.runId && ["denied", "unanswered_question"].includes(reason));
+      const told =
+        reason === result.verdict || (this.runId && ["denied", "unanswered_question"].includes(reason));
       if (!told) this.node.append(el("p.callout.warn", visible(text)));
     }
     if (status === "cancelled") this.node.append(el("p.remark", "Stopped. Anything above is unfinished."));
@@ -123,7 +138,8 @@ export class Turn {
 
   fail(message) {
     for (const controls of this.node.querySelectorAll("fieldset")) controls.disabled = true;
-    const again = () => this.node.dispatchEvent(new CustomEvent("again", { bubbles: true, detail: this.prompt }));
+    const again = () =>
+      this.node.dispatchEvent(new CustomEvent("again", { bubbles: true, detail: this.prompt }));
     this.node.append(el("p.callout.bad", { role: "alert" }, visible(message)));
     if (this.prompt) this.node.append(el("p", button("small", again, icon("undo"), "Edit and try again")));
     this.node.classList.add("over");

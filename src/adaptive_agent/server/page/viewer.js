@@ -10,7 +10,8 @@ const IMAGES = new Map([
 const imageType = (path) => IMAGES.get(path.split(".").pop().toLowerCase());
 
 export const isImage = (path) => Boolean(imageType(path));
-export const fileIcon = (path) => icon(isImage(path) ? "image" : /\.(csv|tsv|xlsx?|jsonl)$/i.test(path) ? "table" : "file");
+export const fileIcon = (path) =>
+  icon(isImage(path) ? "image" : /\.(csv|tsv|xlsx?|jsonl)$/i.test(path) ? "table" : "file");
 
 const fetched = async (path) => (await request("GET", filePath(path))).blob();
 
@@ -34,12 +35,25 @@ export function downloadButton(path, ...label) {
 async function contents(path) {
   if (isImage(path)) return picture(path);
   const shown = await call("GET", `${filePath(path)}?preview`);
-  if (shown.kind === "binary") return el("p.empty", "This kind of file has no preview. Download it to open it.");
+  if (shown.kind === "binary")
+    return el("p.empty", "This kind of file has no preview. Download it to open it.");
   const more = shown.truncated ? "Only part of the file is shown. Download it to see it all." : "";
   if (shown.kind === "text") return [scrolling("pre.grid", visible(shown.text)), more && el("p.foot", more)];
-  const head = el("thead", el("tr", shown.columns.map((name) => el("th", visible(name)))));
-  const body = el("tbody", shown.rows.map((row) => el("tr", row.map(cell))));
-  return [scrolling("div.grid", el("table", head, body)), el("p.foot", more || count(shown.rows.length, "row"))];
+  const head = el(
+    "thead",
+    el(
+      "tr",
+      shown.columns.map((name) => el("th", visible(name))),
+    ),
+  );
+  const body = el(
+    "tbody",
+    shown.rows.map((row) => el("tr", row.map(cell))),
+  );
+  return [
+    scrolling("div.grid", el("table", head, body)),
+    el("p.foot", more || count(shown.rows.length, "row")),
+  ];
 }
 
 export async function view(path) {
