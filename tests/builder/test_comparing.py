@@ -72,6 +72,7 @@ def test_a_wrong_figure_is_found(answer, source, figure):
         ("mean: 62", "mean: 61.75", "62", "unclear"),
         ("mean: 61", "mean: 61.75", "61", "different"),
         ("p: 4e-12", "p: 3.6e-10", "4e-12", "different"),
+        ("x " + "9" * 290 + "e99", "1.5", "1", "unclear"),
         ("r: 0", "r: 0.04", "0", "different"),
         ("low: 75\nhigh: 153", "75 153", "75 to 153", "same"),
         ("month: 2026-03\n153", "2026-03 153", "2026년 3월: 153", "same"),

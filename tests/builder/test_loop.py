@@ -168,9 +168,30 @@ async def test_guidance_is_heard_before_an_answer_is_accepted(bench):
     assert "In French" in bench.told(1)
 
 
+async def test_guidance_given_during_the_second_opinion_is_heard(bench):
+    def check_while_the_user_types(messages):
+        run.guide("In French, please")
+        return code(TOTAL)
+
+    replies = [code(TOTAL), respond("247"), check_while_the_user_types, respond("Voilà: 247"), code(TOTAL)]
+    async with bench.agent(replies, verify="full").start("Total of sales.csv?") as run:
+        assert (await run.result()).text == "Voilà: 247"
+
+
+async def test_going_back_to_code_that_worked_mends_a_failure(bench):
+    result = await bench.play("Total of sales.csv?", [code(TOTAL), code("1/0"), code(TOTAL), respond("247")])
+    assert (bench.failure, result.verdict) == (None, "checked")
+
+
+async def test_an_old_answer_does_not_commit_files_written_after_it(bench):
+    replies = [respond("247"), code(f"{SORT}\n{TOTAL}"), *["blah"] * 4]
+    await bench.play("Total of sales.csv?", replies, decide=lambda decision: True)
+    assert (bench.failure.reason, bench.files()) == ("parse_failures", ["sales.csv"])
+
+
 async def test_typed_output_is_asked_for_again_and_checked_before_any_write(bench):
     run = {"output_schema": {"type": "object", "required": ["total"]}}
-    replies = [code(TOTAL), respond("247"), respond('{"total": 247}')]
+    replies = [code(TOTAL), respond('{"total": NaN}'), respond('{"total": 247}')]
     assert (await bench.play("Total of sales.csv?", replies, run=run)).output == {"total": 247}
     await bench.play("Sort", [code(SORT), respond("Done"), respond("Done")], run=run, decide=lambda _: True)
     assert (bench.failure.reason, bench.files()) == ("invalid_output", ["sales.csv"])

@@ -31,6 +31,18 @@ CASES = [
     ('```python\ns = """\n```\n"""\n```', CallTool("runPython", {"code": 's = """\n```\n"""\n'})),
     (f'{{"action":"update_tool","name":"t"}}\n```python\n{RUN}```', UpdateTool("t", RUN)),
     (f'{{"action":"updateTool","input":{{"tool_name":"t","new_code":"""{RUN}"""}}}}', UpdateTool("t", RUN)),
+    ('maybe {"action":"finish"}\n</think>\n{"action":"respond","text":"hi"}', Respond("hi")),
+    ('{"action":"respond","text":"a\\n</think>"}', Respond("a\n</think>")),
+    ('```python\n{"action":"respond","text":"hi"}\n```', Respond("hi")),
+    ('{"action":"call_tool","name":"readFile","arguments":{"path":"a"}}', READ),
+    ("1. Run:\n   ```python\n   x\n   ```", CallTool("runPython", {"code": "x\n"})),
+    ("```python\nx\n```\nOutput:\n```python\n5", CallTool("runPython", {"code": "x\n"})),
+    ('```python\nx\n```{"action":"respond","text":"5"}', CallTool("runPython", {"code": "x\n"})),
+    ('{"action":"runPython","code":"print(1)"}\n```\n1\n```', CallTool("runPython", {"code": "print(1)"})),
+    (
+        json.dumps({"action": "update_tool", "name": "t", "code": RUN}) + "\n```python\nrun({})\n```",
+        UpdateTool("t", RUN),
+    ),
     ('{"action":"plan","steps":[{"title":"a","check":"b"}]}', MakePlan((Step("a", "b"),))),
 ]
 
@@ -51,6 +63,7 @@ def test_a_tool_name_is_folded_and_listed_inputs_become_a_schema():
     [
         "",
         "The answer is 5.",
+        "<think>Perhaps\n```python\nx\n```",
         '{"action":"respond","text":"cut',
         '{"action":"respond"}',
         "```python\nimport os\nos.remove('a')",

@@ -129,7 +129,10 @@ def _required(fields: dict[str, Any], *keys: str) -> str:
 
 
 def _code(fields: dict[str, Any], fenced: str | None) -> str:
-    code = fenced or fields.get("code") or fields.get("new_code")
+    inline = fields.get("code") or fields.get("new_code")
+    # After a whole function in the JSON, a block with none is only an example of its use.
+    is_example = "def " in str(inline) and "def " not in (fenced or "")
+    code = inline if is_example else fenced or inline
     if not isinstance(code, str) or not code.strip():
         raise BadReply("The action needs its code, in a ```python block after the JSON.")
     return code
@@ -148,6 +151,8 @@ def _question(fields: dict[str, Any]) -> AskUser:
 
 
 def _call(given: dict[str, Any], code: str | None) -> Action:
+    if given.keys() == {"action", "name", "arguments"} and isinstance(given["arguments"], dict):
+        return _named_call(_required(given, "name"), given["arguments"], code)
     inner = given.get("input")
     if not isinstance(inner, dict | None):
         raise BadReply('"input" must be an object.')
@@ -159,7 +164,9 @@ def _named_call(name: str, arguments: dict[str, Any], code: str | None) -> Actio
     if canonical(name) == "askuser":
         return _question(arguments)
     if canonical(name) == "runpython" and code and not arguments.get("file"):
-        arguments = {**arguments, "code": code}
+        inline = str(arguments.get("code"))
+        is_output = "print(" in inline and "(" not in code  # what the model expects its code to print
+        arguments = arguments if is_output else {**arguments, "code": code}
     return CallTool(name, arguments)
 
 

@@ -92,6 +92,8 @@ class Acts:
             call = await call_tool(work, action, self._guards.failures)
         except Repeated as repeat:
             call = repeat.earlier
+            work.evidence.renew(call)
+            self._guards.tool_ran(None)
             await work.narrator.end_tool(True, told := observation(call, work.result_chars))
             if call not in self._reminded or not call.text or self.plan.open:
                 self._reminded.add(call)

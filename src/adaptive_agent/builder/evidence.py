@@ -88,6 +88,11 @@ class Evidence:
     def same_call(self, code: str, input: dict[str, Any]) -> Call | None:
         return next((one for one in reversed(self.calls) if (one.code, one.input) == (code, input)), None)
 
+    def renew(self, call: Call) -> None:
+        """Going back to code that worked makes its result the latest, and mends what failed since."""
+        if self.calls[-1] is not call:
+            self.calls.append(call)
+
     def outdate(self, name: str | None = None) -> None:
         """Set aside the results of one tool, or of all code and writes."""
         for call in self.calls:

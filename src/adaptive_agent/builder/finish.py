@@ -28,16 +28,23 @@ class Finish:
         self._work = work
         self._review = Review(work)
         self._misshapen = False
-        self.doubted: str | None = None  # the last answer that a check sent back
+        self._doubted: tuple[str, int] | None = None  # with the stage's version at the time
+
+    @property
+    def doubted(self) -> str | None:
+        """The last answer that a check sent back, unless the files have changed since."""
+        return self._doubted[0] if self._doubted and self._doubted[1] == self._work.stage.version else None
 
     async def answer(self, text: str, *, last_word: bool = False) -> Outcome:
         """Raises Objection if the model is to go on."""
         work = self._work
         await work.narrator.show(text)
         self._require_shape(text, last_word)
-        self.doubted = text
+        self._doubted = text, work.stage.version
         verdict, checks = await self._review.judge(text, last_word=last_word)
-        self.doubted = None
+        self._doubted = None
+        if not (last_word or work.turn.guidance.empty()):
+            raise Objection("")  # the user spoke during the checks
         doubts = "\n".join(check.detail for check in checks if not check.passed)
         offers = [] if doubts else await prepare_offers(work)
         changes = await asyncio.to_thread(work.stage.changes)

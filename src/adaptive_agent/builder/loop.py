@@ -34,7 +34,8 @@ class Loop:
             return await self._steps()
         except Stuck:
             # A model that could not settle an objection has still given an answer, in dispute.
-            if (doubted := self._acts.finish.doubted) is None or not work.evidence.current:
+            doubted = self._acts.finish.doubted
+            if doubted is None or not work.evidence.current or self._acts.plan.open:
                 raise
             await work.narrator.withdraw()
             return await self._acts.finish.answer(doubted, last_word=True)

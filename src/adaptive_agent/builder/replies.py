@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import json
 import re
+import textwrap
 import warnings
+from itertools import islice
 from typing import Any
 
 from ..core.wire import scrubbed
@@ -12,7 +14,10 @@ from . import loose_json
 from .actions import Action, BadReply, CallTool, canonical, names_action, to_action
 
 PYTHON_FENCES = ("python", "python3", "py")
-_THINKING = re.compile(r"\A\s*<think>.*?</think>", re.DOTALL)
+# Some chat templates put the opening tag in the prompt, so the reply has only the closing one.
+_THINKING = re.compile(r"\A(?:\s*<think>.*?(?:</think>|\Z)|.*?\n</think>)", re.DOTALL)
+_ACTION_NEXT = re.compile(r'\s*\{\s*"action"\s*:')
+_CLOSING = r'[ \t]*(?:\r?$|(?=\{\s*"action"))'
 _OPENING = re.compile(r"\{|(?P<ticks>```+)(?P<language>[\w-]*)[ \t]*\r?\n")
 _OBJECT_NEXT = re.compile(r"\s*\{")
 _MAX_FALSE_STARTS = 50
@@ -49,8 +54,10 @@ def _scan(text: str) -> tuple[dict[str, Any] | None, str | None, bool]:
                         raise BadReply(f"Its JSON cannot be read: {error}.") from None
                     fault = fault or error
         elif _opens_code(opening, text, inside_fence):
-            block, at = _block(text, at, opening["ticks"])
-            code, code_first = (block, given is None) if code is None else (code, code_first)
+            if code is None:
+                (code, at), code_first = _block(text, at, opening["ticks"]), given is None
+            elif (at := text.find(opening["ticks"], at) + len(opening["ticks"])) < opening.end():
+                break  # a later block is never run, so it need not be closed
         else:
             inside_fence = not inside_fence
     if given is None and code is None and fault is not None:
@@ -60,8 +67,9 @@ def _scan(text: str) -> tuple[dict[str, Any] | None, str | None, bool]:
 
 def _opens_code(opening: re.Match[str], text: str, inside_fence: bool) -> bool:
     if opening["language"]:
-        return opening["language"].lower() in PYTHON_FENCES
-    return not inside_fence and not _OBJECT_NEXT.match(text, opening.end()) and "```" in text[opening.end() :]
+        return opening["language"].lower() in PYTHON_FENCES and not _ACTION_NEXT.match(text, opening.end())
+    is_closed = text.find("```", opening.end()) >= 0
+    return is_closed and not inside_fence and not _OBJECT_NEXT.match(text, opening.end())
 
 
 def _read_object(text: str, at: int) -> tuple[Any, int]:
@@ -88,11 +96,12 @@ def _depth(value: Any) -> int:
 
 def _block(text: str, start: int, ticks: str) -> tuple[str, int]:
     """Code may itself hold a line of backticks, so the block ends where the code first makes sense."""
-    closings = list(re.compile(rf"{ticks}[ \t]*\r?$", re.MULTILINE).finditer(text, start))[:10]
+    closings = list(islice(re.compile(ticks + _CLOSING, re.MULTILINE).finditer(text, start), 10))
     if not closings:
         raise BadReply("Its code block is never closed, so it was not run.")
     closing = next((one for one in closings if not syntax_error(text[start : one.start()])), closings[0])
-    return text[start : closing.start()], closing.end()
+    code = text[start : closing.start()]
+    return textwrap.dedent(code) if code.startswith((" ", "\t")) else code, closing.end()
 
 
 def syntax_error(code: str) -> SyntaxError | None:

@@ -36,11 +36,15 @@ def mismatch(value: Any, schema: Mapping[str, Any]) -> str | None:
     return None if error is None else f"{error.json_path}: {error.message[:300]}"
 
 
+def _not_json(word: str) -> None:
+    raise ValueError(f"{word} is not JSON")
+
+
 def typed_output(output: Any, text: str, schema: Mapping[str, Any]) -> Any:
     """A run's output, or else its text read as JSON, once it is known to fit."""
     if output is None:
         try:
-            output = json.loads(_FENCED.sub(r"\1", text.strip()))
+            output = json.loads(_FENCED.sub(r"\1", text.strip()), parse_constant=_not_json)
         except (ValueError, RecursionError):
             raise DriverError("invalid_output", "The answer is not the JSON that was asked for.") from None
     if problem := mismatch(output, schema):

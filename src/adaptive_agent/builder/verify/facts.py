@@ -95,7 +95,7 @@ def _numbers(text: str) -> Iterator[float]:
     # In a program's output a space parts two numbers: print(75, 153).
     for figure in stated_figures(_DATE.sub(" ", text).replace(" ", "  ")):
         for one in [figure] if figure.readings else figure.parts:
-            yield from (reading.value for reading in one.readings[:1])
+            yield from (reading.value for reading in one.readings[:1] if abs(reading.value) < 1e300)
 
 
 def _pairs(value: Any, parent: str) -> Iterator[tuple[str, list[Fact]]]:
