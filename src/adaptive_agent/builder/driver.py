@@ -90,7 +90,7 @@ class Builder:
             max_iterations=max_iterations,
             max_fix_retries=max_fix_retries,
             compaction_threshold=compaction_threshold,
-            hidden=tuple(Path(path).absolute() for path in (*hidden, *filter(None, [skills]))),
+            hidden=(*map(Path, hidden), *filter(None, [skills])),
         )
         self._tools = _by_name(
             [tool if isinstance(tool, HostTool) else from_function(tool) for tool in tools]

@@ -24,11 +24,10 @@ class HostTool:
     name: str
     description: str
     input_schema: dict[str, Any]
-    needs_approval: bool
     call: Callable[[dict[str, Any]], Awaitable[Any]]
 
 
-def from_function(function: Callable[..., Any], *, needs_approval: bool = True) -> HostTool:
+def from_function(function: Callable[..., Any]) -> HostTool:
     """A tool from a typed function, plain or async. Its docstring is the description.
 
     The input is checked against the annotations and converted to them before the function sees it.
@@ -55,7 +54,7 @@ def from_function(function: Callable[..., Any], *, needs_approval: bool = True) 
             raise HostToolError(f"{type(error).__name__}: {error}") from error
 
     description = inspect.getdoc(function) or name.replace("_", " ")
-    return HostTool(name, description, _schema(arguments, name), needs_approval, call)
+    return HostTool(name, description, _schema(arguments, name), call)
 
 
 def _arguments(function: Callable[..., Any], name: str) -> type[msgspec.Struct]:

@@ -55,7 +55,6 @@ class _Connection:
                 re.sub(r"[^\w-]+", "_", f"{self._name}_{tool.name}"),
                 tool.description or tool.name,
                 tool.input_schema,
-                True,
                 partial(self._call, tool.name),
             )
             for tool in (await self._started())[1]

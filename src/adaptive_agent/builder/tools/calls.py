@@ -26,6 +26,7 @@ from . import registry
 from .code import deny_outside, run_code
 from .docs import SearchDocs
 from .files import ListFiles, ReadFile, WriteFile
+from .imports import with_imports
 
 T = TypeVar("T")
 _FILE_TOOLS: dict[str, type[ReadFile | WriteFile | ListFiles]] = {
@@ -117,7 +118,7 @@ async def _script(work: Work, call: Call) -> None:
         code = (await asyncio.to_thread(work.stage.read, given.file)).decode("utf-8-sig", "replace")
     if not code:
         raise AgentError('runPython needs "code" or "file".')
-    call.origin, call.code = "script", mend_source(code)
+    call.origin, call.code = "script", with_imports(mend_source(code))
     await _run_once(work, call, Job(call.code, args=[str(arg) for arg in given.args], stdin=given.stdin))
 
 
@@ -159,11 +160,10 @@ async def _skill(work: Work, call: Call, skill: Skill) -> None:
 
 async def _host_tool(work: Work, call: Call, tool: HostTool, tool_id: str) -> None:
     call.name, call.origin = tool.name, "host"
-    if tool.needs_approval:
-        detail = json.dumps(call.input, ensure_ascii=False, indent=2)
-        request = Permission("host_tool", f"Call {tool.name}", detail, tool_id=tool_id)
-        if isinstance(reply := await work.permit(request, tool.name), Deny):
-            raise AgentError(f"The user did not allow this call. {reply.reason}".strip())
+    detail = json.dumps(call.input, ensure_ascii=False, indent=2)
+    request = Permission("host_tool", f"Call {tool.name}", detail, tool_id=tool_id)
+    if isinstance(reply := await work.permit(request, tool.name), Deny):
+        raise AgentError(f"The user did not allow this call. {reply.reason}".strip())
     call.value = await tool.call(call.input)
 
 

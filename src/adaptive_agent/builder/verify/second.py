@@ -9,7 +9,7 @@ from ...models.protocol import Message, Piece, Progress, Restart
 from ...sandbox import Job
 from ...workspace import Stage
 from ..actions import BadReply, CallTool, CreateTool
-from ..briefing import profile_of
+from ..briefing import loading_hint, profile_of
 from ..consult import ModelFailed, action_in, as_message, consult
 from ..conversation import excerpt
 from ..evidence import Call
@@ -17,6 +17,7 @@ from ..prompts import opening
 from ..replies import mend_source
 from ..tools.calls import observation
 from ..tools.code import execute, record
+from ..tools.imports import with_imports
 from ..work import Work
 
 _ATTEMPTS = 2
@@ -67,7 +68,9 @@ async def _run(work: Work, stage: Stage, action: object) -> Call:
     code = action.spec.code if isinstance(action, CreateTool) else code
     if not isinstance(code, str):
         raise BadReply
-    call = Call(name="second_opinion", input={"code": code}, origin="script", code=mend_source(code))
+    call = Call(
+        name="second_opinion", input={"code": code}, origin="script", code=with_imports(mend_source(code))
+    )
     await work.narrator.call_aside(call.name, call.input)
     record(call, await execute(work, stage, Job(call.code), offline=True), work.options.limits.timeout)
     await work.narrator.end_tool(call.ok, observation(call, work.result_chars))
@@ -89,4 +92,4 @@ def _task(work: Work, stage: Stage) -> str:
     ]
     if conversation.dialogue:
         parts.append("\n".join(["Said earlier:", *conversation.dialogue]))
-    return "\n\n".join([*parts, "Task: " + "\n".join(evidence.given)])
+    return "\n\n".join([*parts, "Task: " + "\n".join(evidence.given), loading_hint(relevant)]).rstrip()

@@ -1,0 +1,33 @@
+import pytest
+
+from adaptive_agent.builder.tools.imports import with_imports
+from tests.builder.support import call, respond
+
+
+@pytest.mark.parametrize(
+    ("source", "added"),
+    [
+        ("print(statistics.mean([1]), math.pi)", "import math\nimport statistics\n"),
+        ("import os.path\nos.getcwd()", ""),
+        ("for re in 'ab': re.upper()", ""),
+        ("def f(csv): return csv.name", ""),
+        ("print(math.pi", ""),
+    ],
+)
+def test_only_a_forgotten_standard_import_is_supplied(source, added):
+    assert with_imports(source) == added + source
+
+
+async def test_a_named_table_is_profiled_and_otherwise_the_workspace_is_listed(bench):
+    await bench.play("Look at sales.csv", [respond("Seen.")])
+    assert "4 rows" in bench.told(0)
+    assert 'read_table("sales.csv")' in bench.told(0)
+    await bench.play("Look at missing.csv", [respond("It is not there.")])
+    assert bench.told(0) == "Files in the workspace: sales.csv\n\nLook at missing.csv"
+
+
+async def test_a_hidden_path_is_taken_from_the_workspace(bench):
+    await bench.play(
+        "Show sales.csv", [call("readFile", path="sales.csv"), respond("No.")], hidden=["sales.csv"]
+    )
+    assert "north" not in str(bench.model.requests)
