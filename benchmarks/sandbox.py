@@ -1,7 +1,7 @@
-"""Time sandboxed calls beside a plain `python -I` subprocess. Run: python benchmarks/sandbox.py
+"""Time sandboxed calls beside a plain `python -I` subprocess. Run: python -m benchmarks.sandbox
 
 Samples are interleaved and medians are compared. Each sample follows a short pause, as a call follows a
-model's reply; the back-to-back row has none. Exits with 1 if a target is missed. Needs 1 GB of free disk.
+model's reply; the back-to-back row has none. Needs 1 GB of free disk.
 """
 
 import argparse
@@ -16,6 +16,8 @@ from pathlib import Path
 
 from adaptive_agent.sandbox import Job, Sandbox
 from adaptive_agent.workspace import Workspace
+
+from .report import compare
 
 TOOL = "import csv, json\ndef run(input):\n    return {'n': input['n'] + 1}\n"
 TRIVIAL = Job(TOOL, "run", {"n": 1})
@@ -117,21 +119,13 @@ async def main():
     parser.add_argument("--rounds", type=int, default=40)
     parser.add_argument("--files", type=int, default=10_000, help="of 100 kB each, in the large workspace")
     options = parser.parse_args()
-    missed = False
     with tempfile.TemporaryDirectory() as folder:
         empty, large = make_workspace(Path(folder, "a"), 0), make_workspace(Path(folder, "b"), options.files)
-        print("| Tier | Timed | ms | Beside | ms | Ratio | Target |\n|---|---|---|---|---|---|---|")
         for mode in "namespaces", "landlock":
             tier, rows = await measure(mode, empty, large, options.rounds)
             for name, ours, peer, theirs, target in rows:
-                over = target is not None and ours / theirs > target
-                missed |= over
-                goal = f"{target or ''}{' MISSED' if over else ''}"
-                print(
-                    f"| {tier} | {name} | {ours:.1f} | {peer} | {theirs:.1f} | {ours / theirs:.2f} | {goal} |"
-                )
-    return int(missed)
+                compare(f"{tier}: {name}", ours, theirs, unit="ms", peer=peer, target=target)
 
 
 if __name__ == "__main__":
-    sys.exit(asyncio.run(main()))
+    asyncio.run(main())

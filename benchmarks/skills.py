@@ -1,6 +1,6 @@
 """What a library of 1,000 and of 10,000 skills costs a request, beside an empty one in the same run.
 
-    python benchmarks/skills.py [--rounds 11] [--sizes 1000 10000]
+    python -m benchmarks.skills [--rounds 11] [--sizes 1000 10000]
 
 Start-up is the time from starting `adaptive-agent run` to its first request at a scripted model on loopback.
 Rounds are interleaved, the disk cache is warm, and medians are printed. The skills are synthetic, in English,
@@ -14,11 +14,13 @@ import subprocess
 import sys
 import tempfile
 import time
+from functools import partial
 from pathlib import Path
-from statistics import median
 
 from adaptive_agent.skills import Library, ToolSpec
 from adaptive_agent.testing import ScriptedServer
+
+from .report import compare, figure, take_turns
 
 REQUEST = "Sum the sales amounts by region in sales.csv"
 CODE = "def run(input):\n    return sum(row['amount'] for row in read_table(input['path']))\n"
@@ -71,17 +73,28 @@ def first_request(home, skills):
 
 
 def measure(home, size):
+    """Milliseconds to start, to search and to run a skill; bytes of the system and first prompts."""
     skills = home / f"skills-{size}"
     start_up, messages = first_request(home, skills)
     began = time.process_time()
     Library(skills).search(REQUEST, 3)
-    row = {"start-up": start_up, "search": (time.process_time() - began) * 1000}
-    row |= {"system": len(messages[0]), "prompt": sum(map(len, messages))}
+    search, run = (time.process_time() - began) * 1000, 0
     if size:
         arguments = [*COMMAND, "skills", "run", "total", "--input", '{"path": "sales.csv"}']
         began, ended = timed(home, arguments, AGENT_SKILLS_DIR=str(skills))
-        row["run"] = (ended - began) * 1000
-    return row
+        run = (ended - began) * 1000
+    return start_up, search, run, len(messages[0]), sum(map(len, messages))
+
+
+def show(size, medians, empty):
+    name = f"{size:,} skills"
+    compare(f"{name}: start-up", medians[0], empty[0], unit="ms", peer="no skills")
+    start_up, search, run, system, prompt = (ours - base for ours, base in zip(medians, empty, strict=True))
+    figure(f"{name}: start-up added", start_up, unit="ms", at_most=50 if size <= 1000 else None)
+    figure(f"{name}: CPU of one search", search, unit="ms")
+    figure(f"{name}: `skills run`", run, unit="ms")
+    figure(f"{name}: system prompt added", round(system), unit="B", at_most=0)
+    figure(f"{name}: first prompt added", round(prompt), unit="B", at_most=1000)
 
 
 def main():
@@ -96,19 +109,9 @@ def main():
         (home / "workspace" / "sales.csv").write_text("region,amount\nnorth,120\nsouth,45\n")
         for size in sizes:
             stock(home / f"skills-{size}", size)
-        rounds = [{size: measure(home, size) for size in sizes} for _ in range(args.rounds + 1)][1:]
-    medians = {s: {key: median(one[s][key] for one in rounds) for key in rounds[0][s]} for s in sizes}
-    print("| Skills | Start-up | Added | Ratio | Search CPU | System prompt | First prompt | `skills run` |")
-    print("|---" * 8 + "|")
-    for size, row in medians.items():
-        added = {key: row[key] - empty for key, empty in medians[0].items()}
-        run = f"{row['run']:.0f} ms" if size else "-"
-        print(
-            f"| {size:,} | {row['start-up']:.0f} ms | {added['start-up']:+.0f} ms "
-            f"| {row['start-up'] / medians[0]['start-up']:.2f} | {row['search']:.1f} ms "
-            f"| {added['system']:+.0f} B | {added['prompt']:+.0f} B "
-            f"| {run} |"
-        )
+        medians = take_turns({size: partial(measure, home, size) for size in sizes}, args.rounds)
+    for size in args.sizes:
+        show(size, medians[size], medians[0])
 
 
 if __name__ == "__main__":
