@@ -84,6 +84,15 @@ def test_korean_is_edited_by_character_and_remembered_without_secrets(cli):
         term.until("you: 몬스터 password=[REDACTED]")
 
 
+def test_the_end_of_a_long_draft_stays_in_sight_and_code_stays_code(cli):
+    code = "".join(f"# line {number} of **code**\\n" for number in range(500))
+    cli.script(Hang('{"action":"respond","text":"```\\n' + code))
+    with terminal(cli, "chat", rows=10) as term:
+        term.until_prompt()
+        term.type("Talk\r")
+        term.until(*(f"       # line {number} of **code**" for number in range(492, 500)), "       loading")
+
+
 def test_text_streams_and_ctrl_c_cancels_only_the_turn(cli):
     cli.script(Hang('{"action":"respond","text":"Half **an** answer'), respond("Still here."))
     with terminal(cli, "chat") as term:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import io
 import re
 
 from ..core import events as e
@@ -17,14 +18,18 @@ class Transcript:
     """Accepted text is left to the caller, since each command has its own place for it."""
 
     def __init__(self, *, redraws: bool) -> None:
-        self.draft = ""  # text that is still being written, or is yet to be accepted
         self.scratch = ""  # the latest reasoning, code or command output
         self.progress = ""
         self._redraws = redraws
-        self._drafts: dict[str, str] = {}
+        self._drafts: dict[str, io.StringIO] = {}  # the one last written to comes last
         self._last_tool: str | None = None
         self._plans: dict[str, tuple[tuple[Step, ...], str]] = {}
         self._tenths: dict[str, int] = {}
+
+    @property
+    def draft(self) -> str:
+        """Text that is still being written, or is yet to be accepted."""
+        return next(reversed(self._drafts.values())).getvalue() if self._drafts else ""
 
     def add(self, event: e.Event) -> list[Line]:
         self._note_activity(event)
@@ -36,10 +41,10 @@ class Transcript:
     def _note_activity(self, event: e.Event) -> None:
         match event:
             case e.TextDelta():
-                self.draft = self._drafts[event.id] = self._drafts.get(event.id, "") + event.text
+                draft = self._drafts[event.id] = self._drafts.pop(event.id, None) or io.StringIO()
+                draft.write(event.text)
             case e.TextEnded():
                 self._drafts.pop(event.id, None)
-                self.draft = next(reversed(self._drafts.values()), "")
             case e.ReasoningDelta() | e.ToolOutputDelta():
                 self.scratch = (self.scratch + event.text)[-_KEPT_CHARS:]
             case e.ToolArgumentsDelta():

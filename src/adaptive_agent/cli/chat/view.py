@@ -19,6 +19,7 @@ _DOTS = (1, 2, 3, 2)
 _DOT_SECONDS = 0.35
 _FRAME_SECONDS = 0.04
 _SCRATCH_ROWS = 8
+_SCREENS_LAID_OUT = 2
 
 
 class View:
@@ -79,14 +80,15 @@ class View:
             began = time.monotonic()
             if not self._paused:
                 self.screen.draw(self._live_rows(int((began - started) / _DOT_SECONDS)))
-            # A long answer is slow to lay out, and must not take the time that the model's stream needs.
+            # Laying out is slow, and must not take the time that the model's stream needs.
             await asyncio.sleep(max(_FRAME_SECONDS, 4 * (time.monotonic() - began)))
 
     def _live_rows(self, frame: int) -> list[str]:
         now, screen = self._transcript, self.screen
         if now.progress:
             return [screen.row(now.progress)]
-        rows = self._answer_rows(now.draft) if now.draft.strip() else []
+        draft = _tail(now.draft, _SCREENS_LAID_OUT * screen.size.lines * screen.size.columns)
+        rows = self._answer_rows(draft) if draft.strip() else []
         scratch = now.scratch.rstrip().split("\n")[-_SCRATCH_ROWS:] if now.scratch.strip() else []
         loading = f"{' ' * len(LABEL) if rows else LABEL}loading{'.' * _DOTS[frame % len(_DOTS)]}"
         tail = [screen.row(loading)] if self._loading else []
@@ -101,3 +103,12 @@ class View:
             label = self.screen.output.styled(LABEL, "heading")
             self._rendered = key, [label + first, *(f"{' ' * len(LABEL)}{row}".rstrip() for row in rest)]
         return self._rendered[1]
+
+
+def _tail(text: str, chars: int) -> str:
+    """Only the end of a draft is in sight, so a frame need not cost more as the draft grows."""
+    if len(text) <= chars:
+        return text
+    cut = text.find("\n", -chars, -chars // 2) + 1 or len(text) - chars
+    in_code = (text.startswith("```") + text.count("\n```", 0, cut)) % 2
+    return "```\n" * in_code + text[cut:]
