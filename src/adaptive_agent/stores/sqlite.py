@@ -55,7 +55,9 @@ class _Connection:
             message = f"Sessions need SQLite 3.35 or later, and this Python has {sqlite3.sqlite_version}."
             raise StoreError("store_unavailable", message)
         self._owners = _owners(path)
-        self._sqlite = sqlite3.connect(path, _BUSY_SECONDS, isolation_level=None, check_same_thread=False)
+        self._sqlite = sqlite3.connect(
+            path, timeout=_BUSY_SECONDS, isolation_level=None, check_same_thread=False
+        )
         self._durable: bool | None = None
 
     def begin(self, mode: Mode) -> None:
