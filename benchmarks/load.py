@@ -123,7 +123,7 @@ async def cpu_for(port, streams, runs, script):
     async def talk(key):
         for _ in range(runs):
             stream = await request(port, "POST /v1/chat", {"prompt": json.dumps(script), "sessionKey": key})
-            assert b"RUN_FINISHED" in stream[-1000:]
+            assert json.loads(payloads(stream)[-1])["type"] == "RUN_FINISHED"
 
     before = (await gauges(port))["cpu_after"]
     await asyncio.gather(*(talk(os.urandom(8).hex()) for _ in range(streams)))
