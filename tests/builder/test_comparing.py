@@ -73,6 +73,7 @@ def test_a_wrong_figure_is_found(answer, source, figure):
         ("mean: 61", "mean: 61.75", "61", "different"),
         ("p: 4e-12", "p: 3.6e-10", "4e-12", "different"),
         ("x " + "9" * 290 + "e99", "1.5", "1", "unclear"),
+        (["Wolf", "Elf", "Orc"], ["Orc", "Elf", "Wolf"], "Wolf, Elf, Orc", "unclear"),
         ("r: 0", "r: 0.04", "0", "different"),
         ("low: 75\nhigh: 153", "75 153", "75 to 153", "same"),
         ("month: 2026-03\n153", "2026-03 153", "2026년 3월: 153", "same"),
@@ -158,4 +159,4 @@ def test_figures_beside_each_others_labels_are_found(answer, result, is_swapped)
 )
 def test_a_name_in_place_of_the_results_is_found(answer, is_wrong):
     column = frozenset({"orc", "wolf", "goblin", "slime"})
-    assert bool(wrong_name(answer, "['Orc', 'Wolf']", "Which beat Slime?", [column])) == is_wrong
+    assert bool(wrong_name(answer, "['Orc', 'Wolf']", "Which beat Slime?", "", [column])) == is_wrong

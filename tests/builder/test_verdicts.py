@@ -34,6 +34,7 @@ async def test_an_invented_figure_goes_back_and_the_answer_is_superseded(bench):
         ([], "figures"),
         ([code(TOTAL)], "figures"),
         ([code("print(274)")], "figures"),
+        ([code('read_table("sales.csv")\nprint("total: 274")')], "figures"),
         ([code("1/0")], "ran"),
         ([create("total", TOTAL_TOOL)], "ran"),
         ([create("t", 'def run(input):\n    return {"output": "sales.csv"}'), call("t")], "outputs"),
@@ -134,7 +135,7 @@ SAVE = "Sort sales.csv into sorted.csv"
         (TOP + 'print(top["region"], top["amount"])', "South sold most: 120.", "answer"),
         (TOTAL + '\nprint("rows:", 2 * 2)', "The total is 4 and the rows are 247.", "answer"),
         (TOTAL, "The total is 120.", "answer"),  # a sample in the profile
-        (TOTAL + '\nprint("2026-03-04")', "247, on 2026-04-03.", "answer"),
+        (TOTAL + '\nprint("2026-03-0" + "4")', "247, on 2026-04-03.", "answer"),
         (TOTAL, "I saved the rows to `sorted.csv`.", "outputs"),
         (SORT.replace("sorted.csv", "out.csv"), "sorted.csv에 저장했습니다.", "outputs"),
     ],
@@ -150,6 +151,7 @@ async def test_an_answer_that_misreports_what_the_code_did_is_disputed(bench, so
         (TOTAL, "| Total | 247 | 100% |\n\nI can save it as `total.csv`."),
         ('print(sum(not r["amount"] for r in read_table("sales.csv")))', "None of the 4 rows."),
         ('import os\nos.rename("sales.csv", "old.csv")', "sales.csv is now old.csv."),
+        (TOTAL.replace("total:", "east to west:"), "247, with north among them."),
         ('open("__init__.py", "w").close()', "Done."),
         ('import glob\ndef run(input):\n    return {"path": glob.glob("*")[0]}', "It is sales.csv."),
     ],
@@ -179,3 +181,19 @@ async def test_a_table_typed_by_hand_gets_a_second_opinion(bench):
     replies = [call("readFile", path="sales.csv"), typed, respond("Saved."), code(SORT), respond("Saved.")]
     result = await bench.play(SAVE, replies, verify="full", run=YES)
     assert (failed(result), bench.files()) == (["second_opinion"], ["sales.csv"])
+
+
+@pytest.mark.parametrize(
+    ("source", "answer"),
+    [(TOP + 'print(top["region"], top["amount"])', "South, 120."), (TOTAL, "It is 120.")],
+)
+async def test_a_look_at_the_data_does_not_excuse_a_wrong_answer(bench, source, answer):
+    replies = [code('print(read_table("sales.csv"))'), code(source), respond(answer)]
+    second = [code(source)] if source == TOTAL else []
+    assert (await bench.play(ASK, [*replies, *second, respond(answer)], verify="full")).verdict == "disputed"
+
+
+async def test_an_answer_may_quote_a_file_that_both_programs_wrote(bench):
+    replies = [code(SORT), code('print(read_table("sorted.csv"))'), respond("It runs 19, 33, 75, 120.")]
+    result = await bench.play(SAVE, [*replies, code(SORT + '\nprint(2, "columns")')], verify="full", run=YES)
+    assert (result.verdict, bench.files()) == ("checked", ["sales.csv", "sorted.csv"])

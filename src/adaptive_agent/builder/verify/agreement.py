@@ -47,9 +47,19 @@ def agreement(
     if not ours or not all(map(Known([*given_values(evidence), *given]).holds, stated_figures(answer))):
         first = calls[0].result if len(calls) == 1 else [_used(call, calls, answer) for call in calls]
         only_reports = ours and given.issuperset(numbers_in(structured(second.result)))
-        findings.append("unclear" if only_reports else compare_results(first, second.result, answer, given))
+        finding = compare_results(first, second.result, answer, given)
+        if finding == "different" and (only_reports or _quotes_files(answer, stage, ours, given)):
+            finding = "unclear"
+        findings.append(finding)
         findings.append(compare_names(first_side, second.text, answer, asked, tables.columns))
     return worst(findings), excerpt(first_side, _SHOWN_CHARS), excerpt(second.text, _SHOWN_CHARS)
+
+
+def _quotes_files(answer: str, stage: Stage, files: dict[str, Change], given: set[float]) -> bool:
+    """The answer's figures are those at the start of what was written, which has been compared."""
+    paths = [path for path, one in files.items() if one.entry == "file" and one.kind != "deleted"][:10]
+    text = "\n".join(decoded(stage.read(path, _SHOWN_CHARS)) or "" for path in paths)
+    return bool(text) and all(map(Known([*values_in(text), *given]).holds, stated_figures(answer)))
 
 
 def _is_a_guess(second: Call, evidence: Evidence) -> bool:
@@ -63,10 +73,11 @@ def _is_a_guess(second: Call, evidence: Evidence) -> bool:
 def _behind(answer: str, evidence: Evidence) -> list[Call]:
     """The last result, and any earlier one that a figure of the answer can only have come from."""
     calls: list[Call] = []
-    values, stated = given_values(evidence), stated_figures(answer)
+    values, said = given_values(evidence), stated_figures(answer)
     for call in reversed([call for call in evidence.current if call.code and call.text]):
         known, own = Known(values), Known(result_values(call))
-        if not calls or any(own.holds(figure) and not known.holds(figure) for figure in stated):
+        unused = calls and not any(stated(facts_in(structured(one.result)), answer) for one in calls)
+        if not calls or any(own.holds(figure) and (unused or not known.holds(figure)) for figure in said):
             calls.insert(0, call)
             values += result_values(call)
     return calls

@@ -58,10 +58,12 @@ def faithful(answer: str, evidence: Evidence, tables: Tables, *, wrote: bool) ->
     if not calls:
         return None
     last = calls[-1]
-    elsewhere = "\n".join([*evidence.given, *(call.code for call in calls)])
-    elsewhere += "".join(call.text for call in calls[:-1] if wrote or _is_used(call, answer))
+    known = "\n".join([*evidence.given, *(call.code for call in calls)])
+    # An early look at the data names everything, so it excuses nothing beside the last result's figures.
+    rests_on_last = not wrote and stated([*numbers_in(structured(last.result))], answer)
+    earlier = [call.text for call in calls[:-1] if not rests_on_last or _share_used(call, answer) >= 0.5]
     dates = frozenset(re.findall(r"\d{4}-\d\d-\d\d", f"{answer} {last.text}")[:1000])
-    fault = wrong_name(answer, last.text, elsewhere, [*tables.columns, dates])
+    fault = wrong_name(answer, last.text, known, "\n".join(earlier), [*tables.columns, dates])
     fault = fault or swapped(answer, [call.result for call in calls])
     if not (fault or wrote) and _ignores_results(answer, evidence, tables):
         fault = f"The answer does not give the result, which is: {excerpt(last.text, 200)}"
@@ -73,13 +75,13 @@ def given_values(evidence: Evidence) -> list[float]:
 
 
 def result_values(call: Call) -> list[float]:
-    """Code that reads nothing and prints its own constants has found nothing."""
+    """Code that prints its own constants, and reads or computes nothing, has found nothing."""
     text = excerpt(call.text, _SOURCE_CHARS)
     values = [*values_in("\n".join([text, *call.remarks])), *counts_in(call.value, call.printed)]
     if call.name == "readFile":
         lines = call.value["content"].splitlines()
         values += [len(lines), len(lines) - 1]
-    if call.is_new_code and call.execution and not call.execution.read:
+    if call.is_new_code and call.execution and (not call.execution.read or _only_prints_constants(call)):
         own = set(values_in(call.code))
         return [value for value in values if value not in own]
     return values
@@ -93,8 +95,14 @@ def _no_input(failed: Call, evidence: Evidence, stage: Stage) -> bool:
     return any(name in str(failed.error) and is_absent(name, request, stage) for name in data_files(request))
 
 
-def _is_used(call: Call, answer: str) -> bool:
-    return bool(stated(facts_in(structured(call.result)), answer))
+def _share_used(call: Call, answer: str) -> float:
+    facts = facts_in(structured(call.result))
+    return len(stated(facts, answer)) / max(len(facts), 1)
+
+
+def _only_prints_constants(call: Call) -> bool:
+    typed = set(re.findall(r"""^print\(["']?(.*?)["']?\)$""", call.code, re.MULTILINE))
+    return typed.issuperset(call.text.splitlines())
 
 
 def _ignores_results(answer: str, evidence: Evidence, tables: Tables) -> bool:
@@ -107,7 +115,7 @@ def _ignores_results(answer: str, evidence: Evidence, tables: Tables) -> bool:
     found = Known(value for call in calls for value in result_values(call))
     if not (said and numbers) or any(map(found.holds, said)):
         return False
-    return not any(_is_used(call, answer) for call in calls)
+    return not any(_share_used(call, answer) for call in calls)
 
 
 def _is_round(figure: Figure) -> bool:

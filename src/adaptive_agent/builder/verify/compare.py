@@ -52,7 +52,8 @@ def compare_results(first: Any, second: Any, answer: str, given: Collection[floa
         words = [fact for fact in only_ours if isinstance(fact, str)]
         # A program that prints the whole table would agree with anything.
         floods = len(only_theirs) > 2 * len(ours) + 3
-        return "unclear" if open_ or floods or _conflict([*unmatched, *words], only_theirs) else "same"
+        doubt = open_ or floods or _reordered(said, theirs) or _conflict([*unmatched, *words], only_theirs)
+        return "unclear" if doubt else "same"
     if _conflict(unmatched or only_ours, only_theirs):
         return "different"
     # The first listed many things, and the answer picked another than the second did.
@@ -121,6 +122,13 @@ def _missing(
         return any(_equal(fact, one) for one in numbers[max(at - 3, 0) : at + 3])
 
     return [fact for fact in facts if not (is_there(fact) or is_there(shares.get(fact, fact)))]
+
+
+def _reordered(said: Sequence[Fact], theirs: Sequence[Fact]) -> bool:
+    """Names in two orders, neither alphabetical, may be two rankings."""
+    shared = {fact for fact in said if isinstance(fact, str)} & set(theirs)
+    mine, other = ([str(fact) for fact in side if fact in shared] for side in (said, theirs))
+    return mine != other and sorted(mine) not in (mine, other)
 
 
 def _conflict(ours: Sequence[Fact], theirs: Sequence[Fact]) -> bool:

@@ -18,12 +18,16 @@ _FEW_NAMES = 10
 _MAX_LABELS = 200
 
 
-def wrong_name(answer: str, result: str, elsewhere: str, columns: Sequence[Column]) -> str | None:
-    """A name of the data that stands where the result has another, and that `elsewhere` does not give."""
+def wrong_name(answer: str, result: str, known: str, earlier: str, columns: Sequence[Column]) -> str | None:
+    """A name of the data that stands where the result has another.
+
+    Names in `known` (the request and the code) are no finding, and those in `earlier` results no fault.
+    """
     for column in columns if len(result) <= _SHORT_RESULT else ():
-        if 0 < len(found := _named(result, column)) <= _FEW_NAMES:
+        found = _named(result, column)
+        if 0 < len(found := found - _named(known, found)) <= _FEW_NAMES:
             said = _named(answer, column)
-            left_out, added = found - said, said - found - _named(elsewhere, said)
+            left_out, added = found - said, said - _named(f"{result}\n{known}\n{earlier}", said)
             if added and (left_out == found or len(left_out) == len(added)):
                 return f"The answer names {min(added)}, but the result names {', '.join(sorted(left_out))}."
     return None
