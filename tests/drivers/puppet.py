@@ -1,7 +1,8 @@
 """A program that misbehaves to order. $PLAY is a JSON list of steps, and $ANSWERS maps arguments to output.
 
 A step is a dict to send, a string to print as it is, or a list: ["reply", method, result],
-["refuse", method, error], ["await", part of a line], ["exit", last words] or ["env"].
+["refuse", method, error], ["await", part of a line], ["exit", last words], ["env"] or
+["command", its environment, a file for its pid].
 """
 
 import json
@@ -28,6 +29,10 @@ for step in json.loads(os.environ["PLAY"]):
             continue
         case ["exit", words]:
             sys.exit(words)
+        case ["command", env, path]:
+            with open(path, "w") as file:
+                print(os.posix_spawn("/bin/sleep", ["sleep", "100"], env), file=file)
+            continue
         case ["env"]:
             step = {"method": "env", "env": dict(os.environ), "argv": sys.argv[1:]}
     print(step if isinstance(step, str) else json.dumps(step), flush=True)

@@ -201,6 +201,21 @@ async def test_a_codex_retry_supersedes_the_broken_text(home):
     assert [retry.reason for retry in only(Retrying, events)] == ["Reconnecting"]
 
 
+async def test_a_codex_command_that_starts_after_the_interrupt_is_ended_but_not_another_chats(home):
+    steps = [
+        codex("item/agentMessage/delta", itemId="m", delta="Hi"),
+        ["reply", "turn/interrupt", {}],
+        ["reply", "thread/backgroundTerminals/clean", {}],
+        ["reply", "thread/unsubscribe", {}],
+        *(["command", {"CODEX_THREAD_ID": thread}, str(home / thread)] for thread in ("t", "other")),
+        codex("thread/closed"),
+    ]
+    async with Agent(puppet("codex", home, OPENING["codex"] + steps)) as agent:
+        async with agent.start("Go", stream=True) as run:
+            await first(TextDelta, run)
+        assert [running(int((home / thread).read_text())) for thread in ("t", "other")] == [False, True]
+
+
 async def test_claude_can_withdraw_a_request(home):
     asked = {"subtype": "can_use_tool", "tool_name": "Bash", "input": {"command": "x"}}
     steps = [

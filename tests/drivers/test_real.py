@@ -359,17 +359,3 @@ async def test_cancel_while_a_person_thinks_runs_nothing_and_frees_the_session(c
             await first(DecisionStarted, run)
         assert (await agent.run(model.script(DONE), session="a")).text == "Done"
     assert os.listdir(workspace) == []
-
-
-@codex
-async def test_a_cancel_that_races_a_commands_start_leaves_nothing(cli, model, workspace):
-    async def cancel_after(seconds):
-        async with agent.start(prompt := model.script([cli.shell("sleep 97")], DONE)):
-            await until(lambda: model.requests[prompt])
-            await asyncio.sleep(seconds)
-
-    policy = Policy(sandbox="full_access", approvals="allow")
-    async with Agent(cli.driver(), workspace=workspace, policy=policy) as agent:
-        for _ in range(4):
-            await asyncio.gather(*(cancel_after(step * 0.02) for step in range(8)))
-            assert sleepers() == []
