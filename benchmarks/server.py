@@ -1,6 +1,6 @@
 """Server CPU for each text delta, from a scripted source to an SSE client on loopback.
 
-    python -m benchmarks.server [BURST_ROUNDS] [PACED_ROUNDS]        needs benchmarks/peers/server.txt
+    python -m benchmarks.server [BURST_ROUNDS] [PACED_ROUNDS]
 
 Each server is a process of its own on the same uvicorn, and reports its own CPU time, threads included.
 Ours has a session, the SQLite store and the JSONL log. For the burst its buffer blocks, so it drops nothing.
@@ -18,6 +18,7 @@ from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
 
+from benchmarks.peers import peer_python
 from benchmarks.report import compare, take_turns
 
 WORD = "word "
@@ -138,7 +139,7 @@ async def read_stream(port, count, pause):
 
 class Server:
     def __init__(self, name, stack):
-        command = [sys.executable, "-m", "benchmarks.server", "--serve", name]
+        command = [peer_python("server"), "-m", "benchmarks.server", "--serve", name]
         pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
         self._process = stack.enter_context(subprocess.Popen(command, bufsize=0, **pipes))
         self._port = int(self._process.stdout.readline())

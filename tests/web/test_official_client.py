@@ -108,7 +108,7 @@ async def test_success_error_cancel_deny_and_approve(rig, workspace):
 
         _, outcomes, messages = await drive(client, rig.script("write"), approved=True)
         assert (outcomes, (workspace / "made.txt").exists()) == (["interrupt", "success"], True)
-        assert any(result.strip().endswith("real output") for result in said(messages, "tool"))
+        assert any("real output" in result.splitlines() for result in said(messages, "tool"))
         assert said(messages, "assistant") == ["Done"]
 
 
