@@ -187,6 +187,7 @@ async def load(place, streams, runs, replicas):
         crowd, began = Crowd(ports, streams), time.monotonic()
         for _ in range(SAMPLES):
             await crowd.wave(turns)
+            await asyncio.sleep(0.5)  # the last responses are still closing
             each = [await gauges(port) for port in ports]
             samples.append({name: sum(one[name] for one in each) for name in each[0]})
         seconds = time.monotonic() - began
