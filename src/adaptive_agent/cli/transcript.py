@@ -41,7 +41,7 @@ class Transcript:
     def _note_activity(self, event: e.Event) -> None:
         match event:
             case e.TextDelta():
-                draft = self._drafts[event.id] = self._drafts.pop(event.id, None) or io.StringIO()
+                draft = self._drafts[event.id] = self._drafts.pop(event.id, io.StringIO())
                 draft.write(event.text)
             case e.TextEnded():
                 self._drafts.pop(event.id, None)
