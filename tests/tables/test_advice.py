@@ -133,6 +133,7 @@ def test_a_bad_output_is_refused(save, name, content):
         ("o.csv", "total\n5\n"),
         ("o.json", '{"a": {"b": 1}}'),
         ("o.json", "[]"),
+        ("o.jsonl", ""),
         ("o.md", "# Hi\n\n| a | b |\n|:--|--:|\n| x\\|y | |\n\nSo a | b | c.\n"),
         ("o.txt", "Brazil"),
         ("o.svg", "<svg/>"),

@@ -142,6 +142,18 @@ def test_a_written_workbook_has_real_dates_and_no_formulas():
     assert check_file("o.xlsx") is None
 
 
+def test_a_rewritten_sheet_keeps_the_text_that_was_not_changed():
+    cells = [
+        ("who", "share", "n", "on", "ok"),
+        (" Ann", "45%", 1.234, "31/01/2026", True),
+        ("Bo", "n/a", 2, None, False),
+    ]
+    rows = read_table(path := workbook(one=cells))
+    write_table("plain.xlsx", rows, plain=True)
+    assert list(openpyxl.load_workbook("plain.xlsx").active.values)[1][:2] == ("Ann", 45)
+    assert list(openpyxl.load_workbook(write_table(path, rows)).active.values) == cells
+
+
 def test_misnamed_exports_are_read_by_their_content(read):
     assert read(Path(workbook(one=[["a"], [1]])).read_bytes(), "t.csv")[0] == [{"a": 1}]
     assert read("a\tb\n1\t2\n", "t.xls")[0] == [{"a": 1, "b": 2}]

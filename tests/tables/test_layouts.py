@@ -181,3 +181,44 @@ def test_a_published_table_with_thousands_and_a_total(shared):
     rows = read_table(shared / "data/tasks/wtq/tables/204-149.csv")
     assert sum(row["Total"] for row in rows) == 2_770_000
     assert len(drain_notes()) == 1
+
+
+@pytest.mark.parametrize("stream", [False, True])
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        ("name,city\nAnn,Oslo\n\nthing,colour\nPen,red\n", "Line 4 may start another"),
+        ("a,b,n\nx,y,1\n,,\nStock,,\nthing,colour,\nPen,red,\n", "Line 4 may start another"),
+        ("Sales,January\n\nname,city\nAnn,Oslo\n", "Line 3 may start another"),
+        ("name,mass\n,kg\nA,1\n", "Line 2 may hold units"),
+        ("name,mass,length\ntext,kg,m\nA,1,2\nB,3,\n", "Line 2 may hold units"),
+        ("land,n\nWorld,60\nA,10\nB,20\nC,30\n", "first row (line 2) may be a total"),
+        ("land,n\nA,10\nB,20\nC,30\nAll,60\n", "last row (line 5) may be a total"),
+        ("land,n\nA,1\nB,2\nNorth total,3\nC,4\nSouth total,4\n", "'North total' rows"),
+        ("land;n\nA;1\nB;2\nGesamtergebnis;3\n", "total row (line 4) is left out"),
+        ("a,b,c,d,e,n\nx,x,x,x,x,1\ny,y,y,y,y,2\nz,,,,Total,9\n", "does not add up"),
+        ("land\tn\nA\t1.234\nB\t12.500\nC\t900\n", "decimal=',' gives 1234"),
+        ("land,share\nA,45%\nB,0.3\n", "'0.3' is not multiplied"),
+    ],
+)
+def test_what_may_not_be_what_it_seems_is_noted(read, content, cause, stream):
+    assert cause in read(content, stream=stream)[1]
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "name,city\n\nAnn,Oslo\n\nBo,Rome\n\nCy,Bern\n",
+        "name,n\nAnn,1\n\nBo,2\nCy,4\n",
+        "id,name\n0,a\n1,b\n2,c\n3,d\n",
+        "film,n\nAlien,5\nTotal Recall,7\nUp,9\n",
+        "name,n\nA,1.234\nB,12.5\nC,900\n",
+        "name,n\nA,1.234\nB,12.500\nC,900.000\n",
+    ],
+)
+def test_a_near_miss_brings_no_note(read, content):
+    assert read(content)[1] == ""
+
+
+def test_codes_with_a_point_keep_their_leading_zeros(read):
+    assert [row["code"] for row in read("code,n\n01.1,1\n01.10,2\n10.2,4\n")[0]] == ["01.1", "01.10", "10.2"]

@@ -34,6 +34,25 @@ def test_unchanged_rows_are_written_byte_for_byte(save, encoding, copied):
     assert Path("out/o.csv").read_bytes() == MESSY.encode(encoding)
 
 
+@pytest.mark.parametrize("copied", COPIES.values(), ids=COPIES)
+@pytest.mark.parametrize(
+    "content",
+    [
+        '"id","zip","note"\n1,"12345",""\n2,"6",\n3,NA,"say ""hi"", twice"\n',
+        'id;name;n\r\n1;"Ann\nLee";"2"\r\n2;Bo;3\r\n',
+        '"Unit\nprice",n\r\n1,2\r\n',
+    ],
+)
+def test_quotes_and_line_ends_stay_as_they_were(save, content, copied):
+    assert text(write_table("o.csv", copied(read_table(save(content))))) == content
+
+
+def test_a_changed_row_keeps_the_quotes_of_its_other_cells(save):
+    rows = read_table(path := save('"Sales"\nid,"zip",n,\n1,"12",5,\n2,"13",7,\n'))
+    rows[0]["id"] = "a,b"
+    assert text(write_table(path, rows)) == '"Sales"\nid,"zip",n\n"a,b","12",5\n2,"13",7\n'
+
+
 def test_the_published_tables_survive_a_rewrite(shared):
     paths = sorted((shared / "data/tasks").glob("*/tables/*.csv"))
     assert paths

@@ -29,7 +29,7 @@ def check_file(path: StrPath, *, name: str | None = None) -> str | None:
     """None if the file parses in full as what its name says, else the reason why not."""
     notes = Notes(name or os.path.basename(path))
     try:
-        if not first_bytes(path, 1):
+        if not first_bytes(path, 1) and named_format(notes.name) != "jsonl":
             return f"{notes.name} is empty."
         _check(path, notes)
     except TableError as error:
@@ -65,13 +65,9 @@ def _only(name: str, text: str, wanted: str) -> TableError:
 def _check_json(path: StrPath, notes: Notes, *, lines: bool) -> None:
     file = open_text(path, notes)
     if lines or documents.is_lines(file):
-        count = 0
-        for _, item in documents.line_items(file, notes):
-            count += 1
+        for count, (_, item) in enumerate(documents.line_items(file, notes), 1):
             if not isinstance(item, dict | list):
                 raise TableError(f"{notes.name}: record {count:,} is {show(item)}, not an object.")
-        if not count:
-            raise TableError(f"{notes.name} is empty.")
     elif os.path.getsize(path) > MAX_WHOLE_BYTES:
         deque(documents.list_items(file, notes), maxlen=0)
         if "rest" in notes.by_cause:

@@ -32,6 +32,10 @@ def tidy(cell: str) -> str:
     return unicodedata.normalize("NFC", cell).replace("\xa0", " ").strip().strip("\0\ufeff\u200b")
 
 
+def is_missing(text: str) -> bool:
+    return not text or _MISSING.fullmatch(text) is not None
+
+
 class Column(dict[str, Any]):
     """Maps a cell as spelled to its value. Cells not seen before are read on demand."""
 
@@ -202,6 +206,8 @@ def infer(
 
 def _settle_mark(column: Column, survey: _Survey, hints: Hints, in_file: set[str]) -> None:
     column.unit = max((numeral.unit for numeral in survey.numerals.values()), default="")
+    if column.unit == "%" and (bare := _bare_fraction(survey.numerals)):
+        column.note("bare", f"mixes percentages with bare numbers: {show(bare)} is not multiplied by 100.")
     own = survey.marks()
     marks = {hints.decimal} if hints.decimal else own or in_file
     open_text = next((text for text, numeral in survey.numerals.items() if numeral.ambiguous), "")
@@ -213,12 +219,25 @@ def _settle_mark(column: Column, survey: _Survey, hints: Hints, in_file: set[str
     usual = column.decimal == "." and "," not in open_text and not hints.semicolons and "," not in marks
     borrowed = not own and not hints.decimal and column.decimal == "," and "." in open_text
     column.sure = len(marks) == 1
-    if open_text and (borrowed or not (column.sure or usual)):
+    if open_text and (borrowed or not (column.sure or (usual and not _may_group_by_point(survey.texts)))):
         column.note_two_ways(open_text, survey.numerals[open_text])
     elif "," in own and not (hints.semicolons or hints.decimal):
         # Elsewhere 1,2 may be a list, and 192.168.100.200 an address.
         text = next(text for text, numeral in survey.numerals.items() if numeral.mark == ",")
         column.note("mark", f"is taken to have decimal commas: {show(text)} is read as {column[text]}.")
+
+
+def _bare_fraction(found: dict[str, numerals.Numeral]) -> str | None:
+    return next((text for text, one in found.items() if not one.unit and 0 < abs(one.value(".")) <= 1), None)
+
+
+def _may_group_by_point(texts: list[str]) -> bool:
+    """A program that writes twelve and a half as 12.500 would not write 900 bare."""
+    return (
+        any(text.endswith("0") and "." in text for text in texts)
+        and any(text.isdigit() and text != "0" for text in texts)
+        and not any(text.isdigit() and len(text) > 3 for text in texts)
+    )
 
 
 def _settle_order(column: Column, survey: _Survey, hints: Hints, in_file: set[bool]) -> None:

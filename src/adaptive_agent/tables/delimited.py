@@ -4,8 +4,8 @@ import csv
 import io
 import re
 from collections import Counter, deque
-from collections.abc import Iterable, Iterator
-from itertools import islice
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import accumulate, islice
 from typing import NamedTuple
 
 from . import numerals
@@ -30,6 +30,45 @@ class Dialect(NamedTuple):
     sep_line: bool = False
 
 
+class Quoted(str):
+    """A cell that stood in quotes. To many programs, "007" is text and "" is not a missing value."""
+
+    __slots__ = ()
+
+
+class _QuotingRow(list[str]):
+    """Cells, some of which stood in quotes. Which ones is worked out only if they are written again."""
+
+    __slots__ = ("text",)
+    text: str
+
+
+def _row(cells: list[str], text: str) -> list[str]:
+    row = _QuotingRow(cells)
+    row.text = text
+    return row
+
+
+def resized(cells: list[str], kept: int, width: int) -> list[str]:
+    """The first `kept` cells, and empty ones up to `width`."""
+    fitted = cells[:kept] + [""] * (width - min(kept, len(cells)))
+    return _row(fitted, cells.text) if isinstance(cells, _QuotingRow) else fitted
+
+
+def with_quotes(cells: Sequence[str], dialect: Dialect) -> Sequence[str]:
+    """The same cells, as `Quoted` where they stood in quotes."""
+    if not isinstance(cells, _QuotingRow):
+        return cells
+    marked, text, at = [], cells.text, 0
+    for cell in cells:
+        while dialect.spaced and text.startswith(" ", at):
+            at += 1
+        quoted = text.startswith('"', at)
+        marked.append(Quoted(cell) if quoted else cell)
+        at += len(cell) + 1 + (2 + cell.count('"') if quoted else 0)
+    return marked
+
+
 def split(lines: Iterator[str], dialect: Dialect, notes: Notes) -> Iterator[Record]:
     """A quote that does not pair up is taken as text, so that it cannot swallow the rows after it."""
     csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE))
@@ -42,7 +81,7 @@ def split(lines: Iterator[str], dialect: Dialect, notes: Notes) -> Iterator[Reco
             for cells in csv.reader(
                 fed, delimiter=dialect.separator, skipinitialspace=dialect.spaced, strict=True
             ):
-                yield number, cells
+                yield number, _row(cells, "".join(held)) if '"' in held[0] else cells
                 number += len(held)
                 held.clear()
             return
@@ -88,8 +127,7 @@ def sniff(head: str, notes: Notes, *, separator: str | None = None, expected: st
     separator = separator or (declared[1] if declared else _separator(lines, expected, notes))
     rows = _rows(lines, separator)
     spaced = separator == " " or any(re.match(' +"', cell) for row in rows for cell in row)
-    ends = [line[len(line.rstrip("\r\n")) :] for line in lines]
-    newline = next(filter(None, ends), "\n")
+    newline = _newline(lines)
     quoted = (
         separator.join('"' + cell.replace('"', '""') + '"' for cell in rows[-1 if len(rows) < 3 else 1])
         if rows
@@ -97,6 +135,13 @@ def sniff(head: str, notes: Notes, *, separator: str | None = None, expected: st
     )
     quote_all = len(rows) > 1 and lines[0].startswith('"') and quoted in head
     return Dialect(separator, newline, quote_all=quote_all, spaced=spaced, sep_line=bool(declared))
+
+
+def _newline(lines: list[str]) -> str:
+    """A spreadsheet breaks a line inside a cell with LF, whatever its rows end with."""
+    quotes = accumulate(line.count('"') for line in lines)
+    outside = [line for line, count in zip(lines, quotes, strict=True) if count % 2 == 0]
+    return next(filter(None, (line[len(line.rstrip("\r\n")) :] for line in outside + lines)), "\n")
 
 
 def _rows(lines: Iterable[str], separator: str, *, spaced: bool = False) -> list[list[str]]:

@@ -1,22 +1,16 @@
 """Where the table is among the rows of a file: its header, and what stands above and below it. Pure."""
 
-import math
 import re
 from collections import Counter, deque
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, islice
 
 from . import dates, numerals
-from .columns import Column, tidy
-from .delimited import Record
+from .columns import is_missing, tidy
+from .delimited import Record, resized
 from .limits import MAX_COLUMNS
 from .notes import Notes, TableError, show, show_some
 
-_TOTAL_WORDS = (
-    "total totals grandtotal subtotal sub-total totale totaal sum summe gesamt gesamtsumme somme suma "
-    "итого всего 합계 총계 소계 총합 총합계 계 合計 総計 小計 合计 总计 小计"
-)
-_TOTALS = frozenset(_TOTAL_WORDS.split())
 _ASIDE = re.compile(r"#|.{1,80}:\s*$")  # a comment, or the label of an export's detail
 _END_OF_FILE = "\x1a"  # as DOS programs mark it
 _LOOKED_AT = 100
@@ -39,6 +33,24 @@ def _is_data(cell: str) -> bool:
 
 def _line_of(cells: Sequence[str]) -> str:
     return show(" ".join(filter(None, map(str.strip, cells))))
+
+
+def _could_start_table(cells: Sequence[str]) -> bool:
+    """As its title or its header."""
+    names = [cell.strip() for cell in cells[: _extent(cells)]]
+    return len(set(names)) == len(names) and not any(is_missing(n) or _is_data(n) for n in names)
+
+
+def _could_be_units(first: Sequence[str], rows: Sequence[Sequence[str]]) -> bool:
+    """Whether `first` has words over the columns in which `rows` have only figures."""
+    if not rows or any(map(_is_data, first)):
+        return False
+    columns = ([cell for cell in cells if cell.strip()] for cells in zip(*rows, strict=False))
+    over = [
+        top.strip() for top, cells in zip(first, columns, strict=False) if cells and all(map(_is_data, cells))
+    ]
+    words = [top for top in over if not is_missing(top)]
+    return len(words) > 1 or (bool(words) and (is_missing(first[0].strip()) or words[0][0] in "(["))
 
 
 def _header_index(rows: Sequence[Sequence[str]]) -> int:
@@ -87,13 +99,13 @@ class Layout:
         self.width = _width(header_cells, rows[at + 1 :])
         if self.width > MAX_COLUMNS:
             raise TableError(f"{notes.name} has {self.width:,} columns; the limit is {MAX_COLUMNS:,}.")
-        self.header = (header_cells + [""] * self.width)[: self.width]
+        self.header = resized(header_cells, self.width, self.width)
         self.names = _names(self.header, notes)
         self._records = chain(start[at + 1 :], records)
         if header is None:
-            self._explain(start[at][0], header_cells, rows[at + 1 :])
+            self._explain(start[at][0], header_cells, start[at + 1 :])
 
-    def _explain(self, line: int, header: list[str], rows: list[list[str]]) -> None:
+    def _explain(self, line: int, header: list[str], below: list[Record]) -> None:
         if titles := [row for row in self.above if _filled(row)]:
             self._notes.add(
                 "title",
@@ -105,20 +117,31 @@ class Layout:
                 "long", f"The header has {len(header)} names, but most rows have {self.width} cells."
             )
         data = [cell.strip() for cell in header if _is_data(cell)]
-        below = max((sum(map(_is_data, row)) for row in rows[:5]), default=0)
+        most = max((sum(map(_is_data, row)) for _, row in below[:5]), default=0)
         years = len(data) > 1 and all(re.fullmatch(r"(?:19|20)\d\d", cell) for cell in data)
-        if data and len(data) >= below and not years:
+        if data and len(data) >= most and not years:
             self._notes.add(
                 "header",
                 f"Line {line} is used as the header but looks like data. If it is, pass header=False.",
+            )
+        used = [(number, cells) for number, cells in below if _filled(cells)][:6]
+        if used and _could_be_units(used[0][1], [cells for _, cells in used[1:]]):
+            self._notes.add(
+                "units", f"Line {used[0][0]} may hold units or more of the header, but is kept as a row."
             )
 
     def body(self) -> Iterator[Record]:
         width, header = self.width, self.header
         remarks: list[Record] = []
         gap = False
+        heading = (
+            0  # the line of a row of words after a gap, until the next row shows whether it stands alone
+        )
         for record in self._records:
             cells = record[1]
+            if heading and _filled(cells):
+                self._note_second_table(heading)
+            heading = 0
             if not gap and len(cells) == width > 1 and cells[0].strip() and cells != header:
                 yield record
             elif not "".join(cells).strip().strip(_END_OF_FILE) and (width > 1 or cells != [""]):
@@ -131,6 +154,7 @@ class Layout:
             else:
                 if gap:
                     self._note_gap(record[0])
+                    heading = record[0] if width > 1 and _could_start_table(cells) else 0
                 yield from map(self._fitted, (*remarks, record))
                 remarks, gap = [], False
         self.below = [cells for _, cells in remarks]
@@ -155,6 +179,13 @@ class Layout:
         if self.width == 1:
             self._notes.add("gap", f"Blank lines, as before line {line:,}, are not counted as rows.")
 
+    def _note_second_table(self, line: int) -> None:
+        self._notes.add(
+            "second",
+            f"Line {line:,} may start another table, but is kept as a row. "
+            "Pass header=N to read from line N.",
+        )
+
     def _fitted(self, record: Record) -> Record:
         line, cells = record
         count = max(_extent(cells), min(len(cells), self.width))
@@ -167,7 +198,7 @@ class Layout:
                 else ("long", f"Its cells may be shifted; extra ones are under 'column_{self.width + 1}' on.")
             )
             self._notes.add(cause, f"Line {line:,} is ragged: {count} cells, not {self.width}. {effect}")
-        return line, cells[:count] + [""] * (self.width - count)
+        return line, resized(cells, count, self.width)
 
 
 def _leading(records: Iterator[Record], header: int | None, name: str) -> list[Record]:
@@ -216,34 +247,6 @@ def _names(header: Sequence[str], notes: Notes) -> list[str]:
     if renamed:
         notes.add("duplicate", f"Duplicate column names: the later ones are called {show_some(renamed)}.")
     return names
-
-
-def is_total_label(cell: str) -> bool:
-    return "".join(cell[:60].partition("(")[0].lower().split()).strip(":*-=[]") in _TOTALS
-
-
-def has_total_label(cells: Sequence[str]) -> bool:
-    return any(map(is_total_label, cells[:4]))
-
-
-def adds_up(total: Sequence[str], rows: Iterable[Sequence[str]], columns: Sequence[Column]) -> bool:
-    """Whether at least half of the figures in `total` are the sums of their columns, to their rounding."""
-    figures = {
-        i: numeral
-        for i, cell in enumerate(total[: len(columns)])
-        if (numeral := numerals.parse(cell.strip()))
-    }
-    sums = dict.fromkeys(figures, 0.0)
-    for cells in rows:
-        for index in sums:
-            if type(value := columns[index][cells[index]]) in (int, float):
-                sums[index] += value
-    matches = 0
-    for index, numeral in figures.items():
-        stated = numeral.value(columns[index].decimal)
-        places = len(str(stated).partition(".")[2])
-        matches += bool(stated) and math.isclose(stated, sums[index], abs_tol=0.51 * 10**-places)
-    return matches > 0 and matches * 2 >= sum(1 for n in figures.values() if n.value("."))
 
 
 def without_last(records: Iterable[Record], last: deque[Record]) -> Iterator[Record]:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 PLAIN = re.compile(r"-?(?:0|[1-9][0-9]{0,14})(?:\.[0-9]+)?")
 # Leading zeros, more digits than a spreadsheet keeps, or a telephone number.
-IDENTIFIER = re.compile(r"0[0-9]+|[0-9]{16,}|\+[0-9]{10,}")
+IDENTIFIER = re.compile(r"0[0-9]+(?:\.[0-9]+)?|[0-9]{16,}|\+[0-9]{10,}")
 TWO_WAYS = re.compile(r"-?[1-9][0-9]{0,2}[.,][0-9]{3}")
 _CURRENCY = r"(?:US|R|A|C)?\$|[€£¥₩₹₽]|USD|EUR|GBP|JPY|KRW|CNY|CHF|INR"
 _UNIT = (
@@ -78,5 +78,5 @@ def is_formula(cell: object) -> bool:
         return False
     text = cell.lstrip()
     if text.startswith(("+", "-", "＋", "－")):
-        return not re.fullmatch(r"[-+\s]*|.[0-9]+", text) and parse(text.rstrip()) is None
+        return not re.fullmatch(r"[-+\s]*|.[0-9]+(?:\.[0-9]+)?", text) and parse(text.rstrip()) is None
     return text.startswith(("=", "@", "＝", "＠")) and len(text) > 1

@@ -5,7 +5,7 @@ from collections import Counter
 from itertools import islice
 from typing import Any, NamedTuple
 
-from . import documents, layout, shapes
+from . import documents, shapes, totals
 from .delimited import NO_SEPARATOR
 from .files import StrPath, format_of, named_format, open_text
 from .limits import MAX_WHOLE_BYTES, SAMPLE
@@ -201,7 +201,7 @@ def _note_last_line(source: Source) -> None:
     with open(source.path, "rb") as file:
         file.seek(max(0, os.path.getsize(source.path) - 4096) & ~3)
         line = file.read().decode(source.dialect.encoding, "replace").strip().rpartition("\n")[2]
-    if layout.has_total_label(line.split(source.dialect.separator)):
+    if totals.has_label(line.split(source.dialect.separator)):
         source.notes.add("total", "The last row may be a total; read_table leaves it out if it adds up.")
 
 

@@ -11,7 +11,7 @@ from itertools import chain, islice
 from operator import getitem, itemgetter
 from typing import Any, NamedTuple
 
-from . import delimited, documents, layout
+from . import delimited, documents, layout, totals
 from .columns import Hints, infer
 from .delimited import Record
 from .files import StrPath, format_of, open_text, suffix
@@ -117,12 +117,12 @@ def _read_grid(source: Source, options: Options) -> Reading:
         else _sample(body, lambda record: len((",".join(record[1]) + "\n").encode(encoding, "replace")))
     )
     # A total row must not make text of the column that holds its label.
-    labelled = not size and len(start) > 1 and layout.has_total_label(start[-1][1])
+    labelled = not size and len(start) > 1 and totals.has_label(start[-1][1])
     cells = [record[1] for record in (start[:-1] if labelled else start)]
     by_column = [list(map(itemgetter(index), cells)) for index in range(table.width)]
     hints = Hints(options.decimal, options.dayfirst, source.dialect.separator == ";")
     source.columns = infer(table.names, by_column, hints, source.notes)
-    _note_subtotals(source, by_column)
+    totals.note_subtotals(source, start, by_column)
 
     def earlier() -> Iterable[list[str]]:
         again = layout.Layout(records(), Notes(""), options.header).body() if size else start
@@ -132,8 +132,10 @@ def _read_grid(source: Source, options: Options) -> Reading:
         last: deque[Record] = deque()
         yield from _rows(source, layout.without_last(chain(start, body), last))
         source.below = table.below
-        if last and (options.totals or len(start) < 2 or not _is_total(source, last[0], earlier)):
+        if last and (options.totals or len(start) < 2 or not totals.is_total(source, last[0], earlier)):
             yield from _rows(source, last)
+        if not size:
+            totals.note_unlabelled(source, start[:-1] if source.total else start)
 
     estimate = height or len(start) * os.path.getsize(source.path) // (size or 1)
     return Reading(source, rows(), len(start) if size else None, estimate)
@@ -152,29 +154,6 @@ def _rows(source: Source, records: Iterable[Record]) -> Iterator[Row]:
                     name += "_"
                 row[name] = cell or None
         yield row
-
-
-def _note_subtotals(source: Source, by_column: list[list[str]]) -> None:
-    for column, cells in zip(source.columns[:4], by_column, strict=False):
-        label = next(filter(layout.is_total_label, dict.fromkeys(cells)), None)
-        if label and any(other.kind == "number" for other in source.columns):
-            column.note("subtotal", f"has {show(label)} rows, which are kept; summing may count twice.")
-
-
-def _is_total(source: Source, record: Record, earlier: Callable[[], Iterable[list[str]]]) -> bool:
-    """Only a row that both says it is a total and adds up is left out."""
-    line, cells = record
-    labelled = layout.has_total_label(cells)
-    words = [cell for column, cell in zip(source.columns, cells, strict=False) if column.kind != "number"]
-    suspect = not cells[0].strip() or not "".join(words or "-").strip() or "total" in "".join(words).lower()
-    adds_up = (labelled or suspect) and layout.adds_up(cells, earlier(), source.columns)
-    if labelled and adds_up:
-        source.total = cells
-        source.notes.add("total", f"The total row (line {line:,}) is left out. Pass totals=True to keep it.")
-    elif labelled or adds_up:
-        cause = "does not add up" if labelled else "has no such label"
-        source.notes.add("total", f"The last row (line {line:,}) may be a total, but {cause}, so it is kept.")
-    return labelled and adds_up
 
 
 def json_items(source: Source, options: Options) -> tuple[Iterator[tuple[int, Any]], bool]:

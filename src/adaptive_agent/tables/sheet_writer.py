@@ -23,7 +23,7 @@ _FORBIDDEN = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 
 
 def write_sheet(
-    path: str, names: Sequence[Any], rows: Iterable[dict[Any, Any]], source: Source | None, notes: Notes
+    path: str, names: Sequence[Any], rows: Iterable[list[Any]], source: Source | None, notes: Notes
 ) -> None:
     try:
         import openpyxl  # type: ignore[import-untyped,unused-ignore]
@@ -36,9 +36,7 @@ def write_sheet(
     sheet = book.active
     sheet.title = (source and source.sheet) or "Sheet1"
     sheet.freeze_panes = "A2"
-    lines = chain(
-        [[plain_text(name) for name in names]], ([_cell(dict.get(r, n)) for n in names] for r in rows)
-    )
+    lines = chain([[plain_text(name) for name in names]], (list(map(_cell, row)) for row in rows))
     for number, values in enumerate(lines, 1):
         if number > _MAX_ROWS or len(values) > MAX_COLUMNS:
             raise TableError(

@@ -3,16 +3,18 @@
 import json
 import math
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from datetime import date, time
 from functools import cached_property
 from typing import Any
 
+from .delimited import with_quotes
 from .notes import Notes, TableError, show
 from .numerals import is_formula
 from .rows import Origin, Source, origin_of
 
 _BARE_NUMBER = re.compile(r"[-+]?[0-9]*[.,]?[0-9]*(?:[eE][-+]?[0-9]+)?")
+_STORED_VALUE = re.compile(r"-?[0-9]+(?:\.[0-9]+)?(?:e[-+][0-9]+)?|True|False")  # as a sheet's are spelled
 
 
 def plain_value(value: Any) -> Any:
@@ -70,25 +72,43 @@ class Speller:
         self._by_object: dict[int | None, dict[int, str]] = {}
 
     def header(self) -> list[str]:
-        spelled = dict(zip(self._source.names, self._source.header, strict=False)) if self._source else {}
+        spelled: dict[Any, str] = {}
+        if source := self._source:
+            spelled = dict(zip(source.names, with_quotes(source.header, source.dialect), strict=False))
         return [spelled[name] if name in spelled else self._new(name) for name in self._names]
 
     def cells(self, row: dict[Any, Any]) -> list[str]:
         """For delimited text."""
+        cells = []
+        for name, value, cell in self._spellings(row):
+            if cell and cell != value and "kept" not in self._notes.by_cause:
+                self._note_kept(cell, value)
+            cells.append(self._new(value, self._index.get(name)) if cell is None else cell)
+        return cells
+
+    def sheet_values(self, row: dict[Any, Any]) -> list[Any]:
+        """For a sheet, where text that was read as something else is text again."""
+        values = []
+        for _, value, cell in self._spellings(row):
+            if cell and cell != value and not _STORED_VALUE.fullmatch(cell):
+                self._note_kept(cell, value)
+                values.append(cell)
+            else:
+                values.append(value)
+        return values
+
+    def _spellings(self, row: dict[Any, Any]) -> Iterator[tuple[Any, Any, str | None]]:
+        """Each column's name and value, and the cell that the value was read from if it is unchanged."""
         origin = origin_of(row)
         if not (origin and origin.source is self._source):
             origin = self._twin(row)
-        cells = []
+        spelled = with_quotes(origin.cells, origin.source.dialect) if origin else ()
         for name in self._names:
             value, index = dict.get(row, name), self._index.get(name)
             if origin and index is not None and self._unchanged(value, origin, index):
-                cell: str | None = origin.cells[index]
+                yield name, value, spelled[index]
             else:
-                cell = None if value is None and origin else self._recall(value, index)
-            if cell and cell != value and "kept" not in self._notes.by_cause:
-                self._note_kept(cell, value)
-            cells.append(self._new(value, index) if cell is None else cell)
-        return cells
+                yield name, value, None if value is None and origin else self._recall(value, index)
 
     def record(self, row: dict[Any, Any]) -> dict[str, Any]:
         """For JSON, where only dates were respelled on reading."""

@@ -11,7 +11,7 @@ from itertools import chain, islice
 from typing import IO, Any
 
 from . import documents
-from .delimited import NO_SEPARATOR, Dialect
+from .delimited import NO_SEPARATOR, Dialect, Quoted, with_quotes
 from .files import StrPath, known_encoding, known_separator, make_folder, named_format, suffix
 from .notes import Notes, TableError, show
 from .rows import Source, no_column
@@ -54,7 +54,8 @@ def write_table(
     if ending == ".xlsx":
         from .sheet_writer import write_sheet
 
-        write_sheet(name, names, records, source, notes)
+        speller = Speller(source if source and source.format == "excel" and not plain else None, names, notes)
+        write_sheet(name, names, map(speller.sheet_values, records), source, notes)
         return name
     family = "json" if named_format(name) in ("json", "jsonl") else "md" if ending == ".md" else "csv"
     if columns and family == "json":
@@ -163,13 +164,13 @@ def _json(records: list[dict[str, Any]], replaced: Source | None, dialect: Diale
 
 def _grid(
     names: list[Any], rows: Iterator[Record], speller: Speller, replaced: Source | None, notes: Notes
-) -> Iterator[list[str]]:
+) -> Iterator[Sequence[str]]:
     """A file that is rewritten in place also keeps what stood around its table."""
     if not replaced:
         yield speller.header()
         yield from map(speller.cells, rows)
         return
-    yield from replaced.above
+    yield from (with_quotes(cells, replaced.dialect) for cells in replaced.above)
     if not replaced.headless:
         yield speller.header()
     written = []
@@ -179,11 +180,11 @@ def _grid(
             written.append(cells)
     if total := replaced.total:
         if written and names == replaced.names and _same_sums(written, replaced):
-            yield total
+            yield with_quotes(total, replaced.dialect)
         else:
             notes.add("total", "The total row no longer fits the rows, and is not written.")
     if replaced.below:
-        yield from ([], *replaced.below)
+        yield from (with_quotes(cells, replaced.dialect) for cells in ([], *replaced.below))
 
 
 def _same_sums(written: list[list[str]], source: Source) -> bool:
@@ -201,16 +202,27 @@ class _Echo:
         return line
 
 
-def _delimited(grid: Iterator[list[str]], dialect: Dialect) -> Iterator[str]:
+def _delimited(grid: Iterator[Sequence[str]], dialect: Dialect) -> Iterator[str]:
     if dialect.sep_line:
         yield f"sep={dialect.separator}{dialect.newline}"
     # csv quotes only the line ends that it is told of, so it is told of both.
     usual = csv.writer(_Echo(), delimiter=dialect.separator, lineterminator="\r\n")
     quoted = csv.writer(_Echo(), delimiter=dialect.separator, lineterminator="\r\n", quoting=csv.QUOTE_ALL)
+
+    def alone(cell: str) -> str:
+        text: str = quoted.writerow([cell]) if type(cell) is Quoted else cell and usual.writerow([cell])
+        return text[:-2]
+
     for cells in grid:
         # Alone on a line, a cell's own semicolons would be taken for separators.
         lone = len(cells) == 1 and re.search(r"[,;|\t]", cells[0])
-        yield (quoted if dialect.quote_all or lone else usual).writerow(cells)[:-2] + dialect.newline
+        if dialect.quote_all or lone:
+            line = quoted.writerow(cells)[:-2]
+        elif Quoted in map(type, cells):
+            line = dialect.separator.join(map(alone, cells))
+        else:
+            line = usual.writerow(cells)[:-2]
+        yield line + dialect.newline
 
 
 def _save(path: str, text: Iterator[str], dialect: Dialect, notes: Notes, *, fixed: bool) -> None:
