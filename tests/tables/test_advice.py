@@ -19,7 +19,13 @@ TABLE = "name,Unit Price,kind,on\nAnn,1.5,a,31/01/2026\nBo,,b,01/02/2026\nCy,3,a
         (lambda rows: rows[0]["zzz"], KeyError, "The columns are 'name', 'Unit Price'"),
         (lambda rows: rows[0][0], KeyError, "use a column name"),
         (lambda rows: rows[0].kind, AttributeError, r"row\['kind'\]"),
-        (lambda rows: rows["kind"], TypeError, r"list of dicts.*row\['kind'\] for row in rows"),
+        (lambda rows: rows[["kind"]], TypeError, "list of dicts"),
+        (lambda rows: rows["kinds"], KeyError, "Nearest: 'kind'"),
+        (lambda rows: rows["kind"] == "a", TypeError, "row by row"),
+        (lambda rows: rows["Unit Price"] * 2, TypeError, "row by row"),
+        (lambda rows: rows["Unit Price"] + rows["Unit Price"], TypeError, "row by row"),
+        (lambda rows: rows["Unit Price"].mean(), AttributeError, "statistics.mean"),
+        (lambda rows: rows.__setitem__("new", 1), TypeError, "one value for each"),
         (lambda rows: rows.groupby("kind"), AttributeError, "not a DataFrame"),
         (set, TypeError, r"tuple\(row.values\(\)\)"),
         (lambda _: read_table("t.csv", dtype=str), TypeError, "not pandas"),
@@ -148,3 +154,10 @@ def test_reading_a_csv_loads_nothing_heavy_and_nothing_else_of_ours(save):
     loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout
     heavy = ("charset_normalizer", "python_calamine", "openpyxl", "msgspec", "asyncio", "adaptive_agent.")
     assert [name for name in loaded.split() if name.startswith(heavy) and ".tables" not in name] == []
+
+
+def test_a_column_can_be_read_and_set_by_name(tmp_path):
+    (tmp_path / "a.csv").write_text("n\n1\n2\n")
+    rows = read_table(tmp_path / "a.csv")
+    rows["twice"] = [n * 2 for n in rows["n"]]
+    assert rows == [{"n": 1, "twice": 2}, {"n": 2, "twice": 4}]

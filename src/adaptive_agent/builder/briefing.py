@@ -46,7 +46,7 @@ def loading_hint(paths: Sequence[str]) -> str:
     if not tables:
         return ""
     loading = f"rows = read_table({tables[0]})" if len(tables) == 1 else "read_table(path)"
-    return f"(Code has no pandas. Load the data with {loading} and use plain Python.)"
+    return f"(Code has no pandas. Use {loading} and plain Python.)"
 
 
 async def describe_files(work: Work, text: str) -> str:

@@ -113,14 +113,55 @@ def _not_a_frame(attempt: str, column: object) -> str:
     )
 
 
+class Cells(tuple[Any, ...]):
+    """One column. An operator meant cell by cell would join, repeat or compare it whole, so is refused."""
+
+    __slots__ = ()
+
+    def _refuse(self, other: object) -> NoReturn:
+        raise TypeError(
+            "a whole column cannot be used with an operator. Go row by row, as in "
+            "[row[a] - row[b] for row in rows] or [row for row in rows if row[a] > 0]"
+        )
+
+    __add__ = __radd__ = __sub__ = __rsub__ = __mul__ = __rmul__ = __truediv__ = __pow__ = _refuse
+    __lt__ = __le__ = __gt__ = __ge__ = _refuse
+
+    def __eq__(self, other: object) -> bool:
+        return tuple(self) == tuple(other) if isinstance(other, list | tuple) else self._refuse(other)
+
+    def __ne__(self, other: object) -> bool:
+        return not self == other
+
+    def __getattr__(self, name: str) -> NoReturn:
+        raise AttributeError(
+            f"a column is a plain sequence with no .{name}. Use functions such as sum(column), max(column), "
+            "statistics.mean(column) and statistics.stdev(column)"
+        )
+
+
 class Rows(list[Row]):
+    """Models reach for `rows["name"]`, which can only mean that column, so it works."""
+
     __slots__ = ()
 
     def __getitem__(self, index: Any) -> Any:
         if hasattr(index, "__index__") or isinstance(index, slice):
             return super().__getitem__(index)
-        known = isinstance(index, str) and self and index in self[0]
-        raise TypeError(_not_a_frame(f"rows[{show(index)}]", index if known else self._example()))
+        if isinstance(index, str):
+            return Cells(row[index] for row in self)
+        raise TypeError(_not_a_frame(f"rows[{show(index)}]", self._example()))
+
+    def __setitem__(self, index: Any, value: Any) -> None:
+        if not isinstance(index, str):
+            super().__setitem__(index, value)
+        elif isinstance(value, list | tuple) and len(value) == len(self):
+            for row, cell in zip(self, value, strict=True):
+                row[index] = cell
+        else:
+            raise TypeError(
+                f"rows[{show(index)}] takes a list with one value for each of the {len(self)} rows"
+            )
 
     def __getattr__(self, name: str) -> NoReturn:
         raise AttributeError(_not_a_frame(f".{name}", self._example()))
