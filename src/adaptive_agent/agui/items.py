@@ -25,7 +25,7 @@ class Item:
 
     @property
     def id(self) -> str:
-        return self._id_of(self.progress.part)
+        return self._id_of(self.progress.part) if self.progress.part else self._first_id
 
     def _id_of(self, part: int) -> str:
         return f"{part}:{self._first_id}" if part else self._first_id

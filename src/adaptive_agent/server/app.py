@@ -25,6 +25,7 @@ from .errors import HANDLERS, json_response
 from .history import History
 from .options import Config, ServerOptions
 from .runs import LocalRuns, Runs
+from .sse import BODY_SEND
 from .stored_runs import StoredRuns
 
 Endpoint = Callable[[Request, Caller], Awaitable[Response]]
@@ -65,6 +66,7 @@ class App:
         if scope["type"] == "http" and (fault := origin_fault(self._config, Headers(scope=scope))):
             await fault.response()(scope, receive, send)
         else:
+            scope[BODY_SEND] = send
             await self._inner(scope, receive, send)
 
     async def __aenter__(self) -> App:

@@ -20,6 +20,8 @@ from .options import Config
 Write = Callable[[bytes], Awaitable[None]]
 Produce = Callable[[Write], Awaitable[None]]
 
+# The app's own `send`, in the scope. The wrappers between there and here care only for a response's start.
+BODY_SEND = "adaptive_agent.send"
 _HEADERS = {
     "Cache-Control": "no-cache, no-transform",
     "X-Accel-Buffering": "no",
@@ -43,12 +45,13 @@ class EventStream(Response):
         self.status_code, self.background = 200, None
         self.init_headers({**_HEADERS, **(headers or {})})
         self._produce, self._abandon, self._config = produce, abandon, config
-        self._lock = asyncio.Lock()
+        self._pinging = asyncio.Lock()
+        self._writing = False
         self._last_write = monotonic()  # when it began
         self._produced = False
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        self._send = send
+        self._send, self._send_body = send, scope.get(BODY_SEND, send)
         tasks = [asyncio.create_task(self._pump()), asyncio.create_task(_disconnect(receive))]
         if self._config.keep_alive:
             tasks.append(asyncio.create_task(self._keep_alive(self._config.keep_alive)))
@@ -65,7 +68,7 @@ class EventStream(Response):
             if done:
                 return next(task for task in tasks if task in done).result()
             assert limit is not None
-            left = self._last_write + limit - monotonic() if self._lock.locked() else limit
+            left = self._last_write + limit - monotonic() if self._writing else limit
         return None
 
     async def _leave(self, tasks: list[asyncio.Task[None]]) -> None:
@@ -81,15 +84,19 @@ class EventStream(Response):
         await self._write(b"", more=False)
 
     async def _write(self, data: bytes, more: bool = True) -> None:
-        async with self._lock:
-            self._last_write = monotonic()
-            await self._send({"type": "http.response.body", "body": data, "more_body": more})
+        if self._writing:  # a keep-alive, which is rare enough to spare every other write the lock
+            async with self._pinging:
+                pass
+        self._writing, self._last_write = True, monotonic()
+        await self._send_body({"type": "http.response.body", "body": data, "more_body": more})
+        self._writing = False
 
     async def _keep_alive(self, interval: float) -> None:
         while True:
             await asyncio.sleep(max(self._last_write + interval - monotonic(), interval / 10))
-            if monotonic() - self._last_write >= interval and not (self._lock.locked() or self._produced):
-                await self._write(b": keep-alive\n\n")
+            if monotonic() - self._last_write >= interval and not (self._writing or self._produced):
+                async with self._pinging:
+                    await self._write(b": keep-alive\n\n")
 
 
 async def _disconnect(receive: Receive) -> None:
