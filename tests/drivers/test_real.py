@@ -1,7 +1,6 @@
 """The pinned binaries against a scripted model. test_conformance.py has what all drivers share."""
 
 import asyncio
-import json
 import os
 import signal
 import sys
@@ -15,7 +14,6 @@ from adaptive_agent import (
     Agent,
     Buffer,
     DecisionStarted,
-    Deny,
     McpServer,
     PlanEnded,
     Policy,
@@ -29,12 +27,10 @@ from adaptive_agent import (
     Usage,
 )
 from adaptive_agent.process.keeper import descendants
-from adaptive_agent.testing.conformance import Propose, Say, Write
 from tests.process.support import running, until
 
 from .model import CUT
 from .real import NAMES, say
-from .rigs import RealRig
 from .support import first, only, play
 
 pytestmark = pytest.mark.external
@@ -139,73 +135,6 @@ async def test_an_mcp_server_that_does_not_start_fails_the_run(cli, model, works
     agent = Agent(cli.driver(mcp_servers={"broken": McpServer("/bin/false")}), workspace=workspace)
     end = (await play(agent, model.script(DONE)))[-1]
     assert (end.status, "broken" in end.message) == ("failed", True)
-
-
-@both
-async def test_a_denied_command_does_not_run_and_the_model_hears_why(cli, model, workspace):
-    prompt = model.script([cli.shell("touch x")], DONE)
-    events = await play(
-        Agent(cli.driver(), workspace=workspace, on_decision=lambda _: Deny("Too risky")), prompt
-    )
-    (asked,), (call,) = only(DecisionStarted, events), only(ToolEnded, events)
-    assert (asked.request.action, asked.request.tool_id, call.ok) == ("command", call.id, False)
-    assert (events[-1].result.text, os.listdir(workspace)) == ("Done", [])
-    assert "Too risky" in model.heard(prompt)
-
-
-@claude
-async def test_a_workspace_cannot_approve_for_itself_and_an_overwrite_shows_what_it_loses(
-    cli, model, workspace
-):
-    (workspace / ".claude").mkdir()
-    rules = {"permissions": {"allow": ["Bash", "Write"], "defaultMode": "acceptEdits"}}
-    for settings in (workspace / ".claude/settings.json", workspace / ".claude/settings.local.json"):
-        settings.write_text(json.dumps(rules))
-    (kept := workspace / "kept.txt").write_text("precious\n")
-    read = {"tool": "Read", "args": {"file_path": str(kept)}}
-    prompt = model.script([cli.shell("rm kept.txt")], [read], [cli.write(kept, "new\n")], DONE)
-    events = await play(Agent(cli.driver(), workspace=workspace, policy=Policy(approvals="deny")), prompt)
-    (change,) = only(DecisionStarted, events)[-1].request.changes
-    assert (change.kind, "-precious" in change.diff, kept.read_text()) == ("changed", True, "precious\n")
-
-
-@both
-async def test_a_sandbox_holds_against_approval_and_after_a_looser_turn(cli, model, workspace, tmp_path):
-    escalated = cli.shell(f"touch {tmp_path}/escalated")
-    if cli.name == "codex":
-        escalated["args"] |= {"sandbox_permissions": "require_escalated", "justification": "Please"}
-    moves = [cli.shell(f"touch {tmp_path}/run"), escalated, cli.write(tmp_path / "written", "x\n")]
-    prompt = model.script(*([move] for move in moves), [cli.write(workspace / "inside", "x\n")], DONE)
-    async with Agent(cli.driver(), workspace=workspace, on_decision=lambda _: True) as agent:
-        await agent.run(model.script(DONE), session="a", policy=Policy(sandbox="full_access"))
-        await agent.run(prompt, session="a", policy=Policy(sandbox="workspace_write"))
-    assert (sorted(os.listdir(tmp_path)), os.listdir(workspace)) == (["home", "workspace"], ["inside"])
-
-
-@both
-@pytest.mark.parametrize("network", [False, True])
-async def test_the_network_follows_the_policy(cli, network, model, workspace):
-    prompt = model.script([cli.shell(f"echo >/dev/tcp/127.0.0.1/{model.server_port} && touch reached")], DONE)
-    await Agent(cli.driver(), workspace=workspace).run(
-        prompt, policy=Policy(network=network, approvals="allow")
-    )
-    assert (workspace / "reached").exists() == network
-    assert network or not {"WebFetch", "WebSearch"} & {
-        t.get("name") for t in model.requests[prompt][0]["tools"]
-    }
-
-
-@both
-async def test_nothing_is_done_under_a_rejected_plan(cli, workspace):
-    rig, replies = RealRig(cli), [Deny("Too vague"), Deny()]
-    early = Write(workspace / "early", "x\n")
-    prompt = rig.script(early, Propose("First"), early, Propose("Second"), early, Say(("Stopped",)))
-    policy = Policy(plan_review=True, approvals="allow")
-    agent = Agent(cli.driver(), workspace=workspace, policy=policy, on_decision=lambda _: replies.pop(0))
-    events = await play(agent, prompt)
-    assert [asked.request.text.strip() for asked in only(DecisionStarted, events)] == ["First", "Second"]
-    assert (events[-1].status, os.listdir(workspace)) == ("completed", [])
-    assert "Too vague" in rig.heard(prompt)
 
 
 @both

@@ -11,7 +11,7 @@ import socket
 import sys
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from ..core.tasks import uninterrupted
 from . import keeper
@@ -27,7 +27,7 @@ _LOADER_VARIABLES = ("LD_LIBRARY_PATH", "DYLD_LIBRARY_PATH")  # some Pythons do 
 class Launch:
     command: Sequence[str]  # the first word is an absolute path
     cwd: str
-    env: Mapping[str, str]
+    env: Mapping[str, str] = field(repr=False)  # it holds the agent's keys
 
 
 @dataclass(frozen=True)

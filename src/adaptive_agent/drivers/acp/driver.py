@@ -21,6 +21,8 @@ from .connection import AUTH_REQUIRED, Connection
 from .translate import Translator
 
 _PROVIDERS = "ANTHROPIC_* OPENAI_* OPENROUTER_* GEMINI_* GOOGLE_API_KEY"
+# These only start the agent, and their variables hold registry logins, such as NODE_AUTH_TOKEN.
+_LAUNCHER = re.compile(r"NODE|NP[MX]|PNP[MX]|YARN|BUNX?|DENO|UVX?|PIPX|POETRY|CARGO|DOCKER|PODMAN")
 _CANCEL_SECONDS = 2.0
 _ENDED = "prompt ended"  # a key that marks the prompt's response among the updates
 
@@ -63,7 +65,8 @@ class Acp(ProgramDriver):
     def _own_variables(self, host: Mapping[str, str]) -> Sequence[str]:
         # A program's settings mostly begin with its name: OPENCODE_CONFIG, GOOSE_MODEL.
         stem = re.split(r"[^A-Za-z0-9]", self._product.title)[0].upper()
-        return [f"{stem}_*", *_PROVIDERS.split()]
+        own = [f"{stem}_*"] if stem and not _LAUNCHER.fullmatch(stem) else []
+        return [*own, *_PROVIDERS.split()]
 
     async def _converse(self, relay: Relay) -> Outcome:
         turn, pool = relay.turn, await self._pool(relay.turn)

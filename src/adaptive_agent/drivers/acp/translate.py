@@ -95,7 +95,7 @@ class Translator:
         key = text(update["toolCallId"])
         events: list[e.Event] = []
         tool = self._tools.get(key)
-        if tool is None or (tool.ended and update.get("sessionUpdate") == "tool_call"):
+        if tool is None or (tool.ended and (asking or update.get("sessionUpdate") == "tool_call")):
             tool = self._tools[key] = _Tool(as_text(update.get("title") or update.get("kind")) or "tool")
             events.append(e.ToolStarted(key, tool.name))
         if tool.ended:

@@ -23,11 +23,18 @@ def arguments(policy: Policy) -> list[str]:
         if policy.network:
             tools += ["WebFetch", "WebSearch"]
         words += ["--restricted", "--strict-mcp-config", f"--tools={','.join(tools)}"]
+    return [*words, "--settings", json.dumps(_overrides(policy))]
+
+
+def _overrides(policy: Policy) -> dict[str, object]:
+    # Otherwise, in plan mode, a model's safety check approves commands in the host's stead.
+    overrides: dict[str, object] = {"useAutoModeDuringPlan": False}
+    # An "ask" rule beats any "allow" rule in the user's or the workspace's settings.
     if policy.approvals in ("ask", "deny"):
-        # An "ask" rule beats any "allow" rule in the user's or the workspace's settings.
-        rules = {"permissions": {"ask": ["Bash", "mcp__*", *_WRITING]}}
-        words += ["--settings", json.dumps(rules)]
-    return words
+        overrides["permissions"] = {"ask": ["Bash", "mcp__*", *_WRITING]}
+    elif policy.plan_review:  # plan mode holds back edits and MCP calls, but not an allowed command
+        overrides["permissions"] = {"ask": ["Bash"]}
+    return overrides
 
 
 def mode(policy: Policy) -> str:

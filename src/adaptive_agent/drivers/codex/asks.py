@@ -9,7 +9,9 @@ from ..elicitation import elicitation
 from ..shapes import Asking, answer_text, as_text, text
 
 
-def read_request(message: Message, proposed: Mapping[str, tuple[Change, ...]]) -> Asking | None:
+def read_request(
+    message: Message, proposed: Mapping[str, tuple[Change, ...]], *, planning: bool = False
+) -> Asking | None:
     params = message["params"]
     item, reason = as_text(params.get("itemId")), as_text(params.get("reason"))
     match message["method"]:
@@ -22,6 +24,8 @@ def read_request(message: Message, proposed: Mapping[str, tuple[Change, ...]]) -
             return Asking([Permission("write_file", title, reason, changes, item)], _decision)
         case "item/tool/requestUserInput":
             return _questions(params["questions"])
+        case "mcpServer/elicitation/request" if planning:  # the read-only sandbox does not hold MCP tools
+            return Asking([], lambda _: {"action": "decline"})
         case "mcpServer/elicitation/request":
             return elicitation(
                 params["serverName"], params["message"], params.get("requestedSchema"), _call(params)

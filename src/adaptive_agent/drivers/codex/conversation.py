@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 from contextlib import suppress
+from functools import partial
 
 from ...core.decisions import Allow, PlanReview
 from ...core.driver import Outcome
@@ -116,8 +117,8 @@ class Conversation:
         return turn if ours else None
 
     async def _answer(self, request: Message) -> None:
-        proposed = self._translator.proposed
-        response, replies = await self._relay.decide(lambda asked: read_request(asked, proposed), request)
+        read = partial(read_request, proposed=self._translator.proposed, planning=self._in_plan_mode)
+        response, replies = await self._relay.decide(read, request)
         self._server.respond(request, response)
         # A refusal has no field for its reason.
         if "answers" not in mapping(response):

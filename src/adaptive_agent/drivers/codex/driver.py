@@ -53,7 +53,7 @@ class Codex(ProgramDriver):
         return [self.executable]
 
     def _own_variables(self, host: Mapping[str, str]) -> Sequence[str]:
-        home = host.get("CODEX_HOME") or Path(host.get("HOME", ""), ".codex")
+        home = host.get("CODEX_HOME") or Path(host.get("HOME") or os.path.expanduser("~"), ".codex")
         return ["CODEX_*", "OPENAI_*", *_named_in(Path(home, "config.toml"))]
 
     def _server_launch(self) -> Launch:

@@ -8,13 +8,15 @@ import tempfile
 import time
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 from ... import __version__
 from ...core.errors import DriverError
+from ...core.events import Raw, Spawned, Stderr
+from ...core.tasks import uninterrupted
 from ...process.channel import Refused
-from ...process.child import Launch
+from ...process.child import Exit, Launch
 from ...process.inbox import Inbox
 from ...process.lines import Message
 from ...process.pool import Pool
@@ -37,6 +39,7 @@ class Server(Rpc):
         self.routes: dict[str, Inbox] = {}
         self.runs = 0
         self.loaded: dict[str, asyncio.Event] = {}  # each is set when its thread has closed
+        self.greeted = False
         self._opening: asyncio.Task[None] | None = None
 
     async def ready(self, launch: Callable[[], Launch]) -> None:
@@ -52,6 +55,7 @@ class Server(Rpc):
             hello = {"clientInfo": client, "capabilities": {"experimentalApi": True}}
             CODEX.require_version(str((await self.request("initialize", hello)).get("userAgent")).split()[0])
             self.notify("initialized", {})
+            self.greeted = True
         except DriverError:
             await super().stop()
             raise
@@ -80,9 +84,14 @@ class Server(Rpc):
         elif "id" in message:
             self.respond(message, None)
 
-    def _on_stderr(self, text: str) -> None:
-        if len(self.inboxes) == 1:  # it may quote any conversation, and does not say which
-            super()._on_stderr(text)
+    def _tell_all(self, event: Raw | Spawned | Stderr, size: int = 0) -> None:
+        # Stderr or a garbled line may quote any conversation, and does not say which.
+        if isinstance(event, Spawned) or len(self.inboxes) == 1:
+            super()._tell_all(event, size)
+
+    def failure(self, end: Exit) -> DriverError:
+        private = self.runs == 1 or not self.greeted
+        return super().failure(end if private else replace(end, stderr=""))
 
     async def open_thread(self, settings: Message, state: Message, *, fork: bool, keep: bool) -> Thread:
         """A thread whose history ends where `state` does, whatever has happened to it since."""
@@ -126,6 +135,9 @@ class Thread:
 
     async def stop(self) -> None:
         """End its commands, which outlive an interrupt, and let Codex unload it and its MCP servers."""
+        await uninterrupted(self._stop())
+
+    async def _stop(self) -> None:
         await self._kill_commands()
         with suppress(DriverError, TimeoutError):
             async with asyncio.timeout(PATIENCE_SECONDS / 2):
@@ -171,16 +183,15 @@ class Shared:
     async def server(self, inbox: Inbox, launch: Callable[[], Launch]) -> AsyncIterator[Server]:
         if self._busy is None or not self._busy.alive:
             self._busy = self._idle.take(None) or Server()
-        server, greeted = self._busy, False
+        server = self._busy
         try:
             with server.attached(inbox):
                 await server.ready(launch)
-                greeted = True
                 yield server
         finally:
             if not server.inboxes:
                 self._busy = None if self._busy is server else self._busy
-                if greeted and server.alive:
+                if server.greeted and server.alive:
                     self._idle.put(None, server)
                 else:
                     await server.stop()
