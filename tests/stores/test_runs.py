@@ -10,6 +10,7 @@ import pytest
 
 import adaptive_agent as a
 from adaptive_agent.server import Caller
+from adaptive_agent.stores import events as logs
 from adaptive_agent.stores import journal, scribe
 from adaptive_agent.testing import assert_legal
 from tests.agui.judge import Thread
@@ -149,6 +150,13 @@ async def test_an_event_that_cannot_be_stored_is_a_gap(place):
     assert events[1:4] == [a.Dropped(1, seq=2), a.Dropped(1, seq=3), a.Notice("fine", seq=4)]
 
 
+async def test_a_decision_that_cannot_be_read_back_spoils_no_lookup(place):
+    async with server(place, a.Question("Which?", (1, 2))) as owner, server(place) as other:
+        async with owner.chatting(DETACHED) as stream:
+            await stream.until("TOOL_CALL_END")
+        assert (await other.delete(f"/v1/runs/{stream.run_id}")).status_code == 200
+
+
 @pytest.mark.parametrize("keep", [{"keep_runs": 2}, {"keep_seconds": 0.01}], ids=str)
 async def test_old_logs_expire_but_no_live_run_and_no_session(place, keep):
     async with server(place) as early:
@@ -185,9 +193,21 @@ async def test_a_killed_owners_run_ends_and_its_session_goes_on(place):
         assert refusal(await other.post(decide, json={"approved": True})) == (409, "not_open")
         rest = await other.replay(stream.run_id, stream.frames[-1].id)
         assert (Thread().read(stream.frames + rest).text, rest[-1]["code"]) == ("Hello", "server_lost")
-        assert legal(await other.replay(stream.run_id, **RAW))[-1].reason == "server_lost"
+        raw = await other.replay(stream.run_id, **RAW)
+        assert "dropped" not in {frame.get("name", frame["type"]) for frame in [*rest, *raw]}
+        assert [frame["seq"] for frame in raw if frame["type"] == "notice"] == [10**9]
+        assert legal(dict(frame, seq=seq) for seq, frame in enumerate(raw, 1))[-1].reason == "server_lost"
         assert (await other.get("/v1/sessions/k")).json()["decisions"] == []
         assert Thread().read(await other.chat(DETACHED)).text == "turn 2"
+
+
+def test_a_lost_runs_text_is_not_spliced_across_a_gap():
+    log = [a.TextStarted("t"), a.TextDelta("t", "It is "), a.Dropped(1), a.TextDelta("t", "safe.")]
+    log += [a.TextStarted("u"), a.TextDelta("u", "Whole.")]
+    assert [one.text for one in logs.ending(log, None) if isinstance(one, a.TextEnded)] == [
+        "It is ",
+        "Whole.",
+    ]
 
 
 async def test_a_run_that_saved_its_turn_before_its_owner_died_is_completed(place):

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 import msgspec
 from msgspec import structs
@@ -13,9 +13,10 @@ from ..core.lifecycle import Lifecycle
 from ..core.result import Result
 from .codec import dump, load
 
-# A dead owner's readers may have seen more than it stored. So its log has a gap up to here, then ends.
+# A dead owner's readers may have seen more than it stored, so its log's ending is numbered from here.
 ENDING_SEQ = 10**9
-_LOST = "The server that was running this stopped. The session goes on from its last finished turn."
+_LOST = "The process that was running this stopped. The session goes on from its last finished turn."
+_CUT_SHORT = "This run's process stopped, so its last events may be missing."
 
 
 def encoded(events: list[e.Event]) -> str:
@@ -71,21 +72,29 @@ def ending(events: Iterable[e.Event], saved: Result | None) -> list[e.Event]:
     """What makes a dead owner's log whole. `saved` is the result, if it got as far as saving the turn."""
     lifecycle = Lifecycle(stream=True)
     waiting: dict[str, e.DecisionStarted] = {}
-    last_seq = 0
-    for event in events:
-        last_seq = event.seq
+    for event in _unspliced(events):
         lifecycle.repair(event)
         if isinstance(event, e.DecisionStarted):
             waiting[event.id] = event
         elif isinstance(event, e.DecisionEnded):
             waiting.pop(event.id, None)
-    out: list[e.Event] = [
-        e.DecisionEnded(one.id, one.request, Deny(), "withdrawn") for one in waiting.values()
-    ]
+    out: list[e.Event] = [e.Notice(_CUT_SHORT, "warning")]  # not a Dropped, as nobody knows the count
+    out += [e.DecisionEnded(one.id, one.request, Deny(), "withdrawn") for one in waiting.values()]
     out += lifecycle.close()
     if saved is None:
         out.append(e.RunEnded("failed", Result(text=lifecycle.answer), "server_lost", _LOST))
     else:
         out.append(e.RunEnded("completed", saved))
-    gap = e.Dropped(ENDING_SEQ - last_seq)
-    return [structs.replace(event, seq=seq) for seq, event in enumerate([gap, *out], ENDING_SEQ)]
+    return [structs.replace(event, seq=seq) for seq, event in enumerate(out, ENDING_SEQ)]
+
+
+def _unspliced(events: Iterable[e.Event]) -> Iterator[e.Event]:
+    """Without the deltas that follow a gap in their item: joined, they would spell what was never said."""
+    unbroken: set[str] = set()
+    for event in events:
+        if isinstance(event, e.Dropped):
+            unbroken.clear()
+        elif isinstance(event, e.TextStarted | e.ReasoningStarted | e.ToolStarted):
+            unbroken.add(event.id)
+        if type(event) not in e.DROPPABLE or getattr(event, "id", None) in unbroken:
+            yield event

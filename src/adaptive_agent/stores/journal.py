@@ -84,7 +84,8 @@ def look_up(by: Lookup, value: str, db: Connection) -> StoredRun | None:
     ):
         done = ended_at is not None
         orphaned = not (done or db.is_alive(owner))
-        return StoredRun(run_id, ticket, done, orphaned, load(decisions, tuple[DecisionStarted, ...]))
+        waiting = tuple(one for one in events.decoded(decisions) if isinstance(one, DecisionStarted))
+        return StoredRun(run_id, ticket, done, orphaned, waiting)
     return None
 
 

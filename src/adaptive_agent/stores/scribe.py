@@ -18,7 +18,6 @@ from ..core.events import DROPPABLE, Event
 from ..core.run import Run, tap
 from ..core.tasks import stop_task
 from . import events, journal
-from .codec import dump
 from .journal import Batch, Command
 from .store import SqlStore
 
@@ -61,7 +60,7 @@ class _Recording:
             run_id=self.run.id,
             last_seq=self.events[-1].seq,
             events=text,
-            decisions=dump(self.run.decisions) if self._milestone > self.written_seq else None,
+            decisions=events.encoded([*self.run.decisions]) if self._milestone > self.written_seq else None,
             ended=self.run.done,
             watched=self.watched,
         )
