@@ -143,11 +143,11 @@ def test_a_refused_key_is_quoted_nowhere(cli):
 
 @pytest.mark.parametrize("argv", [["run", "x"], ["chat"]])
 def test_with_no_model_the_ways_to_get_one_are_listed(cli, monkeypatch, argv):
-    monkeypatch.setattr(models.local, "is_installed", lambda: False)
+    monkeypatch.setattr("adaptive_agent.models.local.is_installed", lambda: False)
     with ScriptedServer([HttpFailure(404)] * 4) as no_ollama:
         on_loopback = partialmethod(models.Auto.__init__, ollama_url=no_ollama.base_url)
         monkeypatch.setattr(models.Auto, "__init__", on_loopback)
-        one_error(cli(*argv, AGENT_BASE_URL="", AGENT_MODEL=""), 2, "ollama pull", ".[local]")
+        one_error(cli(*argv, AGENT_BASE_URL="", AGENT_MODEL=""), 2, "ollama pull", "[local]", "pip install")
 
 
 def test_a_model_that_talks_nonsense_is_stopped(cli):

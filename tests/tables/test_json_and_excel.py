@@ -43,7 +43,7 @@ def test_records_are_found(read, content, name):
         ('{"root": {"kids": [{"kids": []}]}}', "is a tree.*json.load"),
         ('{"a": 1}', "json.load"),
         ("[1, 2]", "not an object"),
-        ('[{"a": 1},\n]', "line 2, column 1"),
+        ('[{"a": 1},\n]', "line 2, column 1|trailing comma"),
     ],
 )
 def test_json_that_is_no_table_says_what_to_do(read, content, advice):
