@@ -14,7 +14,7 @@ from ..core.decisions import Reply, Request
 from ..core.driver import Outcome, Turn
 from ..core.errors import DriverError
 from ..core.events import Event, Notice, Raw
-from ..core.tasks import stop_task
+from ..core.tasks import stop_task, uninterrupted
 from ..process.inbox import Inbox
 from ..process.lines import Message
 from .shapes import MALFORMED, Asking
@@ -40,14 +40,17 @@ class Relay:
                 await asyncio.wait([work], timeout=self._time_left(began, idle, total))
             outcome = work.result()
         finally:
-            await stop_task(work)
-            for task in list(self._all_tasks):
-                await stop_task(task)
-            self.inbox.close()
+            await uninterrupted(self._end(work))
         while not self.turn.guidance.empty():
             late = self.turn.guidance.get_nowait()
             await self.emit([Notice(f"The agent finished before it could be told: {late}", "warning")])
         return outcome
+
+    async def _end(self, work: asyncio.Task[Outcome]) -> None:
+        await stop_task(work)
+        for task in list(self._all_tasks):
+            await stop_task(task)
+        self.inbox.close()
 
     def _time_left(self, began: float, idle: float | None, total: float | None) -> float | None:
         now, left = time.monotonic(), []

@@ -30,8 +30,6 @@ class Refused(DriverError):
 class Channel:
     """An inbox gets messages as dicts, and Spawned, Stderr and Raw as ready events."""
 
-    grace = 0.0  # seconds that it gets to leave by itself once its input is closed
-
     def __init__(self, name: str) -> None:
         self.name = name
         self.inboxes: list[Inbox] = []
@@ -55,7 +53,7 @@ class Channel:
 
     async def stop(self) -> None:
         self._stopping = True
-        await self.child.stop(self.grace)
+        await self.child.stop()
 
     @contextmanager
     def attached(self, inbox: Inbox) -> Iterator[None]:

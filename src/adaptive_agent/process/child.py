@@ -91,15 +91,13 @@ class Child(asyncio.SubprocessProtocol):
         if (stdin := self._stdin()) is not None:
             stdin.close()
 
-    async def stop(self, grace: float = 0.0) -> None:
-        """Close its input, give it `grace` seconds, then SIGTERM and SIGKILL the tree. Safe to repeat."""
-        await uninterrupted(self._stop(grace))
+    async def stop(self) -> None:
+        """Close its input, then SIGTERM and SIGKILL the tree. Safe to repeat."""
+        await uninterrupted(self._stop())
 
-    async def _stop(self, grace: float) -> None:
+    async def _stop(self) -> None:
         if self._transport is not None:
             self.close_input()
-            if grace:
-                await asyncio.wait([self.exited], timeout=grace)
             self._hang_up()
             await asyncio.wait([self.exited], timeout=_SWEEP_SECONDS)
             if not self.exited.done():
