@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import json
-from dataclasses import dataclass, field
 from typing import Any, Literal
+
+from msgspec import Struct
 
 from ..sandbox import Execution
 from ..skills.spec import ToolSpec
@@ -14,15 +15,14 @@ from ..workspace import Stage
 Origin = Literal["builtin", "script", "generated", "skill", "host"]
 
 
-@dataclass(kw_only=True, eq=False)
-class Call:
+class Call(Struct, kw_only=True, eq=False):
     name: str
     input: dict[str, Any]
     origin: Origin
     value: Any = None
     printed: str = ""
     error: str | None = None
-    remarks: list[str] = field(default_factory=list)  # for the model, beside the result
+    remarks: list[str] = []  # for the model, beside the result
     code: str = ""
     spec: ToolSpec | None = None
     execution: Execution | None = None
@@ -51,12 +51,11 @@ class Call:
         return "\n".join(filter(None, [self.printed.strip(), returned]))
 
 
-@dataclass
-class Evidence:
-    calls: list[Call] = field(default_factory=list)
-    given: list[str] = field(default_factory=list)  # the request, the user's replies and the host's context
-    profiles: dict[str, str] = field(default_factory=dict)  # of the files shown beside the request
-    made: dict[str, int] = field(default_factory=dict)  # tools created or changed, and after how many calls
+class Evidence(Struct):
+    calls: list[Call] = []
+    given: list[str] = []  # the request, the user's replies and the host's context
+    profiles: dict[str, str] = {}  # of the files shown beside the request
+    made: dict[str, int] = {}  # tools created or changed, and after how many calls
 
     @property
     def current(self) -> list[Call]:

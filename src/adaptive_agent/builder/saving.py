@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import asyncio
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from ..core.decisions import Allow, Permission
 from ..skills import Library, SkillError, ToolSpec
@@ -12,8 +13,7 @@ from .evidence import Call
 from .work import Work
 
 
-@dataclass(frozen=True)
-class Offer:
+class Offer(Struct, frozen=True):
     spec: ToolSpec
     notes: tuple[str, ...] = ()
     cases: tuple[Case, ...] = ()

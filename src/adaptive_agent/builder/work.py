@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from contextlib import ExitStack
-from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal
+
+from msgspec import Struct, field
 
 from ..core.decisions import Allow, Permission, Reply
 from ..core.driver import Trace, Turn
@@ -23,8 +24,7 @@ from .narrator import Narrator
 Verify = Literal["full", "checks"]
 
 
-@dataclass(frozen=True, kw_only=True)
-class Options:
+class Options(Struct, frozen=True, kw_only=True):
     model: Model
     skills_dir: Path | None
     docs_dir: Path | None
@@ -47,8 +47,7 @@ async def kept_sandbox(
     )
 
 
-@dataclass(kw_only=True)
-class Work:
+class Work(Struct, kw_only=True):
     turn: Turn
     options: Options
     connection: Connection

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass, fields
 from typing import Any, Literal
+
+from msgspec import Struct, structs
 
 from ..core.errors import AgentError
 
@@ -16,8 +17,7 @@ class SandboxUnavailable(AgentError):
     """Code cannot be confined on this system, so none was run."""
 
 
-@dataclass(frozen=True)
-class Limits:
+class Limits(Struct, frozen=True):
     """Caps on one call. A tool is always one process; `processes` caps its threads."""
 
     timeout: float = 20.0
@@ -27,14 +27,12 @@ class Limits:
     processes: int = 256
 
     def __post_init__(self) -> None:
-        for field in fields(self):
-            value = getattr(self, field.name)
+        for name, value in structs.asdict(self).items():
             if not 0 < value < 1 << 62:
-                raise ValueError(f"The limit {field.name} must be a finite number above zero, not {value!r}.")
+                raise ValueError(f"The limit {name} must be a finite number above zero, not {value!r}.")
 
 
-@dataclass(frozen=True)
-class Job:
+class Job(Struct, frozen=True):
     """With `entrypoint`, that function is called with `input`; without, the code runs as a script."""
 
     code: str
@@ -44,16 +42,14 @@ class Job:
     stdin: str = ""
 
 
-@dataclass(frozen=True)
-class Refusal:
+class Refusal(Struct, frozen=True):
     """Something that the tool tried and was denied. `message` suits both the model and the user."""
 
     reason: Reason
     message: str
 
 
-@dataclass(frozen=True)
-class Execution:
+class Execution(Struct, frozen=True):
     """One finished call. `written` and `removed` are what joined the stage, so a failed call has none."""
 
     ok: bool
@@ -71,8 +67,7 @@ class Execution:
     refusals: tuple[Refusal, ...] = ()
 
 
-@dataclass(frozen=True)
-class Tier:
+class Tier(Struct, frozen=True):
     """The confinement in force. `name` is namespaces, landlock, landlock-copy, seatbelt or off."""
 
     name: str

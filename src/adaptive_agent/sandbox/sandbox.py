@@ -8,9 +8,10 @@ import os
 import time
 from collections.abc import Iterable
 from contextlib import suppress
-from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
+
+from msgspec.structs import asdict, replace
 
 from ..workspace import Stage, Workspace, WorkspaceError
 from . import runtime, tiers
@@ -127,7 +128,7 @@ class Sandbox:
             sites=runtime.sites(),
             packages=runtime.importable(),
             network=self.network,
-            **vars(self.limits),
+            **asdict(self.limits),
         )
 
     async def _choose(self) -> Tier:
@@ -148,7 +149,7 @@ class Sandbox:
             trial = tiers.Trial(server.folder / f"trial-{tier.name}")
             copy = None if tier.name in wire.BROKERED_TIERS else trial.root
             plan = self._plan(tier, trial.root, trial.root, copy)
-            vars(plan).update(vars(Limits()), network=False, hidden=[])  # the verdict serves every sandbox
+            vars(plan).update(asdict(Limits()), network=False, hidden=[])  # the verdict serves every sandbox
             order = _order(trial.job, trial.root / "nothing-staged", ())
             async with self._launcher.call(server, plan, order, again=False) as report:
                 if report.failure:

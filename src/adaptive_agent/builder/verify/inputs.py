@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+
+from msgspec import Struct, field
 
 from ...core.changes import Change
 from ...workspace import Stage, WorkspaceError
@@ -15,10 +16,9 @@ _MAX_FILES = 10
 _MAX_NAMES = 100_000
 
 
-@dataclass
-class Tables:
+class Tables(Struct):
     counts: set[int] = field(default_factory=set)  # of rows, before and after the change
-    columns: list[Column] = field(default_factory=list)
+    columns: list[Column] = []
 
 
 def tables_at_hand(evidence: Evidence, stage: Stage, changes: Sequence[Change]) -> Tables:

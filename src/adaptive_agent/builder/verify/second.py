@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import asyncio
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from ...models.protocol import Message, Piece, Progress, Restart
 from ...sandbox import Job
@@ -24,8 +25,7 @@ _ATTEMPTS = 2
 _PROFILED_FILES = 5
 
 
-@dataclass(frozen=True)
-class Opinion:
+class Opinion(Struct, frozen=True):
     """`call` is the run of the second program, and `stage` holds what it wrote."""
 
     call: Call
