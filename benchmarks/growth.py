@@ -147,7 +147,7 @@ def file(home, thousands):
 
 
 def streams(home, count):
-    with serving(home, [answer(1)] * (count + 1)) as request, ThreadPoolExecutor(count + 1) as clients:
+    with serving(home, [answer(3)] * (count + 1)) as request, ThreadPoolExecutor(count + 1) as clients:
         bodies = [{"prompt": "Explain", "sessionKey": str(number)} for number in range(count + 1)]
         list(clients.map(partial(request, "/v1/chat"), bodies))
 

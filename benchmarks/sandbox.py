@@ -17,10 +17,7 @@ from pathlib import Path
 from adaptive_agent.sandbox import Job, Sandbox
 from adaptive_agent.workspace import Workspace
 
-if __package__:
-    from .report import compare
-else:  # run by its path
-    from report import compare
+from .report import compare
 
 TOOL = "import csv, json\ndef run(input):\n    return {'n': input['n'] + 1}\n"
 TRIVIAL = Job(TOOL, "run", {"n": 1})
