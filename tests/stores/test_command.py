@@ -1,12 +1,17 @@
+import asyncio
 import json
 import sys
 
+import msgspec
 import pytest
 
-from adaptive_agent.testing.model_server import Hang
-from tests.cli.support import python, respond
+import adaptive_agent as a
+from adaptive_agent.testing import assert_legal
+from adaptive_agent.testing.model_server import Hang, HttpFailure
+from tests.cli.support import python, respond, write
+from tests.server.support import served
 
-from .support import free_port, sql
+from .support import counter, free_port, sql, store_at, until
 
 
 def test_run_and_chat_go_on_in_a_new_process(cli, place):
@@ -46,13 +51,68 @@ def test_a_busy_key_is_refused_and_a_kill_frees_it_at_once(cli):
         holder.kill()
         holder.wait()
     assert cli("run", "Go", "--session", "k").out == "Free.\n"
+    assert "you: Wait\nfailed: The process that was running this stopped" in cli("sessions", "show", "k").out
+    assert sql(cli.folder / ".session/store.db", "SELECT count(*) FROM runs") == [(2,)]  # not the refused one
+
+
+def test_run_and_chat_keep_their_logs(cli, place):
+    cli.env["AGENT_STORE"] = str(place)
+    cli.script(respond("One."), respond("Two."))
+    printed = cli("run", "First", "--session", "k", "--json").out
+    cli("chat", "--session", "k", stdin="Second\n")
+    exported = json.loads(cli("sessions", "export", "k").out)
+    first, second = exported["runs"]
+    assert [first["run_id"], second["run_id"]] == [one["run_id"] for one in exported["exchanges"]]
+    assert first["events"] == [json.loads(line) for line in printed.splitlines()]
+    assert_legal(msgspec.convert(second["events"], list[a.Event]))
+    assert "did not finish" not in cli("sessions", "show", "k").out
+
+
+def test_a_failed_first_run_can_be_shown_exported_and_deleted(cli, place):
+    cli.env["AGENT_STORE"] = str(place)
+    cli.script(HttpFailure(400, "No \x1b[2J model"))
+    assert cli("run", "Private", "--session", "k").code == 1
+    shown = cli("sessions", "show", "k").out
+    for part in ("no finished turn", "you: Private", "failed: ", "model"):
+        assert part in shown
+    assert "\x1b" not in shown
+    exported = json.loads(cli("sessions", "export", "k").out)
+    assert (exported["exchanges"], exported["runs"][0]["events"][-1]["status"]) == ([], "failed")
+    assert cli("sessions", "delete", "k").code == 0
+    assert sql(place, "SELECT count(*) FROM batches") == [(0,)]
+
+
+@pytest.mark.parametrize("approve", [True, False], ids=["approve", "cancel"])
+async def test_a_server_reaches_the_open_decision_of_a_chat(cli, place, approve):
+    cli.env["AGENT_STORE"] = str(place)
+    (cli.workspace / "old.txt").write_text("old")
+    cli.script(write("old.txt", "new"), respond("Written."))
+    async with store_at(place) as store, served(agent=counter(store)) as server:
+
+        async def waiting():
+            return (await server.get("/v1/sessions/k")).json().get("decisions")
+
+        with cli.process("chat", "--session", "k") as chat:
+            print("Overwrite old.txt", file=chat.stdin, flush=True)
+            [decision] = await until(waiting)
+            shown = await asyncio.to_thread(cli.spawn, "sessions", "show", "k")
+            assert "still running\nwaiting for a reply: " in shown.out
+            path = f"/v1/runs/{decision['runId']}"
+            if approve:
+                await server.post(f"{path}/decisions/{decision['decisionId']}", json={"approved": True})
+            else:
+                await server.delete(path)
+            assert (await server.replay(decision["runId"]))[-1]["type"] == "RUN_FINISHED"
+            out, _ = await asyncio.to_thread(chat.communicate, "exit\n", 60)
+    assert (chat.returncode, "Cancelled." in out) == (0, not approve)
+    assert (cli.workspace / "old.txt").read_text() == ("new" if approve else "old")
 
 
 def test_a_run_with_no_session_loads_no_database(cli):
     cli.script(respond("Hi."))
     done = cli.spawn("run", "Go", command=(sys.executable, "-X", "importtime", "-m", "adaptive_agent"))
     assert (done.out, "stores.sqlite" in done.err) == ("Hi.\n", True)
-    assert not [name for name in ("sqlite3", "psycopg", "opentelemetry") if name in done.err]
+    assert not [name for name in ("sqlite3", "psycopg", "opentelemetry", "stores.scribe") if name in done.err]
     assert not (cli.folder / ".session").exists()
 
 

@@ -48,7 +48,8 @@ def run(args: argparse.Namespace) -> int:
 
 async def follow(agent: Agent, task: str, session: str | None, show: Show, signals: Signals) -> e.RunEnded:
     """Show every event. A signal cancels the run, whose last events are then shown too."""
-    async with agent.start(task, session=session, buffer=Buffer(overflow="block")) as started:
+    starting = agent.start(task, session=session, buffer=Buffer(overflow="block"))
+    async with wiring.with_stored_log(starting, agent.store) as started:
         cursor = started.events()
         async with signals.cancelling(started):
             while True:

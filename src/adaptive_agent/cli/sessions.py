@@ -7,8 +7,13 @@ import time
 
 from msgspec import structs
 
+from ..core import events as e
+from ..core.decisions import Question
+from ..core.result import Result
 from ..core.sessions import MemoryStore, Session, Store
+from ..stores.remote import RemoteRuns
 from ..stores.sqlite import SqliteStore
+from ..stores.store import SqlStore
 from ..workspace.display import visible
 from . import lines, wiring
 from .exits import Exit, UsageError
@@ -26,7 +31,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     actions = parser.add_subparsers(metavar="ACTION", title="actions")
     for name, act, summary in (
         ("list", _list, "list the sessions, newest first (the default)"),
-        ("show", _show, "print a session's turns"),
+        ("show", _show, "print a session's turns, and its runs that did not finish"),
         ("export", _export, "print all that is kept of a session, as JSON"),
         ("delete", _delete, "delete a session and the logs of its runs"),
     ):
@@ -63,22 +68,53 @@ async def _list(store: Store, args: argparse.Namespace) -> int:
 
 
 async def _show(store: Store, args: argparse.Namespace) -> int:
-    session = await _existing(store, args.key)
-    heading = f"{visible(session.key)} ({session.driver}, updated {_when(session.updated_at)})"
-    shown: list[Line] = [("heading", heading)]
+    session, logs = await _kept(store, args.key, finished_logs=False)
+    updated = f"updated {_when(session.updated_at)}" if session.exchanges else "no finished turn"
+    shown: list[Line] = [("heading", f"{visible(session.key)} ({session.driver}, {updated})")]
     for exchange in session.exchanges:
         result = exchange.result
-        shown += [("plain", ""), *lines.labelled("heading", "you: ", exchange.prompt)]
-        shown += lines.labelled("plain", "agent: ", result.text)
-        shown += [("note", f"{change.kind}: {visible(change.path)}") for change in result.changes]
-        shown += [("warning", f"{item.reason}: {visible(item.message)}") for item in result.attention]
+        shown += [*_asked(exchange.prompt), *lines.labelled("plain", "agent: ", result.text)]
+        shown += _effects(result)
         shown.append(("warning" if result.verdict == "disputed" else "note", f"verdict: {result.verdict}"))
+    if logs:
+        shown += [
+            ("plain", ""),
+            ("heading", "Runs that did not finish, and are no part of the conversation:"),
+        ]
+        shown += [line for log in logs.values() for line in _unfinished(log)]
     stdout().show(shown)
     return Exit.DONE
 
 
+def _asked(prompt: str) -> list[Line]:
+    return [("plain", ""), *lines.labelled("heading", "you: ", prompt)]
+
+
+def _effects(result: Result) -> list[Line]:
+    shown: list[Line] = [("note", f"{change.kind}: {visible(change.path)}") for change in result.changes]
+    return shown + [("warning", f"{item.reason}: {visible(item.message)}") for item in result.attention]
+
+
+def _unfinished(log: list[e.Event]) -> list[Line]:
+    start, end = log[0], log[-1]
+    shown = _asked(start.prompt) if isinstance(start, e.RunStarted) else []
+    if isinstance(end, e.RunEnded):
+        why = lines.labelled("warning", f"{end.status}: ", end.message or "")
+        return [*shown, *_effects(end.result), *why]
+    shown.append(("note", "still running"))
+    settled = {event.id for event in log if isinstance(event, e.DecisionEnded)}
+    for event in log:
+        if isinstance(event, e.DecisionStarted) and event.id not in settled:
+            asked = event.request
+            question = asked.text if isinstance(asked, Question) else lines.question(asked)
+            shown += lines.labelled("warning", "waiting for a reply: ", question)
+    return shown
+
+
 async def _export(store: Store, args: argparse.Namespace) -> int:
-    stdout().json_lines([{"version": EXPORT_VERSION, **structs.asdict(await _existing(store, args.key))}])
+    session, logs = await _kept(store, args.key, finished_logs=True)
+    runs = [{"run_id": run_id, "events": log} for run_id, log in logs.items()]
+    stdout().json_lines([{"version": EXPORT_VERSION, **structs.asdict(session), "runs": runs}])
     return Exit.DONE
 
 
@@ -89,10 +125,22 @@ async def _delete(store: Store, args: argparse.Namespace) -> int:
     return Exit.DONE
 
 
-async def _existing(store: Store, key: str) -> Session:
-    if (session := await store.get(key)) is None:
-        raise _unknown(key)
-    return session
+async def _kept(store: Store, key: str, *, finished_logs: bool) -> tuple[Session, dict[str, list[e.Event]]]:
+    """The session and its run logs. One whose runs all failed has only the logs."""
+    session, logs = await store.get(key), {}
+    if isinstance(store, SqlStore):
+        finished = {one.run_id for one in session.exchanges} if session else set()
+        logs = await RemoteRuns(store.database).logs(key, skip=() if finished_logs else finished)
+        if logs.keys() - finished:  # one of them may have finished meanwhile
+            session = await store.get(key)
+    if session is None:
+        if not (starts := [log[0] for log in logs.values() if isinstance(log[0], e.RunStarted)]):
+            raise _unknown(key)
+        session = Session(key=key, driver=starts[-1].driver)
+    if not finished_logs:
+        for exchange in session.exchanges:
+            logs.pop(exchange.run_id, None)
+    return session, logs
 
 
 def _unknown(key: str) -> UsageError:

@@ -12,11 +12,13 @@ from .output import stderr
 from .settings import Settings, load_settings
 
 if TYPE_CHECKING:
+    from contextlib import AbstractAsyncContextManager
+
     from .. import Acp, Claude, Codex, Cursor
     from ..core.agent import Agent
     from ..core.driver import Driver
     from ..core.policy import Policy
-    from ..core.run import Observer
+    from ..core.run import Observer, Run
     from ..core.sessions import Store
 
 _DEFAULT_DOCS = Path("demorsc/docs")
@@ -90,6 +92,17 @@ def build_store(settings: Settings) -> Store:
         return PostgresStore(settings.store or "")
     except ValueError as error:
         raise UsageError(f"AGENT_STORE: {error}") from None
+
+
+def with_stored_log(run: Run, store: Store) -> AbstractAsyncContextManager[Run]:
+    """Enter this in place of the run. Only a run in a stored session has its log kept."""
+    from ..stores.store import SqlStore
+
+    if run.session is None or not isinstance(store, SqlStore):
+        return run
+    from ..stores.scribe import recorded
+
+    return recorded(run, store)
 
 
 def _store_path(settings: Settings) -> Path | None:

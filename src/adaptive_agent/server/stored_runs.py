@@ -4,13 +4,11 @@ from __future__ import annotations
 
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
-from functools import partial
 
 from ..agui.stream import Reader
 from ..core.decisions import Reply
 from ..core.events import DecisionStarted, Event, RunEnded
 from ..core.run import Run
-from ..stores import journal
 from ..stores.codec import dump, load
 from ..stores.events import ENDING_SEQ
 from ..stores.journal import StoredRun
@@ -22,24 +20,14 @@ from .runs import LocalRuns, RunState, Ticket
 
 class StoredRuns:
     def __init__(self, store: SqlStore, limit: int) -> None:
-        self._database = store.database
         self._local, self._remote = LocalRuns(limit), RemoteRuns(store.database)
         self._scribe = Scribe(store, self._local.cancel)
 
     async def start(self, run: Run, ticket: Ticket) -> None:
-        # Listed before it begins: no client can then hold an id that another process does not know.
         self._local.require_room()
-        database = self._database
         alias = None if ticket.client_run_id is None else dump([ticket.caller, ticket.client_run_id])
-        try:
-            register = partial(journal.register, run.id, database.owner, ticket.session, alias, dump(ticket))
-            await database.transact("write", register)
-            self._scribe.record(run)
+        async with self._scribe.starting(run, ticket, alias):
             await self._local.start(run, ticket)
-        except BaseException:
-            self._scribe.drop(run.id)
-            await database.eventually(partial(journal.forget, run.id))
-            raise
 
     async def find(self, caller: str, run_id: str) -> RunState | None:
         here = await self._local.find(caller, run_id)
@@ -82,10 +70,19 @@ class StoredRuns:
     def _state(self, run: StoredRun | None) -> RunState | None:
         if run is None:
             return None
-        ticket: Ticket = load(run.ticket, Ticket)
+        ticket = _ticket(run)
         if (here := self._local.get(run.id)) is not None:
             return RunState(ticket, here.done, here.decisions)
         return RunState(ticket, run.done, run.decisions)
+
+
+def _ticket(run: StoredRun) -> Ticket:
+    stored: Ticket | str = load(run.ticket, Ticket | str)
+    if isinstance(stored, Ticket):
+        return stored
+    return Ticket(  # the command line's run, which leaves only its session's key
+        run_id=run.id, caller="", session=stored, thread_id=stored, client_run_id=None, decisions="tool_call"
+    )
 
 
 class _AfterTheStore:

@@ -30,7 +30,7 @@ _ADD_BATCH = "INSERT INTO batches (run_id, last_seq, events) VALUES (?, ?, ?) ON
 
 class StoredRun(Struct, frozen=True):
     id: str
-    ticket: str  # JSON that only the server understands
+    ticket: str  # JSON that only a server reads
     done: bool
     orphaned: bool  # its owner died before it ended
     decisions: tuple[DecisionStarted, ...]
@@ -118,6 +118,17 @@ def read(run_id: str, after: int, db: Connection) -> Page:
     return Page(found, len(rows) == _BATCHES_PER_READ, look_up("id", run_id, db))
 
 
+def whole_log(run_id: str, db: Connection) -> list[Event]:
+    rows = db.execute("SELECT events FROM batches WHERE run_id = ? ORDER BY last_seq", run_id)
+    return events.beyond(0, (event for (text,) in rows for event in events.decoded(text)))
+
+
+def run_ids(session: str, db: Connection) -> list[str]:
+    """Oldest first."""
+    query = "SELECT id FROM runs WHERE session = ? AND begun = 1 ORDER BY number"
+    return [run_id for (run_id,) in db.execute(query, digest(session))]
+
+
 def send(run_id: str, command_id: str, command: Command, db: Connection) -> None:
     for (owner,) in db.execute("SELECT owner FROM runs WHERE id = ? AND ended_at IS NULL FOR UPDATE", run_id):
         db.execute(
@@ -152,9 +163,7 @@ def bury(run_id: str, db: Connection) -> None:
     for owner, session in db.execute(query, run_id):
         if db.is_alive(owner):
             return
-        rows = db.execute("SELECT events FROM batches WHERE run_id = ? ORDER BY last_seq", run_id)
-        logged = events.beyond(0, (event for (text,) in rows for event in events.decoded(text)))
-        ending = events.ending(logged, _fence(session, run_id, db) if session else None)
+        ending = events.ending(whole_log(run_id, db), _fence(session, run_id, db) if session else None)
         db.execute(_ADD_BATCH, run_id, ending[-1].seq, dump(ending))
         # An owner that was only frozen must stop the run when it wakes, and obey no earlier approval.
         db.execute("DELETE FROM commands WHERE run_id = ? AND (accepted IS NULL OR id = 'cancel')", run_id)

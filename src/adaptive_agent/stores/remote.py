@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import os
-from collections.abc import AsyncIterator, Iterator
+from collections.abc import AsyncIterator, Container, Iterator
 from contextlib import asynccontextmanager, contextmanager, suppress
 from functools import partial
 from time import monotonic
@@ -30,6 +30,14 @@ class RemoteRuns:
             await self._database.transact("write", partial(journal.bury, run.id))
             return await self._database.transact("read", partial(journal.look_up, "id", run.id))
         return run
+
+    async def logs(self, session: str, *, skip: Container[str] = ()) -> dict[str, list[Event]]:
+        """Those still kept, by run id and oldest first. A live run's is as far as it has got."""
+        logs = {}
+        for run_id in await self._database.transact("read", partial(journal.run_ids, session)):
+            if run_id not in skip and await self.look_up("id", run_id):  # which ends a dead owner's log
+                logs[run_id] = await self._database.transact("read", partial(journal.whole_log, run_id))
+        return {run_id: log for run_id, log in logs.items() if log}
 
     @asynccontextmanager
     async def follow(self, run_id: str, after: int) -> AsyncIterator[Follower]:

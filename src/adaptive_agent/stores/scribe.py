@@ -8,16 +8,17 @@ from __future__ import annotations
 
 import asyncio
 import logging
-from collections.abc import Awaitable, Callable
-from contextlib import suppress
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from functools import partial
 from time import monotonic
 
 from ..core.errors import StoreError
 from ..core.events import DROPPABLE, Event
 from ..core.run import Run, tap
-from ..core.tasks import stop_task
+from ..core.tasks import stop_task, uninterrupted
 from . import events, journal
+from .codec import dump
 from .journal import Batch, Command
 from .store import SqlStore
 
@@ -94,15 +95,28 @@ class Scribe:
         self._next_sweep = self._next_poll = self._next_tidy = 0.0
         self._failing = False
 
-    def record(self, run: Run) -> None:
-        """Call before the run is entered."""
+    @asynccontextmanager
+    async def starting(self, run: Run, ticket: object, alias: str | None = None) -> AsyncIterator[None]:
+        """Enter the run inside this. It is listed first, so nobody can hold an id that the store lacks."""
+        database = self._database
+        try:
+            register = partial(journal.register, run.id, database.owner, run.session, alias, dump(ticket))
+            await database.transact("write", register)
+            self._record(run)
+            yield
+        except BaseException:
+            self._drop(run.id)
+            await uninterrupted(database.eventually(partial(journal.forget, run.id)))
+            raise
+
+    def _record(self, run: Run) -> None:
         if self._task is None or self._task.done():
             self._wake = asyncio.Event()
             self._task = asyncio.create_task(self._work())
         recording = self._recordings[run.id] = _Recording(run, self._due, self._wake)
         tap(run, recording.add)
 
-    def drop(self, run_id: str) -> None:
+    def _drop(self, run_id: str) -> None:
         if recording := self._recordings.pop(run_id, None):
             recording.events = []
             self._due.discard(recording)
@@ -203,6 +217,17 @@ class Scribe:
             if recording.events:
                 recording.wrote(batch)
             if batch.ended:
-                self.drop(batch.run_id)
+                self._drop(batch.run_id)
             elif batch.run_id in refused:
                 self._stop(batch.run_id)
+
+
+@asynccontextmanager
+async def recorded(run: Run, store: SqlStore) -> AsyncIterator[Run]:
+    """`async with run`, for a process that is no server. Its ticket is only its session's key."""
+    scribe = Scribe(store, lambda _: run.cancel())
+    async with AsyncExitStack() as stack:
+        stack.push_async_callback(lambda: uninterrupted(scribe.close()))
+        async with scribe.starting(run, run.session):
+            await stack.enter_async_context(run)
+        yield run

@@ -81,14 +81,13 @@ class SqlStore:
         ]
 
     async def delete(self, key: str) -> bool:
-        """The logs of its runs go too."""
+        """Whether anything was kept under the key. The logs of its runs go too."""
         session, holder = digest(key), f"delete-{os.urandom(8).hex()}"
 
         def remove(db: Connection) -> bool:
             _take(db, key, holder, self.database.owner)
-            found = db.execute("SELECT 1 FROM sessions WHERE id = ?", session)
-            db.execute("DELETE FROM sessions WHERE id = ?", session)
-            db.execute("DELETE FROM runs WHERE session = ? AND begun = 1", session)
+            found = db.execute("DELETE FROM sessions WHERE id = ? RETURNING 1", session)
+            found += db.execute("DELETE FROM runs WHERE session = ? AND begun = 1 RETURNING 1", session)
             release(session, holder, db)
             return bool(found)
 

@@ -15,7 +15,7 @@ from ...core.errors import AgentError, SessionBusy
 from ...core.policy import Policy
 from ...core.run import Run
 from ...core.tasks import stop_task
-from .. import lines
+from .. import lines, wiring
 from ..exits import explain
 from ..output import approves, stderr
 from ..signals import Signals
@@ -96,8 +96,9 @@ class Conversation:
         starting = self._agent.start(
             request, session=self._session, policy=policy, context="\n".join(self._news)
         )
+        logged = wiring.with_stored_log(starting, self._agent.store)
         with self._keyboard.muted():
-            async with starting as run, self._signals.cancelling(run), self._view.turn():
+            async with logged as run, self._signals.cancelling(run), self._view.turn():
                 async for event in run:
                     self._view.show(event)
                     if isinstance(event, e.DecisionStarted) and event in run.decisions:
