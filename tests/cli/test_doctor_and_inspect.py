@@ -12,7 +12,7 @@ def test_doctor_passes_without_the_optional_agents_and_creates_nothing(cli):
     done = cli("doctor")
     assert done.code == 0
     assert marks(done) == {
-        **dict.fromkeys(("workspace", "logs", "skills", "model", "sandbox"), "ok"),
+        **dict.fromkeys(("workspace", "logs", "skills", "store", "model", "sandbox"), "ok"),
         **dict.fromkeys(("codex", "claude", "cursor", "extras"), "--"),
     }
     assert probe("auto").description in done.out

@@ -142,13 +142,45 @@ def test_a_wrong_setting_is_named_but_not_quoted(cli, setting):
 
 
 @pytest.mark.parametrize(
-    "command", [("sessions",), ("serve", "--port", "0"), ("run", "Go", "--session", "k")]
+    "command", [("sessions",), ("serve", "--port", "0"), ("run", "Go", "--session", "k"), ("doctor",)]
 )
 def test_a_store_that_cannot_be_opened_stops_the_command(cli, command):
     done = cli(*command, AGENT_STORE=f"postgresql://me:hunter2@127.0.0.1:{free_port()}/db")
-    assert (done.code, "cannot be reached" in done.err, "hunter2" in done.err) == (1, True, False)
+    said = done.out + done.err
+    assert (done.code, "cannot be reached" in said, "hunter2" in said) == (1, True, False)
     sql(cli.folder / "theirs.db", "CREATE TABLE t (a)")
-    assert "is not a store" in cli(*command, AGENT_STORE="theirs.db").err
+    done = cli(*command, AGENT_STORE="theirs.db")
+    assert "is not a store" in done.out + done.err
+
+
+def store_row(cli, place):
+    [row] = [line for line in cli("doctor", AGENT_STORE=str(place)).out.splitlines() if " store  " in line]
+    return row.split()[0], row
+
+
+def test_doctor_checks_the_store_and_makes_none(cli, place):
+    for _ in range(2):
+        mark, row = store_row(cli, place)
+        assert (mark, "made on first use" in row) == ("ok", True)
+    cli.script(respond("Hi."))
+    cli("run", "Go", "--session", "k", AGENT_STORE=str(place))
+    mark, row = store_row(cli, place)
+    assert (mark, "made on first use" in row) == ("ok", False)
+    sql(place, "UPDATE format SET version = 99" if isinstance(place, str) else "PRAGMA user_version = 99")
+    mark, row = store_row(cli, place)
+    assert (mark, "newer release" in row) == ("FAIL", True)
+
+
+@pytest.mark.parametrize("setting", [":memory:", "workspace/events.csv/store.db", "workspace/events.csv"])
+def test_doctor_fails_a_place_that_can_hold_no_store(cli, setting):
+    assert store_row(cli, setting)[0] == "FAIL"
+
+
+@pytest.mark.external
+def test_doctor_fails_a_user_who_may_not_make_the_store(cli, cluster):
+    sql(url := cluster.database(), "CREATE ROLE visitor LOGIN")
+    mark, row = store_row(cli, url.replace("test@", "visitor@"))
+    assert (mark, "needs CREATE" in row) == ("FAIL", True)
 
 
 def test_a_number_beyond_a_float_does_not_spoil_the_session(cli):

@@ -6,10 +6,12 @@ import argparse
 import asyncio
 import os
 import platform
+from contextlib import closing
 from importlib.util import find_spec
 from pathlib import Path
 
 from .. import __version__
+from ..core.errors import AgentError
 from ..core.extras import install_command
 from ..models.protocol import Health
 from . import lines, wiring
@@ -44,6 +46,7 @@ async def _examine(settings: Settings, args: argparse.Namespace) -> int:
     needed = {"workspace": _folder_health(wiring.workspace_folder(settings, args))}
     needed["logs"] = _folder_health(settings.log_dir)
     needed["skills"] = _folder_health(settings.skills_dir)
+    needed["store"] = await _store_health(settings)
     if args.agent == "builder":
         needed["model"] = await _model_health(settings)
         needed["sandbox"] = sandbox_health(settings)
@@ -78,6 +81,18 @@ async def _model_health(settings: Settings) -> Health:
     from .providers import build_model
 
     return await build_model(settings).check()
+
+
+async def _store_health(settings: Settings) -> Health:
+    from ..stores.sqlite import SqliteStore
+
+    try:
+        with closing(wiring.build_store(settings)) as store:
+            if isinstance(store, SqliteStore) and not (folder := _folder_health(store.path.parent)).ok:
+                return folder
+            return Health(True, await store.database.check())
+    except AgentError as error:
+        return Health(False, str(error))
 
 
 def _folder_health(folder: Path) -> Health:

@@ -44,7 +44,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    store = wiring.build_store(wiring.settings_with_warnings())
+    store: Store = wiring.build_store(wiring.settings_with_warnings())
     if isinstance(store, SqliteStore) and not store.path.exists():
         store = MemoryStore()  # looking creates nothing
     return Signals().run(args.act(store, args))

@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from ..core.policy import Policy
     from ..core.run import Observer, Run
     from ..core.sessions import Store
+    from ..stores.store import SqlStore
 
 _DEFAULT_DOCS = Path("demorsc/docs")
 _DEFAULT_STORE = ".session/store.db"
@@ -80,7 +81,7 @@ def build_agent(settings: Settings, args: argparse.Namespace, *, policy: Policy 
     )
 
 
-def build_store(settings: Settings) -> Store:
+def build_store(settings: Settings) -> SqlStore:
     """Where sessions are kept: AGENT_STORE. Nothing is opened or created before it is needed."""
     from ..stores.sqlite import SqliteStore
 

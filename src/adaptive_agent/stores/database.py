@@ -69,6 +69,10 @@ class Database(ABC):
         """Once: bring the format up to date, and make this owner alive."""
 
     @abstractmethod
+    def _examine(self) -> str:
+        """Refuse what `_enlist` would, with no write. Returns words for where the store is."""
+
+    @abstractmethod
     def _retire(self) -> None:
         """Undo `_enlist`, so that what this owner still holds is free."""
 
@@ -90,6 +94,15 @@ class Database(ABC):
                     raise
             await asyncio.sleep(pause)
             pause = min(2 * pause, 0.5)
+
+    async def check(self) -> str:
+        """Where the store is, or StoreError if it could not be opened. Creates and migrates nothing."""
+
+        def examine() -> str:
+            with self._explaining():
+                return self._examine()
+
+        return await asyncio.get_running_loop().run_in_executor(self._workers, examine)
 
     async def eventually(self, chore: Callable[[Connection], object]) -> None:
         """A write that must happen, though nobody can wait for it: now, or when the store is back."""
@@ -141,11 +154,15 @@ class Database(ABC):
             bell()
 
     def _run(self, mode: Mode, work: Callable[[Connection], T]) -> T:
+        with self._explaining(), self._connection() as connection:
+            self._catch_up(connection)
+            with transaction(connection, mode):
+                return work(connection)
+
+    @contextmanager
+    def _explaining(self) -> Iterator[None]:
         try:
-            with self._connection() as connection:
-                self._catch_up(connection)
-                with transaction(connection, mode):
-                    return work(connection)
+            yield
         except Exception as error:
             if (explained := self._explain(error)) is None:
                 raise

@@ -89,14 +89,25 @@ class Postgres(Database):
     def _connect(self) -> _Connection:
         return _Connection(self._options, self.owner, self._lease_seconds)
 
+    def _examine(self) -> str:
+        with closing(self._connect()) as connection:
+            info = connection.raw.info
+            where = f"PostgreSQL at {info.host}:{info.port}, database {info.dbname}"
+            if _version(connection) is not None:
+                return where
+            [(may_create,)] = connection.execute(
+                """SELECT coalesce(
+                    (SELECT has_schema_privilege(oid, 'CREATE') FROM pg_namespace WHERE nspname = ?),
+                    has_database_privilege(current_database(), 'CREATE'))""",
+                _NAME,
+            )
+        if not may_create:
+            message = f"The PostgreSQL user needs CREATE on the database, or to own a schema named {_NAME}."
+            raise StoreError("store_unavailable", message)
+        return f"{where} (made on first use)"
+
     def _enlist(self, connection: Connection) -> None:
         with transaction(connection, "durable"):
-            [(encoding,)] = connection.execute("SHOW server_encoding")
-            if encoding != "UTF8":
-                message = (
-                    f"The PostgreSQL database's encoding is {encoding}. Create one with ENCODING 'UTF8'."
-                )
-                raise StoreError("store_format", message)
             _migrate(connection)
             connection.execute(f"DELETE FROM owners WHERE seen_at < {_NOW} - 86400")
             self._beat(connection)
@@ -171,16 +182,29 @@ def _parsed(url: str) -> dict[str, Any]:
     )
 
 
+def _version(db: Connection) -> int | None:
+    """None if there is no store yet. Refuses a database that is not ours to change."""
+    [(encoding,)] = db.execute("SHOW server_encoding")
+    if encoding != "UTF8":
+        message = f"The PostgreSQL database's encoding is {encoding}. Create one with ENCODING 'UTF8'."
+        raise StoreError("store_format", message)
+    if not db.execute("SELECT 1 FROM pg_tables WHERE schemaname = ? AND tablename = 'format'", _NAME):
+        return None
+    [(version,)] = db.execute("SELECT version FROM format")
+    schema.require_known(version, "The PostgreSQL store")
+    return int(version)
+
+
 def _migrate(db: Connection) -> None:
     db.execute("SELECT pg_advisory_xact_lock(?)", _MIGRATION_LOCK)
+    version = _version(db)
     # Not IF NOT EXISTS, which wants the right to create even when there is nothing to do.
     if not db.execute("SELECT 1 FROM pg_namespace WHERE nspname = ?", _NAME):
         db.execute(f"CREATE SCHEMA {_NAME}")
-    if not db.execute("SELECT 1 FROM pg_tables WHERE schemaname = ? AND tablename = 'format'", _NAME):
+    if version is None:
+        version = 0
         db.execute("CREATE TABLE format (version INTEGER NOT NULL); INSERT INTO format VALUES (0)")
         db.execute("CREATE UNLOGGED TABLE uptime (started TIMESTAMPTZ PRIMARY KEY, since DOUBLE PRECISION)")
-    [(version,)] = db.execute("SELECT version FROM format")
-    schema.require_known(version, "The PostgreSQL store")
     if version < schema.current_version():
         for statement in schema.upgrade(version, serial="BIGINT GENERATED ALWAYS AS IDENTITY PRIMARY KEY"):
             db.execute(statement)

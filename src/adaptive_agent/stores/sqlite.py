@@ -6,12 +6,13 @@ so no clock is involved.
 
 from __future__ import annotations
 
+import errno
 import fcntl
 import os
 import threading
 import time
 from collections.abc import Sequence
-from contextlib import suppress
+from contextlib import closing, suppress
 from pathlib import Path
 from typing import Any
 
@@ -122,6 +123,15 @@ class _Sqlite(Database):
             raise self._foreign()
         schema.require_known(version, self._name)
         return int(version)
+
+    def _examine(self) -> str:
+        if not self._path.exists():
+            return f"{self._path} (made on first use)"
+        if not os.access(self._path, os.R_OK | os.W_OK):
+            raise PermissionError(errno.EACCES, os.strerror(errno.EACCES))
+        with closing(_Connection(self._path)) as connection:
+            self._version(connection)
+        return str(self._path)
 
     def _enlist(self, connection: Connection) -> None:
         # The write lock also keeps a sweep from meeting a file that is made but not yet locked.
