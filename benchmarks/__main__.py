@@ -1,7 +1,7 @@
 """Runs the benchmarks, each in a process of its own, and names every target that was missed.
 
 Figures are medians, and the sides of a ratio take turns. Exits with 1 on a miss or a failure.
-For more rounds or other sizes, see `python -m benchmarks.NAME --help`.
+Each can run alone, with more rounds or other sizes: see the top of its file.
 """
 
 import argparse
@@ -14,7 +14,8 @@ import time
 from .peers import ROOT, peer_python
 from .report import HEADER, MET, MISSED
 
-NAMES = ("startup", "server", "sandbox", "drivers", "skills", "tables", "load", "growth")
+NAMES = ("startup", "server", "sandbox", "drivers", "skills", "tables", "growth")
+ON_REQUEST = ("load",)
 
 
 def run(name):
@@ -32,10 +33,11 @@ def run(name):
 
 def main():
     parser = argparse.ArgumentParser(prog="make.py bench", description=__doc__)
-    parser.add_argument("names", metavar="NAME", nargs="*", help=f"{', '.join(NAMES)} (default: all)")
+    choices = ", ".join(NAMES + ON_REQUEST)
+    parser.add_argument("names", metavar="NAME", nargs="*", help=f"of {choices} (default: all but load)")
     names = parser.parse_args().names or NAMES
-    if unknown := [name for name in names if name not in NAMES]:
-        parser.error(f"there is no benchmark {unknown[0]!r}; choose from {', '.join(NAMES)}")
+    if unknown := [name for name in names if name not in NAMES + ON_REQUEST]:
+        parser.error(f"there is no benchmark {unknown[0]!r}; choose from {choices}")
     for name in names:  # first, so that no installation runs beside a measurement
         if (ROOT / "benchmarks" / "peers" / f"{name}.txt").exists():
             peer_python(name)

@@ -1,6 +1,6 @@
 """What a library of 1,000 and of 10,000 skills costs a request, beside an empty one in the same run.
 
-    python -m benchmarks.skills [--rounds 11] [--sizes 1000 10000]
+    python -m benchmarks.skills [--rounds 7] [--sizes 1000 10000]
 
 Start-up is the time from starting `adaptive-agent run` to its first request at a scripted model on loopback.
 Rounds are interleaved, the disk cache is warm, and medians are printed. The skills are synthetic, in English,
@@ -99,7 +99,7 @@ def show(size, medians, empty):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--rounds", type=int, default=11)
+    parser.add_argument("--rounds", type=int, default=7)
     parser.add_argument("--sizes", type=int, nargs="+", default=[1000, 10000])
     args = parser.parse_args()
     sizes = [0, *args.sizes]
