@@ -103,6 +103,17 @@ def test_langfuse_gets_its_path_and_keys_and_content_when_asked(cli, collector):
     ]
 
 
+def test_the_warning_quotes_no_key_from_the_address(cli):
+    cli.script(respond("Fine."))
+    with socket.socket() as dead:
+        dead.bind(("127.0.0.1", 0))
+        url = f"http://127.0.0.1:{dead.getsockname()[1]}/traces?k=hunter2"
+        done = cli.spawn(
+            "run", "Go", env={"AGENT_MONITORING": "otlp", "OTEL_EXPORTER_OTLP_TRACES_ENDPOINT": url}
+        )
+    assert ("Traces may be lost" in done.err, "hunter2" in done.err) == (True, False)
+
+
 @pytest.mark.parametrize("state", ["refusing", "silent", "unauthorized"])
 def test_a_dead_collector_costs_one_warning(cli, collector, state):
     cli.script(respond("Fine."))

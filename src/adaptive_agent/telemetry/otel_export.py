@@ -10,6 +10,7 @@ from collections.abc import Callable, Mapping
 
 from .. import __version__
 from ..core.errors import MissingExtra
+from .masking import Masker
 
 try:
     from opentelemetry.exporter.otlp.proto.http.trace_exporter import OTLPSpanExporter
@@ -24,7 +25,9 @@ _EXIT_SECONDS = 2.0
 
 def exporting(url: str, headers: Mapping[str, str], warn: Callable[[str], None]) -> TracerProvider:
     """For the rest of this process. `warn` is told of the first trouble, and of no other."""
-    complaints = _Complaints(warn)
+    # The SDK's messages quote the URL and what the collector replied.
+    keys = [url.partition("?")[2], *(value.rpartition(" ")[2] for value in headers.values())]
+    complaints = _Complaints(warn, Masker(keys))
     logger = logging.getLogger("opentelemetry")
     logger.handlers, logger.propagate = [complaints], False
     resource = Resource.create({"service.version": __version__})
@@ -40,9 +43,10 @@ def exporting(url: str, headers: Mapping[str, str], warn: Callable[[str], None])
 
 
 class _Complaints(logging.Handler):
-    def __init__(self, warn: Callable[[str], None]) -> None:
+    def __init__(self, warn: Callable[[str], None], masker: Masker) -> None:
         super().__init__(logging.WARNING)
         self._warn: Callable[[str], None] | None = warn
+        self._masker = masker
         self.settled = threading.Event()
 
     def emit(self, record: logging.LogRecord) -> None:
@@ -52,7 +56,7 @@ class _Complaints(logging.Handler):
     def tell(self, trouble: str) -> None:
         warn, self._warn = self._warn, None
         if warn is not None:
-            warn(f"Traces may be lost: {trouble[:300]}")
+            warn(f"Traces may be lost: {self._masker.text(trouble)[:300]}")
 
 
 def _send_the_rest_at_exit(provider: TracerProvider, complaints: _Complaints) -> None:
