@@ -1,7 +1,7 @@
 import pytest
 
 from adaptive_agent.builder.tools.imports import with_imports
-from tests.builder.support import call, respond
+from tests.builder.support import call, code, respond
 
 
 @pytest.mark.parametrize(
@@ -31,3 +31,17 @@ async def test_a_hidden_path_is_taken_from_the_workspace(bench):
         "Show sales.csv", [call("readFile", path="sales.csv"), respond("No.")], hidden=["sales.csv"]
     )
     assert "north" not in str(bench.model.requests)
+
+
+async def test_a_note_is_given_to_the_model_once_and_a_slip_gets_advice(bench):
+    (bench.root / "t.csv").write_text("name,n\na,10\nb,20\nc,30\nTotal,60\n")
+    replies = [code('list(read_table("t.csv"))["n"]'), code('print(len(read_table("t.csv")))'), respond("3")]
+    await bench.play("Count t.csv", replies)
+    assert "total row" in bench.told(0)
+    assert bench.told(1).endswith("for r in rows]")
+    assert bench.told(2) == "Result:\n3"
+
+
+async def test_a_request_past_the_limit_is_refused_before_the_model_is_asked(bench):
+    await bench.play("x" * 1_000_001, [])
+    assert (bench.failure.reason, bench.model.requests) == ("request_too_long", [])

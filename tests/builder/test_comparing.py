@@ -67,6 +67,8 @@ def test_a_wrong_figure_is_found(answer, source, figure):
         ("std: 49.67", "std: 49.69", "49.67", "different"),
         ("7", "\n".join(map(str, range(50))), "7", "unclear"),
         ("7", "", "7", "unclear"),
+        ("std: 35.24", "std: 35.2", "35.24", "unclear"),
+        ("std: 35.24", "std: 35.2", "35.2", "same"),
         ("share: 61.9%", "share: 0.619433", "61.9%", "same"),
         ("share: 61.9%", "share: 0.609433", "61.9%", "different"),
         ("mean: 62", "mean: 61.75", "62", "unclear"),

@@ -105,3 +105,17 @@ async def test_the_child_gets_exactly_its_environment_and_default_signals():
 async def test_a_program_that_cannot_run_is_named(tmp_path):
     with pytest.raises(DriverError, match=r"Could not run .*absent in /: No such file"):
         await Channel("x").start(Launch([str(tmp_path / "absent")], "/", {}))
+
+
+async def test_a_descriptor_that_the_event_loop_leaks_does_not_reach_the_child(monkeypatch):
+    loop = asyncio.get_running_loop()
+    spawn = loop.subprocess_exec
+    with open(os.devnull) as leaked:
+
+        def leaky(*args, pass_fds, **options):
+            return spawn(*args, pass_fds=[*pass_fds, leaked.fileno()], **options)
+
+        monkeypatch.setattr(loop, "subprocess_exec", leaky)
+        code = 'printf \'{"fds": "%s"}\\n\' "$(ls -m /proc/self/fd)"'
+        async with talking_to(Launch(["/bin/sh", "-c", code], "/", {})) as (_, inbox):
+            assert (await message(inbox))["fds"] == "0, 1, 2, 3"

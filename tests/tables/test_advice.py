@@ -20,6 +20,7 @@ TABLE = "name,Unit Price,kind,on\nAnn,1.5,a,31/01/2026\nBo,,b,01/02/2026\nCy,3,a
         (lambda rows: rows[0][0], KeyError, "use a column name"),
         (lambda rows: rows[0].kind, AttributeError, r"row\['kind'\]"),
         (lambda rows: rows[["kind"]], TypeError, "list of dicts"),
+        (lambda rows: rows[rows["kind"] is not None], TypeError, "Filter it"),
         (lambda rows: rows["kinds"], KeyError, "Nearest: 'kind'"),
         (lambda rows: rows["kind"] == "a", TypeError, "row by row"),
         (lambda rows: rows["Unit Price"] * 2, TypeError, "row by row"),

@@ -27,6 +27,7 @@ from .tools.registry import built_in
 from .work import Options, Verify, Work, kept_sandbox
 
 StrPath = str | os.PathLike[str]
+_MAX_REQUEST_CHARS = 1_000_000
 
 
 class Builder:
@@ -103,6 +104,11 @@ class Builder:
             raise Unsupported("With the sandbox off, the builder cannot confine code or block the network.")
 
     async def run(self, turn: Turn) -> Outcome:
+        if len(turn.prompt) + len(turn.context) > _MAX_REQUEST_CHARS:
+            advice = "Put the data in a file in the workspace, and name that."
+            raise DriverError(
+                "request_too_long", f"The request is over {_MAX_REQUEST_CHARS:,} characters. {advice}"
+            )
         if not turn.workspace.is_dir():
             raise DriverError("workspace_missing", f"The workspace {turn.workspace} is not a folder.")
         workspace = Workspace(turn.workspace, hidden=self._options.hidden)

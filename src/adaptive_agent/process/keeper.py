@@ -119,9 +119,11 @@ def _main() -> None:
         import ctypes
 
         ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
-    # The host's number for the socket may be too high for select().
-    keeper = _Keeper(os.dup(given := int(sys.argv[1])))
-    os.close(given)
+    # The host's number for the socket may be too high for select(), and under uvloop others leak in with it.
+    control = os.dup(int(sys.argv[1]))
+    os.closerange(3, control)
+    os.closerange(control + 1, max(int(sys.argv[1]) + 1, 1 << 16))
+    keeper = _Keeper(control)
     try:
         keeper.start()
     except EOFError:

@@ -146,6 +146,8 @@ class Rows(list[Row]):
     __slots__ = ()
 
     def __getitem__(self, index: Any) -> Any:
+        if isinstance(index, bool):  # a filter in the manner of pandas, which would give row 0 or 1
+            raise TypeError("rows is a list of dicts. Filter it with [row for row in rows if ...]")
         if hasattr(index, "__index__") or isinstance(index, slice):
             return super().__getitem__(index)
         if isinstance(index, str):

@@ -137,7 +137,9 @@ async def _run_once(work: Work, call: Call, job: Job) -> None:
             raise Repeated(earlier)
         call.execution, call.error = earlier.execution, earlier.error
         call.out_of_workspace = earlier.out_of_workspace
-        call.remarks.append("That is the same code as before, so it fails in the same way. Change it.")
+        call.remarks.append(
+            "That is the same code as before, so it fails again. Write a new, simpler program."
+        )
     else:
         await run_code(work, call, job)
 

@@ -14,6 +14,11 @@ from ..evidence import Call
 from ..work import Work
 
 _NAMED_PATHS = 10
+# Python's own words for these slips do not tell a small model what to write instead.
+_ADVICE = {
+    "list indices must be integers or slices, not str": 'Get a column with [r["name"] for r in rows]',
+    "name 'rows' is not defined": "Begin with rows = read_table(path)",
+}
 
 
 async def run_code(work: Work, call: Call, job: Job) -> None:
@@ -24,7 +29,7 @@ async def run_code(work: Work, call: Call, job: Job) -> None:
         await asyncio.to_thread(stage.clear)
         call.before = work.stages.enter_context(await asyncio.to_thread(stage.fork))
     execution = await execute(work, stage, job)
-    record(call, execution, work.options.limits.timeout)
+    record(work, call, execution)
     await _report(work, call, execution)
     if not call.ok and stage.version != kept.version:
         await asyncio.to_thread(stage.restore, kept)
@@ -40,12 +45,16 @@ async def execute(work: Work, stage: Stage, job: Job, *, offline: bool = False) 
         raise DriverError("sandbox_unavailable", str(error)) from error
 
 
-def record(call: Call, execution: Execution, timeout: float) -> None:
+def record(work: Work, call: Call, execution: Execution) -> None:
+    timeout = work.options.limits.timeout
     call.execution = execution
     call.value, call.printed = scrubbed(execution.value), well_formed(execution.stdout)
     call.error = _failure(execution, timeout) or (result_fault(call.spec, call.value) if call.spec else None)
     refusals = [refusal.message for refusal in execution.refusals]
-    call.remarks += [text for text in (*execution.notes, *refusals) if text not in (call.error or "")]
+    # A note that the model has read in a profile would only draw it away from the result.
+    profiles = "\n".join(work.evidence.profiles.values())
+    notes = [note for note in execution.notes if note.split(": ", 1)[-1] not in profiles]
+    call.remarks += [text for text in (*notes, *refusals) if text not in (call.error or "")]
     if execution.truncated:
         call.remarks.append("The output was too long and is cut short.")
     if call.ok:
@@ -77,11 +86,12 @@ def _failure(execution: Execution, timeout: float) -> str | None:
         return (
             f"{execution.missing_module} is not available and cannot be installed. Write the code again "
             "without it. read_table(path) gives a list of dicts, and the statistics module has mean, median, "
-            "stdev and pstdev."
+            "stdev (sample) and pstdev (population)."
         )
     if execution.timed_out:
         return f"It was stopped after {timeout:g} seconds. Make it faster."
-    return well_formed(execution.stderr).strip() or f"It ended with exit code {execution.exit_code}."
+    error = well_formed(execution.stderr).strip() or f"It ended with exit code {execution.exit_code}."
+    return ". ".join([error, *(advice for ending, advice in _ADVICE.items() if error.endswith(ending))])
 
 
 def _listed(label: str, paths: tuple[str, ...]) -> list[str]:

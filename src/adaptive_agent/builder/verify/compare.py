@@ -53,7 +53,7 @@ def compare_results(first: Any, second: Any, answer: str, given: Collection[floa
         # A program that prints the whole table would agree with anything.
         floods = len(only_theirs) > 2 * len(ours) + 3
         doubt = open_ or floods or _reordered(said, theirs) or _conflict([*unmatched, *words], only_theirs)
-        return "unclear" if doubt else "same"
+        return "unclear" if doubt or _too_coarse(ours, theirs, answer, given) else "same"
     if _conflict(unmatched or only_ours, only_theirs):
         return "different"
     # The first listed many things, and the answer picked another than the second did.
@@ -122,6 +122,17 @@ def _missing(
         return any(_equal(fact, one) for one in numbers[max(at - 3, 0) : at + 3])
 
     return [fact for fact in facts if not (is_there(fact) or is_there(shares.get(fact, fact)))]
+
+
+def _too_coarse(ours: Sequence[Fact], theirs: Sequence[Fact], answer: str, given: Collection[float]) -> bool:
+    """35.2 may be 35.24 rounded, or it may be 35.20, so it cannot confirm the last digit."""
+    mine = Known(fact for fact in ours if isinstance(fact, float))
+    other = Known([*(fact for fact in theirs if isinstance(fact, float)), *given])
+    for figure in filter(mine.holds, stated_figures(answer)):
+        readings = tuple(one._replace(slack=max(one.slack, 0.005)) for one in figure.readings)
+        if not other.holds(figure._replace(readings=readings)):
+            return True
+    return False
 
 
 def _reordered(said: Sequence[Fact], theirs: Sequence[Fact]) -> bool:

@@ -72,7 +72,7 @@ async def _run(work: Work, stage: Stage, action: object) -> Call:
         name="second_opinion", input={"code": code}, origin="script", code=with_imports(mend_source(code))
     )
     await work.narrator.call_aside(call.name, call.input)
-    record(call, await execute(work, stage, Job(call.code), offline=True), work.options.limits.timeout)
+    record(work, call, await execute(work, stage, Job(call.code), offline=True))
     await work.narrator.end_tool(call.ok, observation(call, work.result_chars))
     return call
 
