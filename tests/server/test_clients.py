@@ -11,7 +11,7 @@ from adaptive_agent.server import create_app, runs, serving
 from adaptive_agent.testing import ScriptedDriver
 from tests.agui.judge import Thread
 
-from .support import HELLO, Hold, client_for, refusal, run_input, served
+from .support import HELLO, Hold, Turns, client_for, refusal, run_input, served
 
 
 @contextmanager
@@ -114,3 +114,27 @@ async def test_only_the_newest_ended_runs_are_kept(monkeypatch):
         assert Thread().read(await client.replay("d")).text == "Hello"
         session = (await client.get("/v1/sessions/a")).json()
     assert (session["run"], session["exchanges"][0]["result"]["text"]) == (None, "Hello")
+
+
+async def test_a_session_does_not_name_a_run_that_has_expired(monkeypatch):
+    async with served(*HELLO) as client:
+        await client.chat(run_input())
+        assert (await client.get("/v1/sessions/thread")).json()["run"]["done"]
+        monkeypatch.setattr(runs, "_KEPT_SECONDS", 0)
+        assert (await client.get("/v1/sessions/thread")).json()["run"] is None
+
+
+async def test_a_detached_run_whose_client_left_before_the_headers_ends_and_leaves_no_task():
+    async def gone(message):
+        raise OSError
+
+    requests = asyncio.Queue()
+    requests.put_nowait({"type": "http.request", "body": b'{"prompt": "Go", "detach": true}'})
+    scope = {"type": "http", "method": "POST", "path": "/v1/chat", "headers": [], "query_string": b""}
+    driver = ScriptedDriver([*HELLO * 10, turns := Turns()])
+    async with create_app(a.Agent(driver, buffer=a.Buffer(2, "block"))) as app, asyncio.timeout(10):
+        before = asyncio.all_tasks()
+        await app(scope, requests.get, gone)
+        while left := asyncio.all_tasks() - before:
+            await asyncio.wait(left)
+    assert len(turns) == 1

@@ -108,3 +108,17 @@ async def test_a_resume_after_the_timeout_shows_the_denial():
         await client.replay("r1")
         thread = Thread().read(first).read(await client.chat(resume(first, YES)))
     assert [json.loads(result)["by"] for result in thread.results.values()] == ["timeout"]
+
+
+async def test_an_approval_sent_again_does_not_fit_a_later_run_of_the_same_client_id():
+    async with served(WRITE) as client:
+        first = await client.chat(run_input(run="r1"))
+        call = first[-1]["outcome"]["interrupts"][0]["toolCallId"]
+        assert (await client.post(f"/v1/runs/r1/decisions/{call}", json=YES)).status_code == 200
+        await client.chat(run_input(thread="another", run="r1"))
+        assert refusal(await client.post(f"/v1/runs/r1/decisions/{call}", json=YES)) == (409, "not_open")
+        assert refusal(await client.post("/v1/runs/r1/decisions/decision-1", json=YES)) == (
+            400,
+            "bad_request",
+        )
+        assert client.agent.driver.replies == [a.Allow()]

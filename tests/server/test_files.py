@@ -1,9 +1,12 @@
+import asyncio
+import time
 from urllib.parse import quote
 
 import pytest
 
 import adaptive_agent as a
-from adaptive_agent.testing import ScriptedDriver
+from adaptive_agent.testing import ScriptedDriver, ScriptedModel
+from adaptive_agent.workspace import Workspace
 
 from .support import refusal, served
 
@@ -104,3 +107,74 @@ async def test_markdown_becomes_a_tree_in_which_html_is_text(client):
 async def test_markdown_leaves_arithmetic_alone(client):
     (paragraph,) = (await client.post("/v1/markdown", json={"text": "2*3*4 or 2**3**4"})).json()["nodes"]
     assert "".join(paragraph["children"]) == "2*3*4 or 2**3**4"
+
+
+@pytest.mark.parametrize(("old", "new"), [(b"", b"new"), (b"old", b""), (b"", b""), (b"same", b"same")])
+async def test_empty_and_identical_files_can_be_replaced(client, folder, old, new):
+    (folder / "a.txt").write_bytes(old)
+    assert (await client.put("/v1/files/a.txt?overwrite=true", content=new)).status_code == 200
+    assert (folder / "a.txt").read_bytes() == new
+
+
+async def test_an_undo_id_never_fits_a_later_change(client, folder):
+    await client.put("/v1/files/a.txt", content=b"a")
+    stale = {"id": (await client.get("/v1/files")).json()["undo"]["id"]}
+    await client.post("/v1/undo", json=stale)
+    await client.put("/v1/files/b.txt", content=b"b")
+    assert refusal(await client.post("/v1/undo", json=stale)) == (409, "conflict")
+    assert (folder / "b.txt").exists()
+
+
+async def test_an_undo_sent_several_times_at_once_takes_back_one_change(client, folder, monkeypatch):
+    def on_a_slow_disk(workspace, undo=Workspace.undo):
+        time.sleep(0.3)
+        return undo(workspace)
+
+    monkeypatch.setattr(Workspace, "undo", on_a_slow_disk)
+    for name in "ab":
+        await client.put(f"/v1/files/{name}", content=b"x")
+    newest = {"id": (await client.get("/v1/files")).json()["undo"]["id"]}
+    answers = await asyncio.gather(*(client.post("/v1/undo", json=newest) for _ in range(4)))
+    assert sorted(answer.status_code for answer in answers) == [200, 409, 409, 409]
+    assert (folder / "a").exists()
+
+
+async def test_an_unclear_undo_takes_back_nothing(client, folder):
+    await client.put("/v1/files/a.txt", content=b"a")
+    for body in ({"id": None}, {"id": True}, {"id": "1"}, {"commit": 7}, [1]):
+        assert refusal(await client.post("/v1/undo", json=body)) == (400, "bad_request"), body
+    assert (folder / "a.txt").exists()
+
+
+async def test_undo_neither_shows_nor_touches_a_hidden_path(client, folder):
+    with Workspace(folder).stage() as stage:
+        stage.write("logs/x", b"private")
+        stage.commit()
+    assert (await client.get("/v1/files")).json()["undo"] is None
+    assert refusal(await client.post("/v1/undo")) == (403, "out_of_workspace")
+    assert (folder / "logs" / "x").exists()
+
+
+async def test_the_store_and_what_the_builder_hides_are_hidden_unasked(folder):
+    for name in ("logs/x", "skills/x", "open.txt"):
+        (folder / name).parent.mkdir(exist_ok=True)
+        (folder / name).write_text("text")
+    builder = a.Builder(ScriptedModel([]), hidden=["logs"], skills_dir=folder / "skills")
+    async with (
+        a.SqliteStore(folder / "chats.db") as store,
+        served(agent=a.Agent(builder, workspace=folder, store=store), files=True) as client,
+    ):
+        assert [one["path"] for one in (await client.get("/v1/files")).json()["files"]] == ["open.txt"]
+        for name in ("chats.db", "chats.db-wal", "logs/x", "skills/x"):
+            for method in ("GET", "PUT"):
+                response = await client.request(method, f"/v1/files/{name}?overwrite=true")
+                assert refusal(response) == (403, "out_of_workspace"), name
+
+
+async def test_an_upload_cannot_write_the_settings_of_git_or_an_agent(client, folder):
+    (folder / ".git").mkdir()
+    (folder / "link").symlink_to(".git")
+    for name in (".git/config", "link/config", "sub/.claude/settings.json", ".mcp.json"):
+        response = await client.put(f"/v1/files/{name}", content=b"x")
+        assert refusal(response) == (403, "out_of_workspace"), name
+    assert sorted(path.name for path in folder.rglob("*")) == [".git", "link", "logs"]

@@ -98,7 +98,7 @@ class App:
         if self._config.files:
             from .files import Files
 
-            files = Files(self._config.run_options.get("workspace") or self._agent.workspace, self._config)
+            files = Files(self._agent, self._config)
             api += [
                 ("GET", "/v1/files", files.listing),
                 ("GET", "/v1/files/{path:any_text}", files.download),

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import inspect
 from collections.abc import Collection
+from contextlib import suppress
 from functools import partial
 from typing import get_args
 
@@ -60,7 +61,11 @@ class Chat:
         payload = parse_json(await read_body(request, self._config.max_body_bytes))
         state = await self._find(request, caller)
         run_id = state.ticket.run_id
-        decision_id = request.path_params["decision"].removeprefix(interrupts.call_id(run_id, ""))
+        given = request.path_params["decision"]
+        # A client may use its run id again, and every run has a "decision-1".
+        if request.path_params["run"] != run_id and ":" not in given:
+            raise bad_request("Name the run by the runId in the decision, or the decision by its toolCallId.")
+        decision_id = given.removeprefix(interrupts.call_id(run_id, ""))
         try:
             reply = _fitting(interrupts.read_reply(payload), state, decision_id)
         except ValueError as fault:
@@ -129,8 +134,14 @@ class Chat:
         return partial(write_agui, self._runs, ticket.run_id, bridge, interrupts=pauses, answered=answered)
 
     def _stream(self, ticket: Ticket, produce: Produce, asked: ChatRequest | None) -> Response:
-        abandon = partial(self._runs.cancel, ticket.run_id) if asked and not asked.detach else None
+        abandon = asked and partial(self._let_go if asked.detach else self._runs.cancel, ticket.run_id)
         return EventStream(produce, self._config, headers={"X-Run-Id": ticket.run_id}, abandon=abandon)
+
+    async def _let_go(self, run_id: str) -> None:
+        """A run is held until a reader has left it, and this client may have gone before it read at all."""
+        with suppress(HttpError):  # it has ended, and is forgotten
+            async with self._runs.follow(run_id, 0):
+                pass
 
     async def _resume(self, asked: ChatRequest, caller: Caller) -> Response:
         """Safe to repeat: a decision takes only its first reply, and the stream shows which that was."""

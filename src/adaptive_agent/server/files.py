@@ -12,12 +12,25 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import BinaryIO
 from urllib.parse import quote
+from weakref import WeakValueDictionary
 
+from msgspec import structs
 from starlette.requests import Request
 from starlette.responses import Response, StreamingResponse
 from starlette.types import Receive, Scope, Send
 
-from ..workspace import Conflict, Entry, NothingToUndo, OutOfWorkspace, Stage, Workspace, WorkspaceError
+from ..core.agent import Agent
+from ..stores.sqlite import SqliteStore
+from ..workspace import (
+    Commit,
+    Conflict,
+    Entry,
+    NothingToUndo,
+    OutOfWorkspace,
+    Stage,
+    Workspace,
+    WorkspaceError,
+)
 from ..workspace.errors import explained
 from ..workspace.tree import CHUNK, Tree
 from .access import Caller
@@ -29,14 +42,17 @@ _LISTED = 2000
 
 
 class Files:
-    def __init__(self, root: str | os.PathLike[str], config: Config) -> None:
-        self._root, self._config = root, config
+    def __init__(self, agent: Agent, config: Config) -> None:
+        self._root, self._config = config.run_options.get("workspace") or agent.workspace, config
+        self._hidden = [*map(Path, config.hidden), *_private_to(agent)]
+        self._locks: WeakValueDictionary[Path, asyncio.Lock] = WeakValueDictionary()
 
     async def listing(self, request: Request, caller: Caller) -> Response:
         async with self._stage(caller) as stage:
             files, truncated = await asyncio.to_thread(_nearest_files, stage)
-            history = await asyncio.to_thread(stage.workspace.history)
-        return json_response({"files": files, "truncated": truncated, "undo": next(iter(history), None)})
+            newest = await asyncio.to_thread(_newest, stage.workspace)
+        undo = None if newest is None or _touches_hidden(newest, stage.workspace) else newest
+        return json_response({"files": files, "truncated": truncated, "undo": undo})
 
     async def download(self, request: Request, caller: Caller) -> Response:
         name = request.path_params["path"]
@@ -52,25 +68,32 @@ class Files:
     async def upload(self, request: Request, caller: Caller) -> Response:
         name = request.path_params["path"]
         async with self._stage(caller) as stage:
-            exists = os.path.lexists(await asyncio.to_thread(stage.locate, name))
+            path = await asyncio.to_thread(stage.locate, name)
+            relative, exists = _upload_path(stage, path), os.path.lexists(path)
             if exists and request.query_params.get("overwrite") != "true":
                 raise HttpError(409, "exists", "That file exists. To replace it, add ?overwrite=true.")
-            await _stage_upload(stage, name, limited(request, self._config.max_upload_bytes))
-            changes = await asyncio.to_thread(stage.commit)
+            await _stage_upload(stage, name, relative, limited(request, self._config.max_upload_bytes))
+            async with self._lock(stage.workspace):
+                changes = await asyncio.to_thread(stage.commit)
         return json_response({"changes": changes}, 200 if exists else 201)
 
     async def undo(self, request: Request, caller: Caller) -> Response:
         body = await read_body(request, self._config.max_body_bytes)
         asked = parse_json(body) if body else {}
-        if not isinstance(asked, dict):
+        if not isinstance(asked, dict) or (asked and type(asked.get("id")) is not int):
             raise bad_request('Send no body, or {"id": N} with the id of the commit to undo.')
         with _as_http():
-            changes = await asyncio.to_thread(_undo, self._workspace(caller), asked.get("id"))
+            async with self._lock(workspace := self._workspace(caller)):
+                changes = await asyncio.to_thread(_undo, workspace, asked.get("id"))
         return json_response({"changes": changes})
 
     def _workspace(self, caller: Caller) -> Workspace:
         root = self._root if caller.workspace is None else caller.workspace
-        return Workspace(Path(root), hidden=[Path(path) for path in self._config.hidden])
+        return Workspace(Path(root), hidden=self._hidden)
+
+    def _lock(self, workspace: Workspace) -> asyncio.Lock:
+        """So that no other request changes the history between an undo's look at it and the undo."""
+        return self._locks.setdefault(workspace.root, asyncio.Lock())
 
     @asynccontextmanager
     async def _stage(self, caller: Caller) -> AsyncIterator[Stage]:
@@ -96,12 +119,25 @@ class _Download(StreamingResponse):
             await super().__call__(scope, receive, send)
 
 
-async def _stage_upload(stage: Stage, name: str, chunks: AsyncIterator[bytes]) -> None:
+def _private_to(agent: Agent) -> list[Path]:
+    """What the builder keeps from its tools, and the store, which holds every caller's sessions."""
+    hidden = getattr(getattr(agent.driver, "_options", None), "hidden", ())
+    return [*hidden, *(agent.store.files if isinstance(agent.store, SqliteStore) else ())]
+
+
+def _upload_path(stage: Stage, located: Path) -> str:
+    """Git and the hosted agents run commands named in dot files, with no approval and no sandbox."""
+    relative = located.relative_to(stage.files if located.is_relative_to(stage.files) else stage.root)
+    if any(part.startswith(".") for part in relative.parts):
+        raise OutOfWorkspace("A name that begins with a dot may hold settings, so it cannot be uploaded.")
+    return relative.as_posix()
+
+
+async def _stage_upload(stage: Stage, name: str, relative: str, chunks: AsyncIterator[bytes]) -> None:
     """By way of the disk, since the file may not fit in memory."""
     began_ns = time.time_ns()
     await asyncio.to_thread(stage.write, name, b"")  # refuses a bad name before the body is read
     empty = stage.locate(name)
-    relative = empty.relative_to(stage.files).as_posix()
     with explained(f"write {name}"), TemporaryDirectory(prefix="adaptive-agent-upload-") as folder:
         draft = Path(folder, relative)
         draft.parent.mkdir(parents=True, exist_ok=True)
@@ -128,9 +164,24 @@ def _nearest_files(stage: Stage) -> tuple[list[Entry], bool]:
     return files, bool(todo)
 
 
-def _undo(workspace: Workspace, expected: object) -> object:
-    if expected is not None and [commit.id for commit in workspace.history()[:1]] != [expected]:
+def _newest(workspace: Workspace) -> Commit | None:
+    """Its time serves as its id, since the journal gives an undone commit's number to the next one."""
+    history = workspace.history()
+    return structs.replace(history[0], id=int(history[0].time * 1e6)) if history else None
+
+
+def _touches_hidden(commit: Commit, workspace: Workspace) -> bool:
+    return any(
+        workspace.is_hidden(path) for one in commit.changes for path in (one.path, one.old_path) if path
+    )
+
+
+def _undo(workspace: Workspace, expected: int | None) -> object:
+    newest = _newest(workspace)
+    if expected is not None and (newest is None or newest.id != expected):
         raise HttpError(409, "conflict", "That is no longer the latest change, so nothing was undone.")
+    if newest is not None and _touches_hidden(newest, workspace):
+        raise OutOfWorkspace("The latest change includes a hidden path, so it cannot be undone from here.")
     return workspace.undo()
 
 

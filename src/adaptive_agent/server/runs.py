@@ -113,6 +113,7 @@ class LocalRuns:
         return _state(owned) if owned and owned.ticket.caller == caller else None
 
     async def latest(self, session: str) -> RunState | None:
+        self._expire()
         return _state(owned) if (owned := self._by_session.get(session)) else None
 
     @asynccontextmanager
