@@ -134,7 +134,8 @@ class Chat:
         return partial(write_agui, self._runs, ticket.run_id, bridge, interrupts=pauses, answered=answered)
 
     def _stream(self, ticket: Ticket, produce: Produce, asked: ChatRequest | None) -> Response:
-        abandon = asked and partial(self._let_go if asked.detach else self._runs.cancel, ticket.run_id)
+        leave = self._let_go if asked and asked.detach else self._runs.cancel
+        abandon = partial(leave, ticket.run_id) if asked else None
         return EventStream(produce, self._config, headers={"X-Run-Id": ticket.run_id}, abandon=abandon)
 
     async def _let_go(self, run_id: str) -> None:
