@@ -57,7 +57,7 @@ class _Result(msgspec.Struct):
     read: tuple[str, ...] = ()
 
 
-def interpret(report: wire.Report, job: Job, limits: Limits) -> Execution:
+def interpret(report: wire.Report, job: Job, limits: Limits, root: str) -> Execution:
     result = _result_of(report, job, limits)
     stdout, stderr = (data.decode(errors="replace") for data in (report.stdout, report.stderr))
     stderr = _joined(stderr, result.error)
@@ -65,7 +65,7 @@ def interpret(report: wire.Report, job: Job, limits: Limits) -> Execution:
     refusals: tuple[Refusal, ...] = ()
     if len(denials) > 1 or result.limit:
         shown = f"{job.code}{job.input}{job.args}{stdout}{stderr}{result.value}"
-        refusals = tuple(dict.fromkeys(_refusals(denials, job, shown, limits)))
+        refusals = tuple(dict.fromkeys(_refusals(denials, job, shown, limits, root)))
     ok = result.exit_code == 0
     return Execution(
         ok=ok,
@@ -106,12 +106,14 @@ def _result_of(report: wire.Report, job: Job, limits: Limits) -> _Result:
     return _Result(exit_code=report.exit_code or 1, error="The tool's process ended before it gave a result.")
 
 
-def _refusals(denials: list[tuple[str, str]], job: Job, shown: str, limits: Limits) -> Iterator[Refusal]:
+def _refusals(
+    denials: list[tuple[str, str]], job: Job, shown: str, limits: Limits, root: str
+) -> Iterator[Refusal]:
     counts: dict[str, int] = {}
     for kind, subject in denials:
         if subject.startswith("/dev/shm/sem."):  # the first thing that `multiprocessing` makes
             kind = "process"
-        if kind not in _WORDS or not _was_meant(kind, subject, job, shown):
+        if kind not in _WORDS or not _was_meant(kind, subject, job, shown, root):
             continue
         if kind == "read_outside" and ("write_outside", subject) in denials:
             continue
@@ -122,11 +124,27 @@ def _refusals(denials: list[tuple[str, str]], job: Job, shown: str, limits: Limi
             yield Refusal(reason, words.format(path=visible(subject[:300]), limits=limits, **sizes))
 
 
-def _was_meant(kind: str, subject: str, job: Job, shown: str) -> bool:
+def _was_meant(kind: str, subject: str, job: Job, shown: str, root: str) -> bool:
     """Libraries look for optional files and programs and do without. Reporting those would mislead."""
     if kind == "read_outside":
-        return re.search(rf"(?<![\w./]){re.escape(subject)}(?![\w./])", shown) is not None
+        return _is_users_place(subject, root) or _is_named(subject[:300], shown)
     return kind != "process" or _SPAWNING.search(job.code) is not None
+
+
+def _is_users_place(path: str, root: str) -> bool:
+    """Libraries look by absolute path, in system folders and in the dot folders of a home."""
+    folder, root = f"{path.rstrip('/')}/", f"{root.rstrip('/')}/"
+    at_home = folder.startswith(f"{wire.HOME}/") and not folder.startswith(f"{wire.HOME}/.")
+    return not path.startswith("/") or at_home or folder.startswith(root) or root.startswith(folder)
+
+
+def _is_named(path: str, shown: str) -> bool:
+    """Whether the text has this path or a folder above it, whole or as the start of a pattern."""
+    for above in path, *(path[:index] for index in range(1, len(path)) if path[index] == "/"):
+        ending = r"""(/?(?![\w./])|/[^/\s'"]{0,255}[*?[{])"""
+        if above in shown and re.search(rf"(?<![\w./]){re.escape(above)}{ending}", shown):
+            return True
+    return False
 
 
 def _joined(text: str, *lines: str) -> str:

@@ -102,7 +102,7 @@ class Sandbox:
                 raise OSError(report.failure)
             if report.failure:
                 raise SandboxUnavailable(f"The sandbox ({tier.name}) failed: {report.failure}")
-            execution = interpret(report, job, self.limits)
+            execution = interpret(report, job, self.limits, plan.root)
             if not execution.ok:
                 return execution
             written, removed = report.written, report.removed
@@ -154,7 +154,7 @@ class Sandbox:
             async with self._launcher.call(server, plan, order, again=False) as report:
                 if report.failure:
                     return report.failure
-                return trial.fault(tier, interpret(report, trial.job, Limits()), report.upper)
+                return trial.fault(tier, interpret(report, trial.job, Limits(), plan.root), report.upper)
 
 
 def _order(job: Job, staged: Path, removed: Iterable[str]) -> wire.Order:

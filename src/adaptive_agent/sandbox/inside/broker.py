@@ -81,6 +81,30 @@ class Broker:
         return errno.ENOENT if kind == "read_outside" else denial.number
 
     def _find(self, path: Path, *, follow: bool = True) -> Node:
+        """A final slash asks for a folder, so it follows a link too."""
+        slash = path[1].endswith("/")
+        node = self._resolve(path, follow=follow or slash)
+        if slash and node.sources and not node.is_folder:
+            raise error(errno.ENOTDIR)
+        return node
+
+    def _entry(self, path: Path, *, folder: bool | None = None) -> Node:
+        """A name to move, replace or remove. `folder` says what is to go there, if anything."""
+        node = self._resolve(path, follow=False)
+        # Or moving files into a missing "archive/" would write each over the last.
+        if path[1].endswith("/") and not (node.is_folder if node.sources else folder is not False):
+            raise error(errno.ENOTDIR)
+        if node.writable and path[1].rstrip("/").rpartition("/")[2] in (".", ".."):
+            raise error(errno.EINVAL)
+        return node
+
+    def _new_file(self, path: Path) -> Node:
+        node = self._resolve(path, follow=False)
+        if path[1].endswith("/") and not node.sources:
+            raise error(errno.ENOENT)
+        return node
+
+    def _resolve(self, path: Path, *, follow: bool) -> Node:
         start, text = path
         if not text:
             raise error(errno.ENOENT)
@@ -88,13 +112,10 @@ class Broker:
         if not text.startswith("/"):
             whole = f"{self._cwd if start == AT_FDCWD else self._path_of(start)}/{text}"
         try:
-            node = self._view.resolve(whole.rstrip("/") or "/", follow=follow)
+            return self._view.resolve(whole.rstrip("/") or "/", follow=follow)
         except Denied as denial:
             denial.subject = text
             raise
-        if text.endswith("/") and node.sources and not node.is_folder:
-            raise error(errno.ENOTDIR)
-        return node
 
     def _path_of(self, fd: int) -> str:
         target = self._listener.target_of(fd)
@@ -114,6 +135,8 @@ class Broker:
         else:
             exclusive = flags & os.O_CREAT and flags & os.O_EXCL
             node = self._find(path, follow=not (exclusive or flags & os.O_NOFOLLOW))
+            if flags & os.O_CREAT and path[1].endswith("/"):
+                raise error(errno.EISDIR)
             if exclusive and node.sources:
                 raise error(errno.EEXIST)
             was_there = node.area == WORKSPACE and stat.S_ISREG(node.mode) and node.sources[0][0] != UPPER
@@ -156,7 +179,9 @@ class Broker:
 
     def _statfs(self, path: Path, address: int) -> None:
         status = ctypes.create_string_buffer(_STATFS_BYTES)
-        kernel.call("statfs", os.fsencode(self._find(path).real), status)
+        node = self._find(path)
+        # The lowest layer, since the stage may be on another disk than the workspace.
+        kernel.call("statfs", os.fsencode(node.sources[-1][1] if node.is_folder else node.real), status)
         self._listener.write(address, status.raw)
 
     def _access(self, path: Path, mode: int, flags: int) -> None:
@@ -189,24 +214,27 @@ class Broker:
         self._chdir((fd, "."))
 
     def _mkdir(self, path: Path, mode: int) -> None:
-        self._edits.make_folder(self._find(path, follow=False), mode)
+        self._edits.make_folder(self._resolve(path, follow=False), mode)
 
     def _unlink(self, path: Path, flags: int) -> None:
-        self._edits.remove(self._find(path, follow=False), folder=bool(flags & AT_REMOVEDIR))
+        self._edits.remove(self._entry(path), folder=bool(flags & AT_REMOVEDIR))
 
     def _rename(self, old: Path, new: Path, flags: int) -> None:
-        source, target = self._find(old, follow=False), self._find(new, follow=False)
+        source = self._entry(old)
+        target = self._entry(new, folder=source.is_folder if source.sources else None)
         if flags & ~1:  # only RENAME_NOREPLACE
             raise error(errno.EINVAL)
         if flags and target.sources:
             raise error(errno.EEXIST)
         self._edits.rename(source, target)
+        if f"{self._cwd}/".startswith(f"{source.path}/"):
+            self._cwd = target.path + self._cwd[len(source.path) :]
 
     def _symlink(self, target: str, path: Path) -> None:
-        self._edits.symlink(target, self._find(path, follow=False))
+        self._edits.symlink(target, self._new_file(path))
 
     def _link(self, old: Path, new: Path, flags: int) -> None:
-        self._edits.link(self._find(old, follow=bool(flags)), self._find(new, follow=False))
+        self._edits.link(self._find(old, follow=bool(flags)), self._new_file(new))
 
     def _truncate(self, path: Path, size: int) -> None:
         fd = self._open_node(self._find(path), os.O_WRONLY, 0)
@@ -231,6 +259,10 @@ class Broker:
             for seconds, nanoseconds, kept in ((*asked[:2], old.st_atime_ns), (*asked[2:], old.st_mtime_ns))
         )
         self._edits.set_times(node, accessed, modified)
+
+    def _umask(self, mask: int) -> int:
+        """We make the tool's files, so the mask must be ours. The owner's access is kept, for staging."""
+        return os.umask(mask & 0o077)
 
     def _clone(self, flags: int) -> int:
         if not seccomp.is_thread(flags):

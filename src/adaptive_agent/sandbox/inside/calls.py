@@ -44,6 +44,7 @@ _CALLS: dict[str, tuple[str, bool, str, tuple[int, ...]]] = {
     "fchmodat2": ("chmod", True, "dpii", ()),
     "fchmod": ("fchmod", True, "ii", ()),
     "utimensat": ("utime", True, "dpai", ()),
+    "umask": ("umask", False, "i", ()),
     "clone": ("clone", False, "a", ()),
     "socket": ("socket", False, "", ()),
     **dict.fromkeys(seccomp.SPAWNING.split(), ("spawn", False, "", ())),

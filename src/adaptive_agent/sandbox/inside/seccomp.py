@@ -18,13 +18,13 @@ HARMLESS = """
     restart_syscall poll ppoll select pselect6 epoll_create1 epoll_ctl epoll_wait epoll_pwait eventfd2
     nanosleep clock_nanosleep clock_gettime clock_getres gettimeofday time times alarm setitimer getitimer
     pause sched_yield sched_getaffinity getcpu getpid getppid gettid getuid geteuid getgid getegid getgroups
-    getresuid getresgid getrlimit getrusage sysinfo uname umask getrandom exit exit_group wait4
+    getresuid getresgid getrlimit getrusage sysinfo uname getrandom exit exit_group wait4
     recvfrom recvmsg sendto sendmsg getsockname getpeername getsockopt shutdown
 """
 PATHS = """
     open openat creat stat lstat newfstatat statfs access faccessat faccessat2 readlink readlinkat getdents64
     getcwd chdir fchdir mkdir mkdirat rmdir unlink unlinkat rename renameat renameat2 symlink symlinkat
-    link linkat truncate
+    link linkat truncate umask
 """
 # Landlock does not cover these, so they never reach the kernel: the broker does them, or nobody.
 METADATA = "chmod fchmod fchmodat fchmodat2 utimensat"

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import sys
 
 from ...workspace.hidden import HiddenRule
@@ -35,6 +36,10 @@ class Brokered:
 
     def begin(self, order: wire.Order) -> None:
         self._view.lay(order.staged, order.removed)
+        # A tool sees this folder as ".", and `copytree` and archives take over its mode and time.
+        root = os.stat(self._view.root)
+        os.chmod(self._view.upper, root.st_mode & 0o777 | 0o700)
+        os.utime(self._view.upper, ns=(root.st_atime_ns, root.st_mtime_ns))
 
     def readers(self) -> dict[int, Callable[[], bool]]:
         return {self._listener.fd: self._serve}
