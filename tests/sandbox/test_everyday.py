@@ -152,3 +152,30 @@ async def test_a_tool_cannot_listen_even_with_the_network_allowed(bench):
 async def test_open_files_are_capped(bench):
     execution = await bench.run("held = [open('data.txt') for _ in range(1024)]")
     assert "Too many open files" in execution.stderr
+
+
+@on("landlock")
+@pytest.mark.parametrize(
+    ("code", "words"),
+    [
+        ("os.utime('data.txt', (1, 1))", "data.txt keeps its old time"),
+        ("open('data.txt', 'a'); os.utime('data.txt')", "data.txt keeps its old time"),
+        ("os.chmod('a', 0o555)", "a keeps its owner's access"),
+        ("os.chmod('data.txt', 0o044)", "data.txt keeps its owner's access"),
+        ("open('data.txt', 'w').write('atad'); os.utime('data.txt', (1, 1)); os.chmod('a', 0o700)", None),
+        ("os.utime('data.txt', (1, 1)); os.rename('data.txt', 'moved.txt')", None),
+        ("open('data.txt', 'w').write('data')", None),
+    ],
+)
+async def test_a_change_that_cannot_be_saved_is_noted(bench, code, words):
+    put(bench.root, {"a/one.txt": "1"})
+    execution = await bench.run(f"import os; {code}")
+    assert execution.ok, execution.stderr
+    assert [note.partition(":")[0] for note in execution.notes] == ([words] if words else [])
+
+
+@on("landlock", "landlock-copy", "off")
+async def test_opening_a_hidden_file_is_explained(bench):
+    put(bench.root, {".env": SECRET})
+    execution = await bench.run("open('.env').read()")
+    assert (execution.ok, reasons(execution)) == (False, {"hidden"})

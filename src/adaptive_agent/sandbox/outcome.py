@@ -26,7 +26,10 @@ _WORDS: dict[str, tuple[Reason, str]] = {
         "out_of_workspace",
         "Refused to change {path}: it is part of the Python installation (out_of_workspace).",
     ),
-    "read_outside": ("read_outside", "Refused to read {path}: tools can read only the workspace."),
+    "read_outside": (
+        "read_outside",
+        "Refused to read {path}: tools can read only the workspace. The path or a link leads out of it.",
+    ),
     "absolute": (
         "read_outside",
         "Refused {path}: tools run on a copy of the workspace here, so the path must be relative.",
@@ -41,6 +44,11 @@ _WORDS: dict[str, tuple[Reason, str]] = {
     "threads": ("process", "Refused to start more than {limits.processes} threads."),
     "memory": ("memory", "The tool ran out of its {memory} of memory. Work through the data in pieces."),
     "disk": ("disk", "The tool tried to write more than its {disk} of disk space."),
+}
+# These do not fail the tool's call, since copying a file or a folder makes them in passing.
+_UNKEPT = {
+    "time": "{path} keeps its old time: a change of time alone is not saved.",
+    "access": "{path} keeps its owner's access: a tool cannot make a file unreadable or a folder read-only.",
 }
 
 
@@ -77,7 +85,7 @@ def interpret(report: wire.Report, job: Job, limits: Limits, root: str) -> Execu
         truncated=report.truncated,
         read=(*report.read, *result.read),
         missing_module=result.missing_module,
-        notes=result.notes,
+        notes=(*result.notes, *_unkept(report.denials)),
         refusals=refusals,
     )
 
@@ -122,6 +130,14 @@ def _refusals(
             reason, words = _WORDS[kind]
             sizes = {"memory": _size(limits.memory_bytes), "disk": _size(limits.disk_bytes)}
             yield Refusal(reason, words.format(path=visible(subject[:300]), limits=limits, **sizes))
+
+
+def _unkept(denials: list[tuple[str, str]]) -> Iterator[str]:
+    for wanted, words in _UNKEPT.items():
+        paths = [path for kind, path in denials if kind == wanted]
+        if paths:
+            others = f" (like {len(paths) - 1} more)" if len(paths) > 1 else ""
+            yield words.format(path=visible(paths[0][:300]) + others)
 
 
 def _was_meant(kind: str, subject: str, job: Job, shown: str, root: str) -> bool:

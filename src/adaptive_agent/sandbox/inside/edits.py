@@ -18,6 +18,8 @@ class Edits:
     def __init__(self, view: View, quota: Quota) -> None:
         self._view, self._quota = view, quota
         self._originals: dict[str, str] = {}  # copies made from a lower layer, which may stay unchanged
+        self._retimed: dict[str, str] = {}  # real files whose copy was given a time, by relative path
+        self._locked: dict[str, None] = {}  # what the tool tried to take its owner's access from
 
     def open(self, node: Node, flags: int, mode: int) -> int:
         self._require_writable(node)
@@ -58,10 +60,16 @@ class Edits:
     def chmod(self, node: Node, mode: int) -> None:
         if not stat.S_ISLNK(node.mode):
             # The owner keeps enough access for the file to be staged and cleaned up.
-            os.chmod(self._lift(node), mode & 0o777 | (0o700 if node.is_folder else 0o400))
+            kept = 0o700 if node.is_folder else 0o400
+            os.chmod(self._lift(node), mode & 0o777 | kept)
+            if node.area == WORKSPACE and mode & kept != kept:
+                self._locked[node.relative or "."] = None
 
     def set_times(self, node: Node, accessed: int, modified: int) -> None:
-        os.utime(self._lift(node), ns=(accessed, modified), follow_symlinks=False)
+        place = self._lift(node)
+        os.utime(place, ns=(accessed, modified), follow_symlinks=False)
+        if stat.S_ISREG(node.mode) and self._originals.get(place) == node.path:
+            self._retimed[node.relative] = node.path
 
     def remove(self, node: Node, *, folder: bool) -> None:
         self._require_removable(node, folder=folder)
@@ -92,6 +100,15 @@ class Edits:
         gone = self._view.gone
         removed = [path for path in gone if not any(above in gone for above in _parents(path))]
         return list(self._written("")), sorted(removed)
+
+    def unkept(self) -> list[tuple[str, str]]:
+        """Changes that seemed to the tool to work, but that a commit will not make."""
+        found = [("access", path) for path in self._locked]
+        for path, original in self._retimed.items():
+            place = f"{self._view.upper}/{path}"
+            if place in self._originals and not _differs(place, original, times=False):
+                found.append(("time", path))
+        return found
 
     def _written(self, prefix: str) -> list[str]:
         found = []
@@ -218,7 +235,7 @@ def _copy_file(original: str, place: str, status: os.stat_result, empty: bool) -
             raise
 
 
-def _differs(place: str, original: str) -> bool:
+def _differs(place: str, original: str, *, times: bool = True) -> bool:
     try:
         ours, theirs = os.lstat(place), os.lstat(original)
         if stat.S_ISDIR(ours.st_mode):
@@ -227,7 +244,7 @@ def _differs(place: str, original: str) -> bool:
             return False
         if (ours.st_mode ^ theirs.st_mode) & 0o377 or ours.st_size != theirs.st_size:
             return True
-        if ours.st_mtime_ns != theirs.st_mtime_ns:
+        if times and ours.st_mtime_ns != theirs.st_mtime_ns:
             return True
         with open(place, "rb") as one, open(original, "rb") as other:
             return any(block != other.read(len(block)) for block in iter(lambda: one.read(1 << 20), b""))

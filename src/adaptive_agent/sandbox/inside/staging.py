@@ -57,7 +57,7 @@ class Brokered:
     def findings(self) -> dict[str, object]:
         written, removed = self._edits.effects()
         return {
-            "denials": list(self._broker.denials),
+            "denials": [*self._broker.denials, *self._edits.unkept()],
             "read": sorted(self._broker.read),
             "upper": self._view.upper,
             "written": written,

@@ -9,6 +9,7 @@ from __future__ import annotations
 import errno
 import os
 
+from ...workspace.hidden import HiddenRule
 from . import wire
 
 TYPE_CHECKING = False
@@ -42,6 +43,7 @@ class Watch:
     def __init__(self, plan: wire.Plan, scratch: str) -> None:
         self._plan, self._scratch = plan, scratch
         self._confined = plan.tier != wire.OFF
+        self._is_hidden = HiddenRule(plan.hidden)
         self._denials: dict[tuple[str, str], None] = {}
         self._read: set[str] = set()
 
@@ -85,8 +87,11 @@ class Watch:
         text = os.fsdecode(path)
         real = os.path.realpath(text)
         if _within(real, self._plan.copy):
-            if os.path.isfile(real):
-                self._read.add(real[len(self._plan.copy) + 1 :])
+            relative = real[len(self._plan.copy) + 1 :]
+            if self._is_hidden(relative):
+                self._denials["hidden", text] = None  # it is not in the copy, so it would just seem missing
+            elif os.path.isfile(real):
+                self._read.add(relative)
         elif _within(real, self._scratch, *self._plan.runtime):
             return
         elif _within(real, self._plan.root):
