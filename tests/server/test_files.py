@@ -128,7 +128,7 @@ async def test_an_undo_id_never_fits_a_later_change(client, folder):
 async def test_an_undo_sent_several_times_at_once_takes_back_one_change(client, folder, monkeypatch):
     def on_a_slow_disk(workspace, undo=Workspace.undo):
         time.sleep(0.3)
-        return undo(workspace)
+        return undo(workspace, **options)
 
     monkeypatch.setattr(Workspace, "undo", on_a_slow_disk)
     for name in "ab":

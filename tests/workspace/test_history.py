@@ -274,3 +274,13 @@ def test_a_rewritten_file_keeps_its_permissions_and_undo_brings_back_the_very_fi
     assert (root / "twin.txt").read_text() == "old"
     workspace.undo()
     assert (root / "a.txt").samefile(root / "twin.txt")
+
+
+def test_undoing_one_commit_never_takes_back_a_later_one(workspace):
+    commit(workspace, {"a.txt": "a"})
+    (first,) = workspace.history()
+    commit(workspace, {"b.txt": "b"})
+    with pytest.raises(Conflict):
+        workspace.undo(only=first)
+    workspace.undo()
+    assert [change.path for change in workspace.undo(only=first)] == ["a.txt"]

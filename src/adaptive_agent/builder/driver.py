@@ -98,6 +98,11 @@ class Builder:
         )
         self._mcp_servers = dict(mcp_servers or {})
 
+    @property
+    def hidden(self) -> tuple[Path, ...]:
+        """What tools cannot see, besides well-known secrets. A server keeps these to itself too."""
+        return self._options.hidden
+
     def check(self, policy: Policy) -> None:
         restricted = policy.network is False or policy.sandbox in ("read_only", "workspace_write")
         if restricted and self._options.sandbox == "off":

@@ -121,7 +121,7 @@ class _Download(StreamingResponse):
 
 def _private_to(agent: Agent) -> list[Path]:
     """What the builder keeps from its tools, and the store, which holds every caller's sessions."""
-    hidden = getattr(getattr(agent.driver, "_options", None), "hidden", ())
+    hidden = getattr(agent.driver, "hidden", ())
     return [*hidden, *(agent.store.files if isinstance(agent.store, SqliteStore) else ())]
 
 
@@ -182,7 +182,9 @@ def _undo(workspace: Workspace, expected: int | None) -> object:
         raise HttpError(409, "conflict", "That is no longer the latest change, so nothing was undone.")
     if newest is not None and _touches_hidden(newest, workspace):
         raise OutOfWorkspace("The latest change includes a hidden path, so it cannot be undone from here.")
-    return workspace.undo()
+    if newest is None:
+        raise NothingToUndo
+    return workspace.undo(only=newest)
 
 
 @contextmanager

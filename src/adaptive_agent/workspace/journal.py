@@ -101,7 +101,7 @@ class Journal:
         self._write(entry, replace(record, steps=tuple(steps)))
         return steps
 
-    def undo(self) -> tuple[Change, ...]:
+    def undo(self, only: Commit | None = None) -> tuple[Change, ...]:
         if not self._entries():
             raise NothingToUndo
         with self._transaction():
@@ -109,6 +109,9 @@ class Journal:
                 raise NothingToUndo
             entry = entries[-1]
             record = self._read(entry)
+            if only is not None and record.time != only.time:  # numbers are used again after an undo
+                paths = (change.path for change in record.changes)
+                raise Conflict(paths, "That is no longer the latest change, so nothing was undone.")
             self._check_complete(entry, record)
             plan = UndoPlan(self._tree, record.steps)
             entry = self._advance(entry, "undoing")

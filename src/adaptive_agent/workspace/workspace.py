@@ -48,10 +48,13 @@ class Workspace:
         with explained("make a temporary folder"):
             return Stage(self, self._rule, self._journal)
 
-    def undo(self) -> tuple[Change, ...]:
-        """Take back the newest commit. Returns what that did: a file that it had created is "deleted"."""
+    def undo(self, *, only: Commit | None = None) -> tuple[Change, ...]:
+        """Take back the newest commit. Returns what that did: a file that it had created is "deleted".
+
+        With `only`, a commit from `history()`, it raises Conflict if another is newer.
+        """
         with explained("undo"):
-            return self._journal.undo()
+            return self._journal.undo(only)
 
     def history(self) -> tuple[Commit, ...]:
         """The commits that can be undone, newest first."""
