@@ -126,7 +126,7 @@ async def test_an_undo_id_never_fits_a_later_change(client, folder):
 
 
 async def test_an_undo_sent_several_times_at_once_takes_back_one_change(client, folder, monkeypatch):
-    def on_a_slow_disk(workspace, undo=Workspace.undo):
+    def on_a_slow_disk(workspace, undo=Workspace.undo, **options):
         time.sleep(0.3)
         return undo(workspace, **options)
 
