@@ -51,3 +51,11 @@ def test_the_tested_versions_are_the_pinned_ones():
 def test_the_example_streams(cli, model, workspace):
     command = [sys.executable, ROOT / "examples/stream.py", cli.name, model.script([say("Hel", "lo")])]
     assert subprocess.check_output(command, env=cli.env, cwd=workspace) == b"Hello\n(20 tokens)\n"
+
+
+@pytest.mark.external
+@pytest.mark.parametrize("cli", ["codex"], indirect=True)
+def test_the_readmes_example_streams(cli, model, workspace):
+    example = re.search(r"```python\n(.*?)```", (ROOT / "README.md").read_text(), re.DOTALL)[1]
+    example = example.replace('"Write a haiku"', repr(model.script([say("Hel", "lo")])))
+    assert subprocess.check_output([sys.executable, "-c", example], env=cli.env, cwd=workspace) == b"Hello"
