@@ -15,7 +15,7 @@ from .tools import registry
 from .tools.docs import documents
 from .work import Work
 
-_PROFILED_FILES = 5
+PROFILED_FILES = 5
 _LISTED_FILES = 20
 _OFFERED_TOOLS = 3
 _TOOL_LINE_BYTES = 280
@@ -56,7 +56,7 @@ async def describe_files(work: Work, text: str) -> str:
 
 
 async def _describe(work: Work, paths: list[str]) -> str:
-    paths = paths[:_PROFILED_FILES]
+    paths = paths[:PROFILED_FILES]
     for path in paths:
         work.evidence.profiles[path], notes = await asyncio.to_thread(profile_of, work.stage, path)
         work.conversation.files.append(path)

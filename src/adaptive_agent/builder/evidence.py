@@ -63,6 +63,10 @@ class Evidence(Struct):
         return [call for call in self.calls if call.ok and not call.stale]
 
     @property
+    def files_read(self) -> list[str]:
+        return [path for call in self.current if call.execution for path in call.execution.read]
+
+    @property
     def unmended(self) -> Call | None:
         """The latest run of code, if it failed."""
         last = next((call for call in reversed(self.calls) if call.code), None)

@@ -119,9 +119,7 @@ class Finish:
             f"Agent: {excerpt(text, 600)}",
         ]
         conversation.figures += given_values(evidence)
-        conversation.files += [
-            path for call in evidence.current if call.execution for path in call.execution.read
-        ]
+        conversation.files += evidence.files_read
         if verdict == "disputed":
             conversation.untold = f"Your last answer is disputed. {conversation.untold}".strip()
         else:

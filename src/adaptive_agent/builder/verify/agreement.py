@@ -64,7 +64,7 @@ def _quotes_files(answer: str, stage: Stage, files: dict[str, Change], given: se
 
 def _is_a_guess(second: Call, evidence: Evidence) -> bool:
     """The first program needed a file, and the second has no use for any."""
-    read = [path for call in evidence.current if call.execution for path in call.execution.read]
+    read = evidence.files_read
     inputs = [path for path in read if path in evidence.profiles]
     reads = second.execution and second.execution.read
     return bool(inputs) and not reads and not any(path in second.code for path in inputs)

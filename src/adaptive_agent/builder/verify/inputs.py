@@ -25,7 +25,7 @@ def tables_at_hand(evidence: Evidence, stage: Stage, changes: Sequence[Change]) 
     from ...tables import TableError, is_table_name, raw_rows
 
     tables = Tables({n for one in changes if (t := one.table) for n in (t.added, t.removed, t.changed)})
-    read = [path for call in evidence.current if call.execution for path in call.execution.read]
+    read = evidence.files_read
     paths = dict.fromkeys([*(one.path for one in changes), *evidence.profiles, *read])
     for path in list(filter(is_table_name, paths))[:_MAX_FILES]:
         try:

@@ -10,7 +10,7 @@ from ...models.protocol import Message, Piece, Progress, Restart
 from ...sandbox import Job
 from ...workspace import Stage
 from ..actions import BadReply, CallTool, CreateTool
-from ..briefing import loading_hint, profile_of
+from ..briefing import PROFILED_FILES, loading_hint, profile_of
 from ..consult import ModelFailed, action_in, as_message, consult
 from ..conversation import excerpt
 from ..evidence import Call
@@ -22,7 +22,6 @@ from ..tools.imports import with_imports
 from ..work import Work
 
 _ATTEMPTS = 2
-_PROFILED_FILES = 5
 
 
 class Opinion(Struct, frozen=True):
@@ -80,11 +79,11 @@ async def _run(work: Work, stage: Stage, action: object) -> Call:
 def _task(work: Work, stage: Stage) -> str:
     """The request and the inputs. Which files the first program read is all that it gives away."""
     evidence, conversation = work.evidence, work.conversation
-    read = [path for call in evidence.current if call.execution for path in call.execution.read]
+    read = evidence.files_read
     paths = dict.fromkeys([*evidence.profiles, *read, *reversed(conversation.files)])
     present = [path for path in paths if (stage.root / path).is_file()]
     relevant = [path for path in present if path in evidence.profiles or path in read] or present
-    parts = [evidence.profiles.get(path) or profile_of(stage, path)[0] for path in relevant[:_PROFILED_FILES]]
+    parts = [evidence.profiles.get(path) or profile_of(stage, path)[0] for path in relevant[:PROFILED_FILES]]
     parts += [
         f"From {call.name}: {excerpt(call.text, work.result_chars)}"
         for call in evidence.current
