@@ -42,6 +42,10 @@ def importable() -> list[str]:
     return [name for package in available_packages() for name in (package, *_COMPANIONS.get(package, ()))]
 
 
+def can_import(module: str) -> bool:
+    return module in sys.stdlib_module_names or module in ("adaptive_agent", *importable())
+
+
 @functools.cache
 def readable(network: bool) -> list[str]:
     """Each path as it is spelled and as it resolves, since a tool may reach it either way."""
