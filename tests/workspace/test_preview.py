@@ -131,6 +131,16 @@ def test_a_change_that_lines_do_not_show_is_put_in_words(workspace, old, new, sa
     assert said in shown([change_to(workspace, "a.txt", old, new)])
 
 
+@pytest.mark.parametrize(
+    ("codec", "words"),
+    [("gbk", "张三"), ("cp932", "山田\n佐藤"), ("cp1251", "Иванов\nМосква"), ("cp1252", "José")],
+)
+def test_a_new_file_s_encoding_is_told_from_a_word_or_two(workspace, codec, words):
+    with workspace.stage() as stage:
+        stage.write("names.txt", f"name\n{words}\n".encode(codec))
+        assert stage.changes()[0].diff.splitlines()[4:] == [f"+{word}" for word in words.split()]
+
+
 @pytest.mark.parametrize("codec", ["utf-16", "cp949"])
 def test_other_encodings_are_shown_as_their_text(workspace, codec):
     start = "안녕하세요. 이번 달 회의 내용을 정리한 문서입니다.\n"

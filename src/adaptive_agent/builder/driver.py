@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import asyncio
-import os
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack
 from pathlib import Path
@@ -18,6 +17,7 @@ from ..models.protocol import Model
 from ..sandbox import Limits, Mode
 from ..skills import Library
 from ..workspace import Workspace
+from ..workspace.paths import StrPath
 from .conversation import Conversation
 from .host_tools import HostTool, from_function
 from .loop import Loop
@@ -26,7 +26,6 @@ from .tools.drafts import keep_drafts
 from .tools.registry import built_in
 from .work import Options, Verify, Work, kept_sandbox
 
-StrPath = str | os.PathLike[str]
 _MAX_REQUEST_CHARS = 1_000_000
 
 

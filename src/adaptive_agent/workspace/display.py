@@ -48,6 +48,12 @@ def _spelled(char: str) -> str:
     return f"\\u{code:04x}" if code < 0x10000 else f"\\U{code:08x}"
 
 
+def listed(paths: Sequence[str], most: int = 10) -> str:
+    """The first `most` paths and a count of the rest, as in "a, b and 3 more"."""
+    named = ", ".join(map(visible, paths[:most]))
+    return f"{named} and {len(paths) - most:,} more" if len(paths) > most else named
+
+
 def encodable(text: str) -> str:
     """`text` with only its lone surrogates spelled out, since JSON and UTF-8 cannot carry them."""
     if text.isprintable():

@@ -1,13 +1,11 @@
 """What the workspace refuses, in words fit for the user and the model."""
 
 import errno
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 
 from ..core.errors import AgentError
-from .display import visible
-
-_NAMED_PATHS = 10
+from .display import listed, visible
 
 
 class WorkspaceError(AgentError):
@@ -32,7 +30,7 @@ class Conflict(WorkspaceError):
 
     def __init__(self, paths: Iterable[str], advice: str = "") -> None:
         self.paths = tuple(sorted(set(paths)))
-        super().__init__(f"{_listed(self.paths)} changed in the meantime. {advice}".strip())
+        super().__init__(f"{listed(self.paths)} changed in the meantime. {advice}".strip())
 
 
 class NothingToUndo(WorkspaceError):
@@ -40,12 +38,6 @@ class NothingToUndo(WorkspaceError):
 
     def __init__(self) -> None:
         super().__init__("There is nothing to undo in this workspace.")
-
-
-def _listed(paths: Sequence[str]) -> str:
-    named = ", ".join(visible(path) for path in paths[:_NAMED_PATHS])
-    rest = len(paths) - _NAMED_PATHS
-    return f"{named} and {rest:,} more" if rest > 0 else named
 
 
 @contextmanager

@@ -3,11 +3,13 @@
 A *relative path* is normalised: forward slashes, no empty, `.` or `..` part. The root is "".
 """
 
+import os
 from collections.abc import Container, Iterator
 
 from .display import visible
 from .errors import OutOfWorkspace, WorkspaceError
 
+StrPath = str | os.PathLike[str]  # `tables` has its own: importing that package would slow every start
 MAX_DEPTH = 100
 
 

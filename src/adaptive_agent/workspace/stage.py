@@ -18,15 +18,13 @@ from .hidden import HiddenRule
 from .home import Home
 from .intake import Intake
 from .journal import Journal
-from .paths import ancestors, checked
+from .paths import StrPath, ancestors, checked
 from .plan import Plan
 from .tree import Tree, copy_entry, is_folder, kind_of, link_tree, permissions
 from .view import Entry, View
 
 if TYPE_CHECKING:
     from .workspace import Workspace
-
-StrPath = str | os.PathLike[str]
 
 
 class Stage:

@@ -14,7 +14,7 @@ _MARKS = (
     (codecs.BOM_UTF16_LE, "utf-16", "UTF-16"),
     (codecs.BOM_UTF16_BE, "utf-16", "UTF-16 big-endian"),
 )
-_LEGACY = {"cp1252": "cp1252", "cp949": "cp949", "gbk": "GBK", "cp932": "Shift-JIS"}
+_LEGACY = {"cp1252": "cp1252", "cp949": "cp949", "gb18030": "GBK", "cp932": "Shift-JIS", "cp1251": "cp1251"}
 _CONTROLS = bytes([*range(1, 7), *range(14, 27), *range(28, 32)])
 
 
@@ -33,9 +33,8 @@ class Text(NamedTuple):
 
     @property
     def line_ends(self) -> str | None:
-        text = (
-            self.sample.removesuffix("\r") if len(self.sample) > 1000 else self.sample
-        )  # may be half a CRLF
+        # A long sample may end in half a CRLF.
+        text = self.sample.removesuffix("\r") if len(self.sample) > 1000 else self.sample
         both = text.count("\r\n")
         counts = {"CRLF": both, "LF": text.count("\n") - both, "CR": text.count("\r") - both}
         return " and ".join(name for name, count in counts.items() if count) or None
@@ -81,10 +80,9 @@ def _likeliest(data: bytes, readings: dict[str, str], other: Text | None) -> str
     best = max(shared, key=shared.__getitem__)
     if shared[best] or len(readings) == 1:
         return best
-    from charset_normalizer import from_bytes
+    from ..tables.charsets import guess
 
-    guess = from_bytes(data[: data.rfind(b"\n") + 1] or data, cp_isolation=list(readings)).best()
-    return guess.encoding if guess and guess.encoding in readings else best
+    return codec if (codec := guess(data)) in readings else best
 
 
 def form_notes(old: Text, new: Text) -> list[str]:

@@ -11,7 +11,7 @@ from msgspec import Struct
 from .display import visible
 from .errors import HiddenPath, WorkspaceError
 from .hidden import HiddenRule
-from .paths import outside, within
+from .paths import StrPath, outside, within
 from .tree import Stat, Tree, is_folder, kind_of
 
 _MAX_LINKS = 40
@@ -50,7 +50,7 @@ class View:
             return self.real
         return self.staged
 
-    def resolve(self, given: str | os.PathLike[str]) -> str:
+    def resolve(self, given: StrPath) -> str:
         """The relative path that `given` leads to, through the view's own symlinks."""
         text = os.fspath(given)
         _check_spelling(text)

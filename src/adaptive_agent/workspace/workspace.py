@@ -8,9 +8,10 @@ from ..core.changes import Change
 from .errors import explained
 from .hidden import SESSION, HiddenRule
 from .journal import Journal
+from .paths import StrPath
 from .records import Commit
 from .session import make_session
-from .stage import Stage, StrPath
+from .stage import Stage
 from .tree import Tree
 
 HISTORY_BYTES = 1 << 30
