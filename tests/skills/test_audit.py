@@ -163,8 +163,9 @@ async def test_a_changed_output_file_is_reported(check, library):
 
 
 async def test_a_tool_that_needs_no_file_takes_none_into_its_case(check):
-    _, [case] = await check(returning("t", "input['n'] + 1"), {"n": 1})
-    assert case.files == {}
+    given = {"words": ["a", "b"], "between": ""}
+    _, [case] = await check(returning("t", "input['between'].join(input['words'])"), given)
+    assert (case.input, case.value, case.files) == (given, "ab", {})
 
 
 async def test_a_tool_that_fails_on_the_copy_keeps_its_old_cases_and_says_so(check, library, workspace):

@@ -24,7 +24,7 @@ _KEPT_ROWS = 50
 def gather(before: Stage, input: dict[str, Any], execution: Execution, also: Sequence[str] = ()) -> Case:
     """The call as a case with no outcome yet: what it read or removed, what its input names, and `also`."""
     root = f"{before.root}/"
-    input = _map_text(input, lambda text: (text.removeprefix(root) or ".") if text != root[:-1] else ".")
+    input = _map_text(input, lambda text: "." if text in (root, root[:-1]) else text.removeprefix(root))
     names = [text for text in _texts(input) if 0 < len(text) < 1024][:_MAX_NAMES]
     named = [os.path.normpath(name) for name in names]
     outputs = set(execution.written) - set(execution.read)
