@@ -24,6 +24,7 @@ from .support import (
     Session,
     calls,
     clean_env,
+    command,
     earlier_skill,
     edit,
     responds,
@@ -191,6 +192,11 @@ def test_the_server_ignores_a_module_in_the_workspace_and_stops_on_a_signal(libr
         assert json.loads(child.stdout.readline())["id"] == 1
         child.terminate()
         assert child.wait(20) == 128 + signal.SIGTERM
+
+
+def test_a_line_past_the_cap_stops_the_server_with_a_reason(tmp_path):
+    done = command(tmp_path, "mcp", input="x" * (65 << 20))
+    assert (done.returncode, done.stderr) == (1, "error: The client sent a line of more than 64 MiB.\n")
 
 
 @pytest.mark.parametrize(

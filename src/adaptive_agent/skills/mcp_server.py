@@ -19,6 +19,7 @@ from ..core.decisions import Permission
 from ..core.errors import AgentError
 from ..core.tasks import stop_task
 from ..core.wire import to_json, well_formed
+from ..process.lines import MAX_LINE_BYTES, LineSplitter, LineTooLong
 from ..workspace.display import describe
 from . import offer
 from .errors import BadInput, NotApproved
@@ -49,13 +50,16 @@ class _Call:
 async def serve(runner: SkillRunner, writes: Writes) -> None:
     """On standard input and output, until the client goes."""
     lines = cast(Any, _input_lines())
-    async with stdio_server(lines) as (incoming, outgoing), open_server(runner, writes) as server:
-        await server.run(incoming, outgoing, server.create_initialization_options())
+    try:
+        async with stdio_server(lines) as (incoming, outgoing), open_server(runner, writes) as server:
+            await server.run(incoming, outgoing, server.create_initialization_options())
+    except* LineTooLong:
+        raise AgentError(f"The client sent a line of more than {MAX_LINE_BYTES >> 20} MiB.") from None
 
 
 async def _input_lines() -> AsyncIterator[str]:
     """The SDK reads in a thread that cannot be cancelled, so a signal would not stop the server."""
-    loop, pending = asyncio.get_running_loop(), bytearray()
+    loop, splitter = asyncio.get_running_loop(), LineSplitter()
     while True:
         with suppress(PermissionError):  # a plain file cannot be watched, and never blocks
             loop.add_reader(0, (ready := asyncio.Event()).set)
@@ -65,11 +69,8 @@ async def _input_lines() -> AsyncIterator[str]:
                 loop.remove_reader(0)
         if not (chunk := os.read(0, 65536)):
             return
-        pending += chunk
-        if b"\n" in chunk:
-            *lines, pending = pending.split(b"\n")
-            for line in lines:
-                yield line.decode(errors="replace")
+        for line in splitter.feed(chunk):
+            yield line.decode(errors="replace")
 
 
 @asynccontextmanager
