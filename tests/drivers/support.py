@@ -34,3 +34,35 @@ def puppet(name, home, steps, answers=(), **options):
     if name == "acp":
         return Acp([path], **options)
     return {"codex": Codex, "claude": Claude, "cursor": Cursor}[name](executable=path, **options)
+
+
+def codex(method, **params):
+    return {"method": method, "params": {"threadId": "t", **params}}
+
+
+def acp(kind, /, **fields):
+    return {"method": "session/update", "params": {"update": {"sessionUpdate": kind, **fields}}}
+
+
+HI = [{"type": "text", "text": "Hi"}]
+RESULT = {"type": "result", "subtype": "success", "result": "Hi", "session_id": "s"}
+HELLO = ["reply", "initialize", {"protocolVersion": 1, "userAgent": "x/0.177.3"}]
+OPENING = {
+    "codex": [
+        HELLO,
+        ["reply", "thread/start", {"thread": {"id": "t"}}],
+        ["reply", "turn/start", {"turn": {"id": "u"}}],
+    ],
+    "claude": [["await", "user"]],
+    "cursor": [],
+    "acp": [HELLO, ["reply", "session/new", {"sessionId": "s"}], ["await", "session/prompt"]],
+}
+CLOSING = {
+    "codex": [
+        codex("item/completed", item={"type": "agentMessage", "id": "m", "text": "Hi"}),
+        codex("turn/completed", turn={"id": "u", "status": "completed"}),
+    ],
+    "claude": [{"type": "assistant", "message": {"content": HI}}, RESULT],
+    "cursor": [RESULT],
+    "acp": [acp("agent_message_chunk", content=HI[0]), {"id": 3, "result": {"stopReason": "end_turn"}}],
+}

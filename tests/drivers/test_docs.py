@@ -1,3 +1,4 @@
+import ast
 import re
 import subprocess
 import sys
@@ -11,9 +12,12 @@ import adaptive_agent
 from adaptive_agent import Capabilities, Codex
 
 from .real import say
+from .rigs import StandInRig
+from .support import CLOSING, OPENING, puppet
 
 ROOT = Path(__file__).resolve().parents[2]
 PAGE = (ROOT / "docs/drivers.md").read_text()
+FIRST_EXAMPLE, RIG_EXAMPLE = re.findall(r"```python\n(.*?)```", PAGE, re.DOTALL)
 
 
 def table(first_heading):
@@ -44,6 +48,21 @@ def test_every_option_is_described():
 def test_the_tested_versions_are_the_pinned_ones():
     pinned = re.findall(r"@(\d+\.\d+\.\d+)", (ROOT / ".ci/setup-drivers").read_text())
     assert re.findall(r"\d+\.\d+\.\d+", " ".join(row[2] for row in table("Driver | Speaks")[1])) == pinned
+
+
+async def test_the_first_example_runs(home, monkeypatch):
+    (home / "repo").mkdir()
+    monkeypatch.chdir(home)
+    driver = puppet("codex", home, OPENING["codex"] + CLOSING["codex"])
+    monkeypatch.setattr(adaptive_agent, "Codex", lambda: driver)
+    await eval(compile(FIRST_EXAMPLE, "drivers.md", "exec", ast.PyCF_ALLOW_TOP_LEVEL_AWAIT), scope := {})
+    assert scope["result"].text == "Hi"
+
+
+async def test_the_conformance_example_runs(home, workspace):
+    exec(RIG_EXAMPLE, scope := {"MyRig": lambda: StandInRig("acp", home)})
+    await scope["test_my_driver"](scope["conformance"].acts_only_when_approved, workspace)
+    assert any(workspace.iterdir())
 
 
 @pytest.mark.external

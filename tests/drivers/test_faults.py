@@ -30,39 +30,8 @@ from adaptive_agent.testing.conformance import Say, Write
 from tests.process.support import running, until
 
 from .rigs import StandInRig
-from .support import first, only, play, puppet
+from .support import CLOSING, OPENING, RESULT, acp, codex, first, only, play, puppet
 
-
-def codex(method, **params):
-    return {"method": method, "params": {"threadId": "t", **params}}
-
-
-def acp(kind, /, **fields):
-    return {"method": "session/update", "params": {"update": {"sessionUpdate": kind, **fields}}}
-
-
-HI = [{"type": "text", "text": "Hi"}]
-RESULT = {"type": "result", "subtype": "success", "result": "Hi", "session_id": "s"}
-HELLO = ["reply", "initialize", {"protocolVersion": 1, "userAgent": "x/0.177.3"}]
-OPENING = {
-    "codex": [
-        HELLO,
-        ["reply", "thread/start", {"thread": {"id": "t"}}],
-        ["reply", "turn/start", {"turn": {"id": "u"}}],
-    ],
-    "claude": [["await", "user"]],
-    "cursor": [],
-    "acp": [HELLO, ["reply", "session/new", {"sessionId": "s"}], ["await", "session/prompt"]],
-}
-CLOSING = {
-    "codex": [
-        codex("item/completed", item={"type": "agentMessage", "id": "m", "text": "Hi"}),
-        codex("turn/completed", turn={"id": "u", "status": "completed"}),
-    ],
-    "claude": [{"type": "assistant", "message": {"content": HI}}, RESULT],
-    "cursor": [RESULT],
-    "acp": [acp("agent_message_chunk", content=HI[0]), {"id": 3, "result": {"stopReason": "end_turn"}}],
-}
 each_driver = pytest.mark.parametrize("name", OPENING)
 
 
@@ -72,6 +41,7 @@ async def test_unknown_and_garbled_lines_pass_as_raw(name, home):
         "Update available!",
         '{"cut": ',
         "[1]",
+        '{"deep": ' + "[" * 600 + "]" * 600 + "}",
         {"type": "novel", "method": "novel"},
         {"type": ["x"], "method": ["x"], "params": 3},
         codex("item/agentMessage/delta", itemId="m", delta=5) | {"type": "assistant", "message": 5},
@@ -157,6 +127,11 @@ async def test_an_old_program_says_how_to_update(name, steps, home):
     assert "npm install" in end.message
 
 
+async def test_a_codex_that_gives_no_version_is_tried(home):
+    steps = [["reply", "initialize", {"userAgent": ""}], *OPENING["codex"][1:], *CLOSING["codex"]]
+    assert (await Agent(puppet("codex", home, steps)).run("Go")).text == "Hi"
+
+
 ACP_LOGIN = [
     ["reply", "initialize", {"protocolVersion": 1, "authMethods": [{"description": "Run `x login`"}]}],
     ["refuse", "session/new", {"code": -32000, "message": "Authentication required"}],
@@ -165,7 +140,11 @@ ACP_LOGIN = [
 
 @pytest.mark.parametrize(
     ("name", "steps", "advice"),
-    [("acp", ACP_LOGIN, "x login"), ("cursor", [["exit", "Error: Authentication required."]], "agent login")],
+    [
+        ("acp", ACP_LOGIN, "x login"),
+        ("acp", [["reply", "initialize", {"protocolVersion": 1, "authMethods": 5}], ACP_LOGIN[1]], "Log in"),
+        ("cursor", [["exit", "Error: Authentication required."]], "agent login"),
+    ],
 )
 async def test_a_logged_out_program_says_how_to_log_in(name, steps, advice, home):
     driver = puppet(name, home, steps, {"status": "Not logged in"})

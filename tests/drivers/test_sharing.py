@@ -8,8 +8,7 @@ import pytest
 from adaptive_agent import Acp, Agent, DecisionStarted, Policy, Raw, TextDelta
 
 from .rigs import program
-from .support import first, only, play, puppet
-from .test_faults import CLOSING, OPENING, acp, codex
+from .support import CLOSING, OPENING, acp, codex, first, only, play, puppet
 
 
 async def test_a_shared_codex_tells_no_run_what_may_be_another_s_words(home):

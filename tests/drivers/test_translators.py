@@ -83,6 +83,23 @@ def test_a_form_that_needs_filling_in_is_declined_unasked():
     assert (asking.requests, asking.response([])) == ([], {"action": "decline"})
 
 
+@pytest.mark.parametrize(
+    ("new", "added", "notes"),
+    [
+        ("a\rb\r\n", ["+a\rb"], ()),
+        ("a\r\nb\r\n# c\x0cd\r\n", ["+# c\x0cd"], ()),
+        ("a\nb\n", [], ("Only the line ends differ.",)),
+        ("a\r\nb\r\n", [], ()),
+    ],
+)
+def test_the_preview_of_a_write_keeps_control_characters_in_view(new, added, notes, workspace):
+    (workspace / "f").write_bytes(b"a\r\nb\r\n")
+    asked = {"subtype": "can_use_tool", "tool_name": "Write", "input": {"file_path": "f", "content": new}}
+    ((change,),) = (one.changes for one in Asks(workspace, planning=False).read({"request": asked}).requests)
+    assert [line for line in change.diff.split("\n")[2:] if line.startswith("+")] == added
+    assert change.notes == notes
+
+
 def spoiled(message, chance):
     """A copy with one value, at any depth, swapped for one of another type."""
     node = message = copy.deepcopy(message)

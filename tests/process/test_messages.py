@@ -40,6 +40,12 @@ def test_parsing_never_raises(line, value):
     assert parse(line) == value
 
 
+@pytest.mark.parametrize(("depth", "taken"), [(200, True), (201, False)])
+def test_nesting_is_capped(depth, taken):
+    line = b'{"a":' + b"[" * (depth - 1) + b"]" * (depth - 1) + b"}"
+    assert (parse(line) is not None) == taken
+
+
 async def test_megabytes_pass_on_all_three_pipes_at_once():
     code = "import sys; sys.stderr.write('e' * 2_000_000); sys.stdout.write(sys.stdin.readline().strip())"
     async with talking_to(python(code)) as (channel, inbox):

@@ -16,6 +16,7 @@ from ..core.wire import to_json
 # What reading a message of the wrong shape raises. Such a message passes as Raw.
 MALFORMED = (KeyError, IndexError, TypeError, AttributeError, ValueError)
 _DIFF_CHARS = 100_000
+_COMPARED_CHARS = 4 * _DIFF_CHARS
 
 
 @dataclass(frozen=True)
@@ -39,6 +40,10 @@ def count(value: object) -> int:
 
 def mapping(value: object) -> dict[str, Any]:
     return value if isinstance(value, dict) else {}
+
+
+def mappings(value: object) -> list[dict[str, Any]]:
+    return [mapping(item) for item in value] if isinstance(value, list) else []
 
 
 def as_text(value: object) -> str:
@@ -95,8 +100,14 @@ def rewritten(path: str, old: str | None, new: str | None) -> Change:
     """None stands for no file."""
     from difflib import unified_diff
 
-    before, after = ((side or "")[: 4 * _DIFF_CHARS].splitlines() for side in (old, new))
+    before, after = (_lines((side or "")[:_COMPARED_CHARS]) for side in (old, new))
     diff = "".join(f"{line}\n" for line in unified_diff(before, after, f"a/{path}", f"b/{path}", lineterm=""))
-    cut = max(len(old or ""), len(new or "")) > 4 * _DIFF_CHARS or len(diff) > _DIFF_CHARS
+    cut = max(len(old or ""), len(new or "")) > _COMPARED_CHARS or len(diff) > _DIFF_CHARS
     kind: Any = "created" if old is None else "deleted" if new is None else "changed"
-    return Change(path=path, kind=kind, diff=diff[:_DIFF_CHARS], truncated=cut)
+    notes = ("Only the line ends differ.",) if old and new and old != new and not (diff or cut) else ()
+    return Change(path=path, kind=kind, diff=diff[:_DIFF_CHARS], truncated=cut, notes=notes)
+
+
+def _lines(content: str) -> list[str]:
+    """Not `splitlines`, which would take control characters out of what a person approves."""
+    return content.replace("\r\n", "\n").removesuffix("\n").split("\n") if content else []

@@ -5,7 +5,10 @@ from typing import Any
 
 import msgspec
 
+from ..core.wire import well_formed
+
 MAX_LINE_BYTES = 64 << 20
+_MAX_NESTING = 200  # whatever walks a message later must not run out of stack
 Message = dict[str, Any]
 
 _decode = msgspec.json.Decoder(dict).decode
@@ -37,7 +40,21 @@ class LineSplitter:
 
 
 def parse(line: bytes) -> Message | None:
-    """None unless the line is a JSON object. Broken characters in it become U+FFFD."""
+    """None unless the line is a JSON object of bounded depth. Broken characters in it become U+FFFD."""
+    message = _object_in(line)
+    return None if len(line) > 2 * _MAX_NESTING and _too_deep(message) else message
+
+
+def _too_deep(message: Message | None) -> bool:
+    level: list[Any] = [message] if message else []
+    for _ in range(_MAX_NESTING):
+        below = (node.values() if isinstance(node, dict) else node for node in level)
+        if not (level := [item for items in below for item in items if isinstance(item, dict | list)]):
+            return False
+    return True
+
+
+def _object_in(line: bytes) -> Message | None:
     try:
         return _decode(line)
     except (ValueError, RecursionError):
@@ -45,6 +62,6 @@ def parse(line: bytes) -> Message | None:
     try:
         # JavaScript programs cut strings inside a surrogate pair, which a strict parser refuses.
         text = json.dumps(json.loads(line.decode(errors="replace")), ensure_ascii=False)
-        return _decode(text.encode("utf-16", "surrogatepass").decode("utf-16", "replace"))
+        return _decode(well_formed(text))
     except (ValueError, RecursionError):
         return None

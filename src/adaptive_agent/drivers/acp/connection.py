@@ -9,7 +9,7 @@ from ...process.child import Launch
 from ...process.lines import Message
 from ...process.rpc import Rpc
 from ..program import session_lost
-from ..shapes import mapping
+from ..shapes import mapping, mappings
 
 AUTH_REQUIRED = -32000
 _PROTOCOL = 1
@@ -72,8 +72,7 @@ class Connection(Rpc):
             raise session_lost(f"{self.name} said: {error}") from error
 
     async def _choose(self, model: str, session: str, opened: Message) -> None:
-        options = opened.get("configOptions")
-        for option in map(mapping, options if isinstance(options, list) else ()):
+        for option in mappings(opened.get("configOptions")):
             if option.get("category") == "model":
                 choice = {"sessionId": session, "configId": option.get("id"), "value": model}
                 await self.request("session/set_config_option", choice)
@@ -83,6 +82,5 @@ class Connection(Rpc):
         await self.request("session/set_model", {"sessionId": session, "modelId": model})
 
     def login_advice(self) -> str:
-        methods = self.hello.get("authMethods")
-        ways = [m.get("description") or m.get("name") for m in map(mapping, methods or ())]
+        ways = [m.get("description") or m.get("name") for m in mappings(self.hello.get("authMethods"))]
         return f"{'; '.join(str(way) for way in ways if way) or 'Log in with its own command'}."

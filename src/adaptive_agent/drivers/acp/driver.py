@@ -5,7 +5,7 @@ from __future__ import annotations
 import asyncio
 import os
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 
@@ -78,7 +78,8 @@ class Acp(ProgramDriver):
             await warm.stop()
             warm = None
         relay.reused = warm is not None
-        agent, keep_as = warm or Connection(self._product.title, wanted), None
+        agent = warm or Connection(self._product.title, wanted)
+        keep_as: Hashable = None
         try:
             with agent.attached(relay.inbox):
                 if warm is None:
@@ -89,7 +90,7 @@ class Acp(ProgramDriver):
             if turn.session is not None:
                 keep_as = (agent.session, turn.run_id)
             elif await _closed(agent):
-                keep_as = spare  # type: ignore[assignment]
+                keep_as = spare
             return outcome
         except Refused as error:
             raise self._explained(error, agent) from None

@@ -56,7 +56,7 @@ def _content(path: Path) -> str | None:
     """What a write would replace. The request does not say that the file exists."""
     try:
         if path.is_file():
-            with path.open(errors="replace", encoding="utf-8") as file:
+            with path.open(errors="replace", encoding="utf-8", newline="") as file:
                 return file.read(1 << 20)
     except OSError:
         return ""

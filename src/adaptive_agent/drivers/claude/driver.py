@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from ...core.driver import Outcome, Turn
-from ...core.errors import DriverError, Unsupported
+from ...core.errors import DriverError
 from ...core.policy import Capabilities, Policy
 from ...process.lines import Message, parse
 from ..program import Product, ProgramDriver, restored
@@ -45,10 +45,7 @@ class Claude(ProgramDriver):
     )
 
     def check(self, policy: Policy) -> None:
-        if policy.sandbox == "full_access" and policy.network is False:
-            raise Unsupported("Claude Code cannot block the network with full_access.")
-        if policy.sandbox == "read_only" and policy.plan_review:
-            raise Unsupported("Claude Code writes its plan to a file, so it cannot plan with read_only.")
+        settings.check(policy)
 
     @property
     def _product(self) -> Product:

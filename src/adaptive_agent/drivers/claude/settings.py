@@ -6,11 +6,19 @@ away: `--restricted` drops those that run code, confines the file tools, and ign
 
 import json
 
+from ...core.errors import Unsupported
 from ...core.policy import Policy
 
 _WIRE = "-p --verbose --input-format stream-json --output-format stream-json --include-partial-messages"
 _READING = ["Read", "Glob", "Grep", "AskUserQuestion"]
 _WRITING = ["Write", "Edit", "NotebookEdit"]
+
+
+def check(policy: Policy) -> None:
+    if policy.sandbox == "full_access" and policy.network is False:
+        raise Unsupported("Claude Code cannot block the network with full_access.")
+    if policy.sandbox == "read_only" and policy.plan_review:
+        raise Unsupported("Claude Code writes its plan to a file, so it cannot plan with read_only.")
 
 
 def arguments(policy: Policy) -> list[str]:

@@ -124,12 +124,12 @@ def _named_in(config: Path) -> list[str]:
     import tomllib
 
     try:
-        settings = tomllib.loads(config.read_text("utf-8"))
+        tables = tomllib.loads(config.read_text("utf-8"))
     except (OSError, ValueError):
         return []
     names: list[object] = []
     for table in ("model_providers", "mcp_servers"):
-        for entry in map(mapping, mapping(settings.get(table)).values()):
+        for entry in map(mapping, mapping(tables.get(table)).values()):
             names += [entry.get("env_key"), entry.get("bearer_token_env_var")]
             names += mapping(entry.get("env_http_headers")).values()
             names += entry["env_vars"] if isinstance(entry.get("env_vars"), list) else []

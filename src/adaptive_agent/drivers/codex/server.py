@@ -53,7 +53,8 @@ class Server(Rpc):
             await self.start(launch())
             client = {"name": "adaptive-agent", "version": __version__}
             hello = {"clientInfo": client, "capabilities": {"experimentalApi": True}}
-            CODEX.require_version(str((await self.request("initialize", hello)).get("userAgent")).split()[0])
+            user_agent = str((await self.request("initialize", hello)).get("userAgent"))
+            CODEX.require_version(user_agent.partition(" ")[0])  # the system's version follows
             self.notify("initialized", {})
             self.greeted = True
         except DriverError:
