@@ -8,7 +8,7 @@ import stat
 
 from . import kernel
 from .quota import Quota
-from .view import SCRATCH, UPPER, WORKSPACE, Denied, Node, View, error
+from .view import SCRATCH, UPPER, WORKSPACE, Denied, Node, View, ancestors, error
 
 # Deeper trees would overflow the recursion of the code that previews and removes them.
 _MAX_DEPTH = 100
@@ -98,7 +98,7 @@ class Edits:
     def effects(self) -> tuple[list[str], list[str]]:
         """The workspace paths that the call wrote, parents first, and those that it removed."""
         gone = self._view.gone
-        removed = [path for path in gone if not any(above in gone for above in _parents(path))]
+        removed = [path for path in gone if not any(above in gone for above in ancestors(path))]
         return list(self._written("")), sorted(removed)
 
     def unkept(self) -> list[tuple[str, str]]:
@@ -258,7 +258,3 @@ def _depth_left(node: Node, view: View) -> int:
     if left < 0:
         raise error(errno.ENAMETOOLONG)
     return left
-
-
-def _parents(relative: str) -> list[str]:
-    return [relative[:index] for index, character in enumerate(relative) if character == "/"]

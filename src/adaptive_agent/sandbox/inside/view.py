@@ -72,7 +72,7 @@ class View:
         self.root, self.upper, self.scratch = root, upper, scratch
         self._layers = [(UPPER, upper), (REAL, root)]
         self._runtime = frozenset(runtime)
-        self._passages = {above for path in (root, scratch, *self._runtime) for above in _ancestors(path)}
+        self._passages = {above for path in (root, scratch, *self._runtime) for above in ancestors(path)}
         self._is_hidden = is_hidden
         self._removed: frozenset[str] = frozenset()
         self.gone: set[str] = set()  # what this call removed from the layers below its own
@@ -204,5 +204,5 @@ def _mode(path: str) -> int:
         return 0
 
 
-def _ancestors(path: str) -> list[str]:
+def ancestors(path: str) -> list[str]:
     return [path[:index] for index, character in enumerate(path) if character == "/" and index]
