@@ -164,6 +164,21 @@ def rendered(text, columns=60):
         "[red]5[/red] :smile:",
         "[a]: 12",
         "10~20 and 30~~40~~50",
+        "42.",
+        "3. 5 rows\n4.\n007. Bond",
+        "2026. 3. 2. 결제",
+        "- 200",
+        "+ 5",
+        "-",
+        "__init__.py and _id_",
+        "data/*.csv and logs/*.txt",
+        "*_test.py or test_*",
+        r"C:\data\.env \\server \d+\.\d+",
+        "a &amp; b",
+        "| a | b |\n|--|--|\n| 1 | 2 | 3 |",
+        '[a](b "99")',
+        "``` 42\nx\n```",
+        "- " * 12 + "deep",
     ],
 )
 def test_markdown_neither_hides_nor_alters_an_answer(text):
@@ -172,7 +187,11 @@ def test_markdown_neither_hides_nor_alters_an_answer(text):
 
 def test_markdown_styles_text_and_spells_out_escapes():
     assert markdown.rows("**합계**", 20) == ["\x1b[1m합계\x1b[0m"]
-    assert rendered(f"{ESCAPES} &#x202e;") == [SPELLED + r" \u202e"]
+    assert rendered("(*a*) 합계는**3** ***b***\n- **c**: `d`") == ["(a) 합계는3 b", "", "- c: d"]
+    assert rendered("```python\nx = 1\n```") == ["x = 1"]
+    assert rendered("10. one two three", 14) == ["10. one two", "    three"]
+    assert rendered(ESCAPES) == [SPELLED]
+    assert rendered("<http://a.test/%E2%80%AE>")[0].isprintable()
     assert rendered("[site](http://example.test)") == ["site (http://example.test)"]
 
 

@@ -4,14 +4,16 @@ from __future__ import annotations
 
 import io
 import os
+import re
+from collections import Counter
 from collections.abc import Iterator
-from typing import ClassVar
+from typing import ClassVar, Self
 
 from markdown_it import MarkdownIt
 from markdown_it.token import Token
 from rich.color import ColorSystem
 from rich.console import Console, ConsoleOptions, RenderResult
-from rich.markdown import CodeBlock, Heading, Markdown, TableElement
+from rich.markdown import CodeBlock, Heading, ListItem, Markdown, TableElement
 from rich.segment import Segment
 from rich.syntax import Syntax
 from rich.table import Table
@@ -20,8 +22,11 @@ from rich.text import Text
 from ...workspace.display import visible
 from ..output import safe
 
-# With HTML on, rich drops whatever looks like a tag. References and images would hide their addresses.
-_PARSER = MarkdownIt("commonmark", {"html": False}).enable("table").disable(["reference", "image"])
+# With HTML on, rich drops whatever looks like a tag. References and images would hide their addresses, and
+# escapes and entities would rewrite a path, a pattern or a value from a file.
+_PARSER = MarkdownIt("commonmark", {"html": False}).enable("table")
+_PARSER.disable(["reference", "image", "escape", "entity"])
+_LANGUAGE = re.compile(r"[A-Za-z][\w+#-]*")
 
 
 class _WholeTable(TableElement):
@@ -44,11 +49,34 @@ class _BareCode(CodeBlock):
         yield Syntax(str(self.text).rstrip(), self.lexer_name, theme=self.theme, word_wrap=True)
 
 
+class _ItemAsWritten(ListItem):
+    """What looks like a list may be a figure: "42.", "- 200" or the date "2026. 3. 2."."""
+
+    marker = ""
+
+    @classmethod
+    def create(cls, markdown: Markdown, token: Token) -> Self:
+        item = cls()
+        item.marker = f"{token.info}{token.markup} "
+        return item
+
+    def render_bullet(self, console: Console, options: ConsoleOptions) -> RenderResult:
+        inner = options.update(width=options.max_width - len(self.marker))
+        for index, line in enumerate(console.render_lines(self.elements, inner, style=self.style) or [[]]):
+            yield from (Segment(" " * len(self.marker) if index else self.marker), *line, Segment.line())
+
+    def render_number(
+        self, console: Console, options: ConsoleOptions, number: int, last_number: int
+    ) -> RenderResult:
+        return self.render_bullet(console, options)
+
+
 class _Answer(Markdown):
     elements: ClassVar = {
         **Markdown.elements,
         "table_open": _WholeTable,
         "heading_open": _LeftHeading,
+        "list_item_open": _ItemAsWritten,
         "fence": _BareCode,
         "code_block": _BareCode,
     }
@@ -64,8 +92,10 @@ class _Answer(Markdown):
 def rows(text: str, columns: int) -> list[str]:
     """Safe to print, and none wider than `columns`."""
     console = Console(file=io.StringIO(), width=columns, force_terminal=True, legacy_windows=False)
-    answer = _Answer(safe(text))
-    rendered = console.render_lines(Text(safe(text)) if _renumbers(answer.parsed) else answer, pad=False)
+    answer = _Answer(text := safe(text))
+    rendered = console.render_lines(answer, pad=False)
+    if _hides(text, answer.parsed, "".join(part.text for line in rendered for part in line)):
+        rendered = console.render_lines(Text(text), pad=False)
     shown = [_styled(line) for line in rendered]
     while shown and not shown[0].strip():
         del shown[0]
@@ -76,7 +106,7 @@ def _styled(line: list[Segment]) -> str:
     while line and not line[-1].text.strip():
         line = line[:-1]
     colours = None if os.environ.get("NO_COLOR") else ColorSystem.STANDARD
-    # Made safe once more, as an entity such as &#x202e; has only now become a character.
+    # Made safe once more, as a link's %E2%80%AE has only now become a character.
     parts = ((visible(part.text), part.style) for part in line if not part.control)
     return "".join(
         style.render(text, color_system=colours) if style else text for text, style in parts
@@ -84,31 +114,28 @@ def _styled(line: list[Segment]) -> str:
 
 
 def _literal(tokens: list[Token]) -> Iterator[Token]:
-    """Keeps line breaks, and the stars of 2*3*4 and a**2 + b**2."""
-    arithmetic: list[bool] = []
+    """Keeps line breaks, and the marks of 2*3*4, data/*.csv and __init__.py."""
+    kept: list[bool] = []
     for index, token in enumerate(tokens):
         if token.type == "softbreak":
             token = Token("hardbreak", "br", 0)
         elif token.type in ("em_open", "strong_open"):
             before = tokens[index - 1].content[-1:] if index else ""
-            arithmetic.append(before.isascii() and (before.isalnum() or before == ")"))
-            if arithmetic[-1]:
+            after = (tokens[index + 1].markup or tokens[index + 1].content)[:1]
+            kept.append(not _emphasises(before, token.markup, after))
+            if kept[-1]:
                 token = Token("text", "", 0, content=token.markup)
-        elif token.type in ("em_close", "strong_close") and arithmetic.pop():
+        elif token.type in ("em_close", "strong_close") and kept.pop():
             token = Token("text", "", 0, content=token.markup)
         yield token
 
 
-def _renumbers(tokens: list[Token]) -> bool:
-    """Markdown counts a list up from its first number, which would falsify "2019. x" then "2024. y"."""
-    expected: list[int] = []
-    for token in tokens:
-        if token.type == "ordered_list_open":
-            expected.append(int(token.attrs.get("start", 1)))
-        elif token.type == "ordered_list_close":
-            expected.pop()
-        elif token.type == "list_item_open" and token.info:
-            if int(token.info) != expected[-1]:
-                return True
-            expected[-1] += 1
-    return False
+def _emphasises(before: str, marks: str, after: str) -> bool:
+    starts_a_word = not before.isascii() or before in ("", " ", "(", "[", '"', "'")
+    return "*" in marks and starts_a_word and after not in (".", "_", "/")
+
+
+def _hides(text: str, tokens: list[Token], shown: str) -> bool:
+    """Whether a letter or digit was lost, as in a cell past the last column. A code's language may go."""
+    languages = "".join(t.info for t in tokens if t.type == "fence" and _LANGUAGE.fullmatch(t.info.strip()))
+    return not shown.strip() or any(map(str.isalnum, Counter(text) - Counter(shown + languages)))
