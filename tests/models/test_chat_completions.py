@@ -124,6 +124,11 @@ async def test_reasoning_that_spends_the_whole_limit_is_no_answer(read):
     assert (reply.text, reply.cut_off) == ("", True)
 
 
+@pytest.mark.parametrize("finish", ["content_filter", "insufficient_system_resource", "MAX_TOKENS"])
+async def test_each_word_for_stopping_early_is_a_cut_off(read, finish):
+    assert (await read(delta(finish, content="The total is 12"), DONE)).cut_off
+
+
 async def test_a_server_that_does_not_stream_is_understood(serve):
     body = {"choices": [{"message": {"content": "whole"}, "finish_reason": "stop"}]}
     server, pieces = serve(RawReply(json.dumps(body, indent=2).encode())), Pieces()

@@ -233,6 +233,12 @@ async def test_a_slow_local_model_is_cut_off_only_by_silence(serve, skip_time, f
         assert f"nothing for {60 if gap else 300} s" in (await fail(model, pieces=hear)).message
 
 
+@every_client
+async def test_a_model_on_this_machine_gets_longer_for_its_first_token(serve, client):
+    error = await fail(client("m", base_url=serve(Hang()).base_url, timeout=0.01))
+    assert f"nothing for {0.1 if client is Ollama else 0.05} s" in error.message
+
+
 async def test_a_slow_reader_is_not_a_silent_model(serve, skip_time):
     async def dawdle(_):
         await asyncio.to_thread(skip_time, 1000)

@@ -14,7 +14,7 @@ _CACHE_MARK = {"cache_control": {"type": "ephemeral"}}
 
 
 class Anthropic:
-    """`timeout` is the longest silence, in seconds. No temperature is sent, as newer models refuse one."""
+    """`timeout` and `first_token_timeout` are as for `OpenAI`. Newer models refuse any temperature."""
 
     def __init__(
         self,

@@ -9,6 +9,7 @@ from urllib.parse import parse_qsl, unquote, urlsplit
 from .failures import Failure
 from .protocol import ModelError
 
+_LOOPBACK_FIRST_TOKEN_TIMEOUTS = 5  # such a server may first have to load its model
 _MAX_QUOTED_CHARACTERS = 600
 _SHORTEST_SECRET = 4  # hiding a placeholder such as "x" would only garble the message
 
@@ -38,11 +39,11 @@ class Endpoint:
         if retries < 0:
             raise ValueError("retries must be 0 or more.")
         self.timeout = require_positive("timeout", timeout)
-        self.first_token_timeout = require_positive(
-            "first_token_timeout", timeout if first_token_timeout is None else first_token_timeout
-        )
         self.retries = retries
         self.host = self._parts.hostname or ""
+        if first_token_timeout is None:
+            first_token_timeout = timeout * (_LOOPBACK_FIRST_TOKEN_TIMEOUTS if self.is_loopback else 1)
+        self.first_token_timeout = require_positive("first_token_timeout", first_token_timeout)
         self.has_path = bool(self._parts.path.strip("/"))
         self.has_login = "@" in self._parts.netloc
         self.is_https = self._parts.scheme == "https"
@@ -52,7 +53,7 @@ class Endpoint:
         self.advice: dict[str, str] = {
             "unreachable": "Check that it is running and that the base URL is right.",
             "refused_key": "Check the API key." if self.api_key else "No API key is set.",
-            "timeout": "If the model is just slow, raise the timeout.",
+            "timeout": "If the model is just slow, raise the timeout (AGENT_LLM_TIMEOUT_SEC for a command).",
             "unavailable": "Check the model's name and the base URL.",
         }
 

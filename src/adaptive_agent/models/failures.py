@@ -4,9 +4,9 @@ import json
 import math
 import re
 from collections.abc import Mapping
-from typing import Any, Literal
+from typing import Any
 
-Kind = Literal["unreachable", "refused_key", "timeout", "overflow", "unavailable", "provider"]
+from .protocol import Kind
 
 _TRANSIENT_STATUSES = {408, 409, 425, 429}
 _TRANSIENT_CODES = {"overloaded_error", "api_error", "rate_limit_error", "timeout_error", "server_error"}

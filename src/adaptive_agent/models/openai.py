@@ -10,7 +10,6 @@ from .openai_reply import OpenAIReply
 from .protocol import Connection, Health, Message
 
 _PASTED_ENDINGS = ("/chat/completions",)
-_LOOPBACK_FIRST_TOKEN_TIMEOUTS = 5
 
 
 class OpenAI:
@@ -42,8 +41,6 @@ class OpenAI:
             first_token_timeout=first_token_timeout,
             retries=retries,
         )
-        if first_token_timeout is None and self._endpoint.is_loopback:
-            self._endpoint.first_token_timeout *= _LOOPBACK_FIRST_TOKEN_TIMEOUTS
         if not self._endpoint.has_path:
             self._endpoint.advice["unavailable"] += " Most base URLs end in /v1."
         limit_field = "max_completion_tokens" if self._endpoint.host == "api.openai.com" else "max_tokens"

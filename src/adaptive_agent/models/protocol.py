@@ -61,14 +61,13 @@ class Completion(Struct, frozen=True, kw_only=True):
     echo: Any = None  # JSON that the provider wants back with this reply, such as signed thinking
 
 
+Kind = Literal["unreachable", "refused_key", "timeout", "overflow", "unavailable", "provider"]
+
+
 class ModelError(AgentError):
     """The model gave no reply, after any retries. The message quotes the provider's own."""
 
-    def __init__(
-        self,
-        kind: Literal["unreachable", "refused_key", "timeout", "overflow", "unavailable", "provider"],
-        message: str,
-    ) -> None:
+    def __init__(self, kind: Kind, message: str) -> None:
         super().__init__(message)
         self.kind = kind
 

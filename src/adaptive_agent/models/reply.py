@@ -9,6 +9,7 @@ from msgspec import ValidationError
 from msgspec.structs import asdict, replace
 
 from ..core.result import Usage
+from ..core.wire import well_formed
 from .failures import Failure, read_failure
 from .lines import Events, Lines
 from .protocol import Completion, Piece, ReasoningPiece, TextPiece, ToolCall
@@ -17,7 +18,7 @@ MAX_REPLY_CHARACTERS = 2_000_000
 
 _CUT_OFF_REASONS = {
     *("length", "max_tokens", "model_length", "model_context_window_exceeded"),
-    *("content_filter", "refusal", "pause_turn", "error", "abort"),
+    *("content_filter", "refusal", "pause_turn", "error", "abort", "insufficient_system_resource"),
 }
 _LARGEST_FIGURE = 10**9
 _OPEN, _CLOSE = "<think>", "</think>"
@@ -92,7 +93,7 @@ class Reply(ABC):
         if not reasoning:
             reasoning, text = _split_at_lone_closer(text)
         calls = _parse_calls(self.calls)
-        cut_off = calls is None or self.finish_reason in _CUT_OFF_REASONS
+        cut_off = calls is None or (self.finish_reason or "").lower() in _CUT_OFF_REASONS
         return Completion(
             text=text,
             reasoning=reasoning,
@@ -109,7 +110,7 @@ class Reply(ABC):
         text, self._half_character = self._half_character + text, ""
         if text and "\ud800" <= text[-1] <= "\udbff":
             text, self._half_character = text[:-1], text[-1]
-        return mend_surrogates(text)
+        return text if text.isascii() else well_formed(text)
 
     def _add(self, piece: TextPiece | ReasoningPiece) -> None:
         if piece.text:
@@ -151,14 +152,10 @@ class ThinkTags:
         return [ReasoningPiece(held) if self._state == "thinking" else TextPiece(held)]
 
 
-def mend_surrogates(text: str) -> str:
-    return text if text.isascii() else text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
-
-
 def _mended(value: Any) -> Any:
     """JSON can spell half a character, which no store or log could then encode."""
     try:
-        return json.loads(mend_surrogates(json.dumps(value, ensure_ascii=False)))
+        return json.loads(well_formed(json.dumps(value, ensure_ascii=False)))
     except RecursionError:
         raise Failure("provider", "sent a reply that is nested too deeply") from None
 
@@ -188,8 +185,8 @@ def _parse_calls(pending: list[PendingCall]) -> tuple[ToolCall, ...] | None:
             return None
         if not isinstance(arguments, dict | None):
             return None
-        id = mend_surrogates(call.id) or f"call_{len(calls)}"
+        id = well_formed(call.id) or f"call_{len(calls)}"
         while id in calls:
             id += f"_{len(calls)}"
-        calls[id] = ToolCall(id, mend_surrogates(call.name), _mended(arguments or {}))
+        calls[id] = ToolCall(id, well_formed(call.name), _mended(arguments or {}))
     return tuple(calls.values())

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from msgspec import Struct
 
-from ..failures import Kind
+from ..protocol import Kind
 from .cache import Source
 
 OnProgress = Callable[[str, int, int | None], None]  # label, done, total
