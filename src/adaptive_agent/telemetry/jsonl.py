@@ -57,8 +57,7 @@ class JsonlLog:
     def _append(self, line: bytes) -> None:
         """Opened anew each time, so there is nothing to close, and the file may be moved or deleted."""
         try:
-            self.path.parent.mkdir(parents=True, exist_ok=True)
-            descriptor = os.open(self.path, os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o600)
+            descriptor = self._open()
         except OSError as error:
             raise OSError(f"{self.path.parent} cannot be written ({error.strerror}).") from error
         size = os.fstat(descriptor).st_size
@@ -71,6 +70,14 @@ class JsonlLog:
             raise OSError(f"{self.path} cannot be written ({error.strerror}).") from error
         finally:
             os.close(descriptor)
+
+    def _open(self) -> int:
+        flags = os.O_WRONLY | os.O_APPEND | os.O_CREAT
+        try:
+            return os.open(self.path, flags, 0o600)
+        except FileNotFoundError:
+            self.path.parent.mkdir(parents=True, exist_ok=True)
+            return os.open(self.path, flags, 0o600)
 
 
 class _Followed:
