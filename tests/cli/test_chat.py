@@ -63,6 +63,13 @@ def test_undo_takes_the_change_back_and_the_agent_hears_of_it(cli):
     assert "nothing to undo" in done.err
 
 
+def test_a_command_with_more_words_is_not_a_request(cli):
+    cli.script(respond("It is a folder."))
+    done = cli("chat", stdin="/undo 2\n/tmp is what?\n")
+    assert "/undo takes nothing after it" in done.out
+    assert ["/tmp is what?" in request[-1].content for request in cli.server.requests] == [True]
+
+
 def test_undo_with_another_agent_leaves_the_builders_older_change_alone(cli):
     cli.script(write("a.txt", "x"), respond("Saved."))
     cli("run", "Write", "--yes")

@@ -8,6 +8,7 @@ from functools import partialmethod
 import pytest
 
 from adaptive_agent import __version__, models
+from adaptive_agent.cli.screen import width
 from adaptive_agent.testing import ScriptedServer
 from adaptive_agent.testing.model_server import Hang, HttpFailure
 from tests.cli.support import python, respond, write
@@ -165,10 +166,38 @@ def test_a_missing_file_is_named_without_a_traceback(cli):
     assert "Traceback" in cli.log("tool_call")[0]["toolError"]
 
 
-def test_running_without_a_sandbox_is_never_silent(cli):
+@pytest.mark.parametrize("argv", [["run", "x"], ["skills", "run", "x"], ["skills", "test"], ["demo", "D1"]])
+def test_running_without_a_sandbox_is_never_silent(cli, argv):
     cli.script(respond("Hello."))
     (cli.folder / ".env").write_text("AGENT_SANDBOX=off")
-    assert cli("run", "x").err.startswith("warning: AGENT_SANDBOX is off")
+    assert cli(*argv).err.startswith("warning: AGENT_SANDBOX is off")
+
+
+@pytest.mark.parametrize("argv", [["run", "Total sales.csv"], ["chat"]])
+def test_an_empty_default_workspace_earns_a_hint(cli, argv):
+    cli.script(*[respond("Hello.")] * 3)
+    assert "pass --workspace" in cli(*argv, AGENT_WORKSPACE_DIR="new").err
+    assert "--workspace" not in cli(*argv, "--workspace", "new").err + cli(*argv).err
+
+
+def test_a_stray_argument_gets_the_usage_of_its_command(cli):
+    done = cli("run", "Total", "the", "sales")
+    one_error(done, 2, "the sales", "quotes")
+    assert done.err.startswith("usage: adaptive-agent run ")
+    assert "quotes" not in cli("run", "x", "--wrkspace", ".").err
+
+
+def test_a_skills_input_has_a_limit(cli, monkeypatch):
+    monkeypatch.setattr("adaptive_agent.cli.skills_run._LARGEST_INPUT", 1 << 20)
+    one_error(cli("skills", "run", "x", "--input", "-", stdin=b" " * (1 << 20) + b"{}"), 2, "over 1 MiB")
+
+
+def test_the_list_of_sessions_lines_up_around_wide_characters(cli):
+    cli.script(respond("One."), respond("Two."))
+    for key in ("팀/가나", "team"):
+        cli("run", "x", "--session", key)
+    rows = cli("sessions").out.splitlines()[1:]
+    assert [width(row.partition("builder")[0]) for row in rows] == [9, 9]
 
 
 def test_the_flag_beats_the_setting_for_max_iterations(cli):

@@ -9,6 +9,7 @@ from adaptive_agent import models
 from adaptive_agent.cli.exits import UsageError
 from adaptive_agent.cli.providers import build_model
 from adaptive_agent.cli.settings import VARIABLES, load_settings
+from adaptive_agent.testing.model_server import HttpFailure, ScriptedServer
 
 from .support import respond
 
@@ -152,12 +153,27 @@ def test_names_that_multiply_are_refused(load):
         ("AGENT_PROVIDER=opnai", "Use one of"),
         ("AGENT_PROVIDER=openai", "AGENT_MODEL must name"),
         ("AGENT_PROVIDER=openai\nAGENT_MODEL=m", "Set AGENT_API_KEY or OPENAI_API_KEY"),
+        ("AGENT_PROVIDER=openai\nAGENT_BASE_URL=https://api.openai.com/v1/", "AGENT_MODEL must name"),
+        ("AGENT_PROVIDER=openai\nAGENT_BASE_URL=https://api.openai.com/v1\nAGENT_MODEL=m", "needs a key"),
         ("AGENT_BASE_URL=ftp://127.0.0.1", "Check AGENT_BASE_URL"),
     ],
 )
 def test_an_incomplete_model_says_what_is_missing(load, file, said):
     with pytest.raises(UsageError, match=said):
         build_model(load(file))
+
+
+def test_a_key_with_nowhere_to_go_earns_a_warning(load):
+    (warning,) = load("AGENT_API_KEY=k\nAGENT_MODEL=gpt-5.4").warnings
+    assert "Set AGENT_PROVIDER or AGENT_BASE_URL" in warning
+    assert load(OWN_SERVER + "AGENT_API_KEY=k").warnings == load(OPENAI_API_KEY="k").warnings == ()
+
+
+async def test_ollama_at_its_default_address_gets_the_key(load, monkeypatch):
+    with ScriptedServer([HttpFailure(404)]) as server:
+        monkeypatch.setitem(models.Ollama.__init__.__kwdefaults__, "base_url", server.base_url)
+        await build_model(load("AGENT_PROVIDER=ollama\nAGENT_API_KEY=the-key")).check()
+    assert server.received[0].headers["authorization"] == "Bearer the-key"
 
 
 def uncommented(title):

@@ -63,12 +63,17 @@ def _dispatch(argv: list[str]) -> int:
     )
     parser.add_argument("--version", action="version", version=__version__)
     commands = parser.add_subparsers(dest="command", metavar="COMMAND", title="commands")
+    chosen = parser
     for name, summary in COMMANDS.items():
         description = f"{summary[0].upper()}{summary[1:]}."
         command = commands.add_parser(name, help=summary, description=description, allow_abbrev=False)
         if argv[:1] == [name]:
-            import_module(f"{__name__}.{name}").configure(command)
-    args = parser.parse_args(argv)
+            import_module(f"{__name__}.{name}").configure(chosen := command)
+    args, stray = parser.parse_known_args(argv)
+    if stray:  # argparse would show the program's usage, not the command's
+        unquoted = args.command == "run" and not any(word.startswith("-") for word in stray)
+        advice = ". Put the whole task in quotes." if unquoted else ""
+        chosen.error(f"unrecognized arguments: {' '.join(stray)}{advice}")
     if args.command is None:
         parser.print_help(sys.stderr)
         return Exit.USAGE

@@ -79,23 +79,3 @@ def stdout() -> Output:
 
 def stderr() -> Output:
     return Output(sys.stderr, optional=True)
-
-
-def approves(reply: str) -> bool:
-    return reply.strip().lower() in ("y", "yes")
-
-
-def confirm(question: str) -> bool:
-    """Ask at the terminal, outside an event loop. With nobody there, the answer is no."""
-    if sys.stdin is None or not sys.stdin.isatty():
-        return False
-    discard_typeahead()
-    stderr().say(f"{question} (y/n) ", "heading", end="")
-    return approves(sys.stdin.readline())
-
-
-def discard_typeahead() -> None:
-    """Keys pressed before a question was shown must not answer it."""
-    import termios
-
-    termios.tcflush(sys.stdin, termios.TCIFLUSH)

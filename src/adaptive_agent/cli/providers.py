@@ -6,23 +6,20 @@ from .. import models
 from .exits import UsageError
 from .settings import PROVIDER_KEYS, PROVIDER_URLS, PROVIDERS, Settings
 
-DEFAULT_MODEL = "qwen2.5-coder:7b"
-
 
 def build_model(
     settings: Settings,
 ) -> models.Auto | models.Local | models.Ollama | models.OpenAI | models.Anthropic:
-    provider, base_url, timeout = settings.provider, settings.base_url, settings.llm_timeout_sec
-    name = settings.model or DEFAULT_MODEL
-    if base_url is None:
-        base_url = _hosted_url(settings)
+    provider, base_url, timeout = settings.provider, _base_url(settings), settings.llm_timeout_sec
     try:
         if provider == "local":
             return models.Local(settings.model, timeout=timeout)
-        if base_url is None:
-            if provider == "ollama" or settings.model:
-                return models.Ollama(name, timeout=timeout)
+        if base_url is None and provider != "ollama" and settings.model is None:
             return models.Auto(timeout=timeout)
+        name = settings.model or _default_model()
+        if base_url is None:
+            key = settings.api_key if provider == "ollama" else None
+            return models.Ollama(name, api_key=key, timeout=timeout)
         return _client(provider)(name, base_url=base_url, api_key=settings.api_key, timeout=timeout)
     except ValueError as error:
         raise UsageError(f"{error} Check AGENT_BASE_URL, AGENT_MODEL and AGENT_API_KEY.") from error
@@ -34,9 +31,17 @@ def _client(provider: str | None) -> type[models.Ollama | models.Anthropic | mod
     return models.Anthropic if provider == "anthropic" else models.OpenAI
 
 
-def _hosted_url(settings: Settings) -> str | None:
-    """With a base URL any provider name is just a label. Without one it has to be a name that we know."""
-    provider = settings.provider
+def _default_model() -> str:
+    from ..models.ollama import DEFAULT_MODEL
+
+    return DEFAULT_MODEL
+
+
+def _base_url(settings: Settings) -> str | None:
+    """Beside a server of the user's own, any provider name is just a label. Otherwise we have to know it."""
+    provider, given = settings.provider, settings.base_url
+    if given is not None and given.rstrip("/") != PROVIDER_URLS.get(provider or ""):
+        return given
     if provider is not None and provider not in PROVIDERS:
         raise UsageError(
             f"AGENT_PROVIDER is {provider!r}. Use one of {', '.join(PROVIDERS)}, or set AGENT_BASE_URL too."

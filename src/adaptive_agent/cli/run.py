@@ -33,6 +33,7 @@ def run(args: argparse.Namespace) -> int:
         raise UsageError('The task is empty. Say what you want done: adaptive-agent run "Total sales.csv"')
     policy = Policy(approvals="allow" if args.yes else None, decision_timeout=0)
     agent = wiring.build_agent(wiring.settings_with_warnings(), args, policy=policy)
+    wiring.note_if_empty(agent.workspace, args)
     show = stdout().json_lines if args.json else Report(stdout(), stderr()).show
     signals = Signals()
 

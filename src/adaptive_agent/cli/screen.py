@@ -51,6 +51,10 @@ def width(text: str) -> int:
     return sum(map(_cells, text))
 
 
+def padded(text: str, cells: int) -> str:
+    return text + " " * (cells - width(text))
+
+
 def fitted(text: str, cells: int) -> str:
     """The longest start of `text` that fits."""
     for index, char in enumerate(text):

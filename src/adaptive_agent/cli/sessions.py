@@ -18,6 +18,7 @@ from ..workspace.display import visible
 from . import lines, wiring
 from .exits import Exit, UsageError
 from .output import Line, stdout
+from .screen import padded, width
 from .signals import Signals
 
 EXPORT_VERSION = 1
@@ -61,8 +62,8 @@ async def _list(store: Store, args: argparse.Namespace) -> int:
         for one in sessions:
             title = " ".join(one.title.split())[:_TITLE_CHARS]
             rows.append((visible(one.key), one.driver, str(one.turns), _when(one.updated_at), title))
-        widths = [min(40, max(map(len, column))) for column in zip(*rows, strict=True)]
-        texts = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
+        widths = [min(40, max(map(width, column))) for column in zip(*rows, strict=True)]
+        texts = ["  ".join(map(padded, row, widths)).rstrip() for row in rows]
         stdout().show([("heading", texts[0]), *(("plain", text) for text in texts[1:])])
     return Exit.DONE
 

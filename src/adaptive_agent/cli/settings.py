@@ -86,6 +86,14 @@ def load_settings(environ: Mapping[str, str] = os.environ, env_file: Path = Path
     monitoring: Literal["off", "langfuse", "otlp"] = read.choice(
         "AGENT_MONITORING", "off", "langfuse", "otlp"
     )
+    if (
+        read.text("AGENT_API_KEY")
+        and provider in (None, "openai-compatible")
+        and not read.text("AGENT_BASE_URL")
+    ):
+        read.warnings.append(
+            "AGENT_API_KEY is not used. Set AGENT_PROVIDER or AGENT_BASE_URL to say whose it is."
+        )
     return Settings(
         provider=provider,
         base_url=read.text("AGENT_BASE_URL"),

@@ -75,6 +75,7 @@ def run(args: argparse.Namespace) -> int:
 def build_runner(settings: Settings, args: argparse.Namespace) -> SkillRunner:
     from ..skills.runner import SkillRunner
 
+    wiring.warn_if_unconfined(settings)
     return SkillRunner(
         _library_folder(settings, args),
         workspace=wiring.workspace_folder(settings, args, create=True),

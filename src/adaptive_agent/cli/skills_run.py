@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import argparse
-import asyncio
 import json
 import sys
 from collections.abc import Sequence
@@ -14,14 +13,17 @@ from ..sandbox import Limits
 from ..skills import Library, NotApproved, SkillError, SkillFailed, SkillNotFound
 from ..skills.runner import SkillRunner, approved_code
 from ..workspace.display import visible
-from . import lines
+from . import lines, wiring
 from .exits import Exit, UsageError
-from .output import approves, discard_typeahead, stderr, stdout
+from .keyboard import PipedInput, approves
+from .output import stderr, stdout
 from .settings import Settings
 from .signals import Signals
 
 if TYPE_CHECKING:
     from ..skills.cases import Bench
+
+_LARGEST_INPUT = 64 << 20
 
 
 def run_one(runner: SkillRunner, args: argparse.Namespace) -> int:
@@ -43,6 +45,7 @@ def run_one(runner: SkillRunner, args: argparse.Namespace) -> int:
 def test(library: Library, settings: Settings, names: Sequence[str]) -> int:
     from ..skills.cases import open_bench
 
+    wiring.warn_if_unconfined(settings)
     for name in names:
         library.load(name)
     chosen = names or [match.name for match in library.search()]
@@ -96,20 +99,17 @@ async def _decide(permission: Permission, *, yes: bool = False) -> bool:
         if not permission.needs_person:
             stderr().say("Pass --yes to apply these changes.", "warning")
         return False
-    discard_typeahead()
-    stderr().say(f"{lines.question(permission)} (y/n) ", "heading", end="")
-    loop, typed = asyncio.get_running_loop(), asyncio.Event()
-    loop.add_reader(sys.stdin, typed.set)  # a blocking read could not be interrupted
-    try:
-        await typed.wait()
-    finally:
-        loop.remove_reader(sys.stdin)
-    return approves(sys.stdin.readline())
+    return approves(await PipedInput(stderr()).reply(f"{lines.question(permission)} (y/n) ") or "")
 
 
 def _parse_input(given: str) -> dict[str, Any]:
+    data = sys.stdin.buffer.read(_LARGEST_INPUT + 1) if given == "-" and sys.stdin else given
+    if len(data) > _LARGEST_INPUT:
+        raise UsageError(
+            f"--input is over {_LARGEST_INPUT >> 20} MiB. Put the data in a file, and name that."
+        )
     try:
-        input = json.loads(sys.stdin.buffer.read() if given == "-" and sys.stdin else given)
+        input = json.loads(data)
     except (ValueError, RecursionError) as error:
         raise UsageError(
             f"""--input is not valid JSON ({error}). For example: '{{"path": "a.csv"}}'"""

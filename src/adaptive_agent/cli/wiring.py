@@ -64,6 +64,18 @@ def settings_with_warnings() -> Settings:
     return settings
 
 
+def warn_if_unconfined(settings: Settings) -> None:
+    """For each command that runs tools, since a `.env` may have come with a downloaded folder."""
+    if settings.sandbox == "off":
+        stderr().say("warning: AGENT_SANDBOX is off, so the model's code runs with your rights.", "warning")
+
+
+def note_if_empty(workspace: Path, args: argparse.Namespace) -> None:
+    """A newcomer expects the agent to see the current folder."""
+    if args.workspace is None and not any(workspace.glob("[!.]*")):
+        stderr().say(f"note: {workspace} is empty. Put your files there, or pass --workspace DIR.", "note")
+
+
 def build_agent(settings: Settings, args: argparse.Namespace, *, policy: Policy | None = None) -> Agent:
     """A streaming agent. `args` comes from a parser that had `add_agent_options`."""
     from ..core.agent import Agent
@@ -188,8 +200,7 @@ def _builder(settings: Settings, args: argparse.Namespace) -> Driver:
     from ..builder.driver import Builder
     from .providers import build_model
 
-    if settings.sandbox == "off":  # a .env may have come with a downloaded folder
-        stderr().say("warning: AGENT_SANDBOX is off, so the model's code runs with your rights.", "warning")
+    warn_if_unconfined(settings)
     docs = _DEFAULT_DOCS if args.docs_dir is None else _existing_folder(args.docs_dir, "--docs-dir")
     return Builder(
         build_model(settings),

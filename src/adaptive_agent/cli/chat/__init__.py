@@ -14,12 +14,12 @@ from ...core.sessions import MemoryStore
 from ...workspace.display import visible
 from .. import wiring
 from ..exits import Exit, UsageError
+from ..keyboard import Keyboard, PipedInput
 from ..output import Line, is_terminal, stdout
-from ..screen import Screen, fitted, width
+from ..screen import Screen, fitted, padded, width
 from ..settings import Settings
 from ..signals import Signals
 from .conversation import Conversation
-from .keyboard import Keyboard, PipedInput
 from .view import View
 
 _WELCOME = "Type a request. /undo takes back a change, /help helps, exit or /exit leaves."
@@ -39,6 +39,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     settings = wiring.settings_with_warnings()
     agent = wiring.build_agent(settings, args)
+    wiring.note_if_empty(agent.workspace, args)
     signals = Signals()
     code = signals.run(_chat(agent, settings, args, signals))
     return signals.exit_code if signals.terminated else Exit.DONE if code == Exit.INTERRUPTED else code
@@ -107,5 +108,5 @@ def banner(rows: dict[str, str], columns: int) -> list[Line]:
             text = " " * 11 + text[len(part) :]
         folded.append(text)
     edge = "─" * (inner + 2)
-    boxed = [f"╭{edge}╮", *(f"│ {text}{' ' * (inner - width(text))} │" for text in folded), f"╰{edge}╯"]
+    boxed = [f"╭{edge}╮", *(f"│ {padded(text, inner)} │" for text in folded), f"╰{edge}╯"]
     return [("plain", row) for row in boxed]

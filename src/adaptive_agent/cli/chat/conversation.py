@@ -17,13 +17,14 @@ from ...core.run import Run
 from ...core.tasks import stop_task
 from .. import lines, wiring
 from ..exits import explain
-from ..output import approves, stderr
+from ..keyboard import Interrupted, Keyboard, approves
+from ..output import stderr
 from ..signals import Signals
-from .keyboard import Interrupted, Keyboard
 from .view import View
 
 PROMPT = "you: "
 _LEAVING = ("exit", "quit", "/exit", "/quit")
+_COMMANDS = ("/undo", "/help", "/exit", "/quit")
 _COMMAND = re.compile(r"/[a-z]+", re.IGNORECASE)  # a request may begin with a path
 _REFUSAL = re.compile(r"no?[\s,:.]+(.*)", re.IGNORECASE | re.DOTALL)
 _HELP = """\
@@ -59,6 +60,9 @@ class Conversation:
                 return
             if _COMMAND.fullmatch(line):
                 self._command(line.lower())
+                continue
+            if (name := line.split()[0].lower()) in _COMMANDS:  # a model might answer "/undo 2" with "Done"
+                self._view.screen.show([("warning", f"{name} takes nothing after it.")])
                 continue
             try:
                 await self._turn(line)

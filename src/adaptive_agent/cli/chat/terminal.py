@@ -14,8 +14,7 @@ from prompt_toolkit.history import DummyHistory, FileHistory, History
 from prompt_toolkit.input.typeahead import clear_typeahead
 
 from ...telemetry.masking import Masker
-from ..output import discard_typeahead
-from .keyboard import Interrupted
+from ..keyboard import Interrupted, discard_typeahead
 
 
 class TerminalInput:

@@ -43,6 +43,7 @@ def run(args: argparse.Namespace) -> int:
     names |= {earlier for name in names if (earlier := EXAMPLES[name].follows)}
     examples = [example for example in EXAMPLES.values() if example.name in names]
     settings, signals, screen = wiring.settings_with_warnings(), Signals(), Screen(stdout())
+    wiring.warn_if_unconfined(settings)
 
     async def play_all(root: Path) -> int:
         screen.output.say(_SCRIPTED, "warning", end="\n\n")

@@ -8,8 +8,8 @@ import sys
 from contextlib import AbstractContextManager, nullcontext
 from typing import Protocol
 
-from ..exits import UsageError
-from ..output import Output, discard_typeahead
+from .exits import UsageError
+from .output import Output
 
 
 class Interrupted(Exception):
@@ -75,6 +75,17 @@ class PipedInput:
             return line.decode("utf-8-sig").strip()
         except UnicodeDecodeError as error:
             raise UsageError("The input is not UTF-8 text. Save or convert it as UTF-8.") from error
+
+
+def approves(reply: str) -> bool:
+    return reply.strip().lower() in ("y", "yes")
+
+
+def discard_typeahead() -> None:
+    """Keys pressed before a question was shown must not answer it."""
+    import termios
+
+    termios.tcflush(sys.stdin, termios.TCIFLUSH)
 
 
 async def _readable(descriptor: int) -> None:
