@@ -8,7 +8,7 @@ import pytest
 
 import adaptive_agent as a
 from adaptive_agent.stores import schema
-from adaptive_agent.stores.database import Unreachable
+from adaptive_agent.stores.workers import Unreachable
 
 from .support import counter, save, sql, store_at
 

@@ -1,7 +1,7 @@
 """What SQLite and PostgreSQL have in common: transactions on worker threads, retries and wake-ups.
 
 Nothing here belongs to an event loop, so one store serves `run_sync` calls from any thread. A
-transaction whose reply was lost is run again, so each must be safe to repeat.
+transaction is run again if its reply was lost or it shared a failed commit, so each must be safe to repeat.
 """
 
 from __future__ import annotations
@@ -12,14 +12,13 @@ import threading
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
-from typing import Any, Literal, Protocol, TypeVar
+from typing import Any, Protocol, TypeVar
 
 from ..core.errors import StoreError
+from .workers import Mode, Unreachable, Work, Workers
 
 T = TypeVar("T")
-Mode = Literal["read", "write", "durable"]  # a plain write may be lost if the machine loses power
 PATIENCE_SECONDS = 10.0
 
 
@@ -41,19 +40,12 @@ class Connection(Protocol):
     def close(self) -> None: ...
 
 
-class Unreachable(StoreError):
-    """A failure that may pass."""
-
-    def __init__(self, message: str) -> None:
-        super().__init__("store_unavailable", message)
-
-
 class Database(ABC):
     poll_seconds: float  # how often to look for what no wake-up announced
 
-    def __init__(self, *, threads: int) -> None:
+    def __init__(self, *, threads: int, writes_per_commit: int) -> None:
         self.owner = os.urandom(12).hex()
-        self._workers = ThreadPoolExecutor(threads, "adaptive-agent-store")
+        self._workers = Workers(self._run, threads=threads, writes_per_commit=writes_per_commit)
         self._idle: list[Connection] = []
         self._bells: dict[str, set[Callable[[], object]]] = {}
         self._chores: list[Callable[[Connection], object]] = []
@@ -88,7 +80,7 @@ class Database(ABC):
         while True:
             self._require_usable()
             try:
-                return await asyncio.get_running_loop().run_in_executor(self._workers, self._run, mode, work)
+                return await self._workers.submit(mode, work)
             except Unreachable:
                 if self._opened_by is None or time.monotonic() + pause > deadline:
                     raise
@@ -102,7 +94,7 @@ class Database(ABC):
             with self._explaining():
                 return self._examine()
 
-        return await asyncio.get_running_loop().run_in_executor(self._workers, examine)
+        return await asyncio.to_thread(examine)
 
     async def eventually(self, chore: Callable[[Connection], object]) -> None:
         """A write that must happen, though nobody can wait for it: now, or when the store is back."""
@@ -136,7 +128,7 @@ class Database(ABC):
         if self._closed or self._opened_by not in (None, os.getpid()):
             return
         self._closed = True
-        self._workers.shutdown(wait=False)
+        self._workers.close()
         if self._opened_by is not None:
             self._retire()
         self._close_idle()
@@ -153,11 +145,11 @@ class Database(ABC):
         for bell in bells:
             bell()
 
-    def _run(self, mode: Mode, work: Callable[[Connection], T]) -> T:
+    def _run(self, mode: Mode, works: list[Work]) -> list[Any]:
         with self._explaining(), self._connection() as connection:
             self._catch_up(connection)
             with transaction(connection, mode):
-                return work(connection)
+                return [work(connection) for work in works]
 
     @contextmanager
     def _explaining(self) -> Iterator[None]:

@@ -22,7 +22,8 @@ from psycopg.conninfo import conninfo_to_dict
 
 from ..core.errors import StoreError
 from . import schema
-from .database import Connection, Database, Mode, Unreachable, transaction
+from .database import Connection, Database, transaction
+from .workers import Mode, Unreachable
 
 _NAME = "adaptive_agent"  # of the schema and the channel
 _MIGRATION_LOCK = 0x41414754
@@ -82,7 +83,8 @@ class Postgres(Database):
     poll_seconds = 1.0
 
     def __init__(self, url: str, lease_seconds: float) -> None:
-        super().__init__(threads=4)
+        # A shared commit would take row locks in no fixed order, and could deadlock.
+        super().__init__(threads=4, writes_per_commit=1)
         self._options = {**_DEFAULTS, **_parsed(url), "client_encoding": "utf8"}
         self._lease_seconds = lease_seconds
 

@@ -19,8 +19,9 @@ from typing import Any
 from ..core.errors import StoreError
 from ..workspace.hidden import SESSION
 from . import schema
-from .database import Connection, Database, Mode, Unreachable, transaction
+from .database import Connection, Database, transaction
 from .store import KEEP_RUNS, KEEP_SECONDS, SqlStore
+from .workers import Mode, Unreachable
 
 APPLICATION_ID = 0x41414754  # "AAGT"
 _OLDEST_SQLITE = (3, 35)
@@ -94,7 +95,7 @@ class _Sqlite(Database):
     poll_seconds = 0.1
 
     def __init__(self, path: Path) -> None:
-        super().__init__(threads=1)
+        super().__init__(threads=1, writes_per_commit=64)
         self._path, self._name = path, f"The store {path}"
         self._sign_of_life = -1
 
