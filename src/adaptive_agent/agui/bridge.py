@@ -57,10 +57,10 @@ class Bridge:
     def mark(self) -> str:
         """The client's place, once it has all frames so far. See `Mark`."""
         if self.after is not None:
-            return "-".join(map(str, (self.after.seq, *self.after.items)))
-        mark = str(self._seq)
+            return "-".join([str(self.after.seq), *(item.written() for item in self.after.items)])
+        mark = f"{self._seq}"
         for item in self._open.values():
-            mark = f"{mark}-{item.progress}"
+            mark = f"{mark}-{item.progress.written()}"
         return mark
 
     def start(self) -> list[Frame]:
@@ -76,6 +76,8 @@ class Bridge:
         if self.after is not None:
             return self._catch_up(self.after, event)
         self._seq = event.seq
+        if type(event) is e.TextDelta and (message := self._open.get(("text", event.id))):
+            return message.grow(event.text)  # nearly every event of a run
         return self._translate(event) if self._started else self.start() + self._translate(event)
 
     def interrupt(self) -> list[Frame]:
@@ -108,13 +110,11 @@ class Bridge:
     def _restore(self) -> None:
         if self.after is not None:
             for item, progress in zip(self._open.values(), self.after.items, strict=False):
-                item.progress = progress
+                item.go_on_from(progress)
             self._seq, self.after = self.after.seq, None
 
     def _translate(self, event: e.Event) -> list[Frame]:
         match event:
-            case e.TextDelta() if item := self._open.get(("text", event.id)):
-                return item.grow(event.text)
             case e.TextStarted() | e.TextDelta() | e.TextEnded():
                 return self._prose("text", event)
             case e.ReasoningStarted() | e.ReasoningDelta() | e.ReasoningEnded():

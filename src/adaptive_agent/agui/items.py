@@ -20,12 +20,11 @@ _ROLES = {"TEXT_MESSAGE_START": "assistant", "REASONING_MESSAGE_START": "reasoni
 
 class Item:
     def __init__(self, first_id: str) -> None:
-        self._first_id = first_id
+        self._first_id = self.id = first_id
         self.progress = Progress()
 
-    @property
-    def id(self) -> str:
-        return self._id_of(self.progress.part) if self.progress.part else self._first_id
+    def go_on_from(self, progress: Progress) -> None:
+        self.progress, self.id = progress, self._id_of(progress.part)
 
     def _id_of(self, part: int) -> str:
         return f"{part}:{self._first_id}" if part else self._first_id
@@ -77,8 +76,7 @@ class Message(Item):
         return out + closing
 
     def _reopen(self) -> list[Frame]:
-        self.progress.cut = False
-        self.progress.part += 1
+        self.go_on_from(Progress(self.progress.sent, part=self.progress.part + 1))
         return self.start()
 
 
@@ -112,7 +110,7 @@ class Call(Item):
             if len(arguments) <= progress.sent:
                 return []
             out.append(frames.call_result(self.id, "This call is sent again, whole.", ok=False))
-            self.progress = progress = Progress(part=progress.part + 1)
+            self.go_on_from(progress := Progress(part=progress.part + 1))
             out += self.start()
         return [*out, *frames.call_arguments(self.id, arguments[progress.sent :]), frames.call_end(self.id)]
 

@@ -22,9 +22,9 @@ class Progress:
     cut: bool = False  # an interrupt closed it on the client
     part: int = 0  # how often it went on under a new id
 
-    def __str__(self) -> str:
+    def written(self) -> str:
         if not (self.gapped or self.cut or self.part):
-            return str(self.sent)
+            return f"{self.sent}"
         return f"{self.sent}{'g' * self.gapped}{'c' * self.cut}{f'p{self.part}' if self.part else ''}"
 
 

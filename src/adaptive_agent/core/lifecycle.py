@@ -96,7 +96,7 @@ class Lifecycle:
 
     def _grow(self, kind: str, delta: e.TextDelta | e.ReasoningDelta, out: list[e.Event]) -> None:
         if delta.text:
-            item = self._prose(kind, delta.id, out)
+            item = self._open.get((kind, delta.id)) or self._prose(kind, delta.id, out)
             item.parts.append(delta.text)
             if self._stream:
                 out.append(delta if item.id == delta.id else type(delta)(item.id, delta.text))

@@ -33,19 +33,23 @@ class _Signal:
     """Wakes all who wait now. Unlike asyncio.Event, it has no state to reset."""
 
     def __init__(self) -> None:
-        self._waiters: set[asyncio.Future[None]] = set()
+        self._waiters: list[asyncio.Future[None]] = []
+        self._loop: asyncio.AbstractEventLoop | None = None  # asking for it costs a system call
+        self._prune_at = 8
 
-    async def wait(self) -> None:
-        waiter = asyncio.get_running_loop().create_future()
-        self._waiters.add(waiter)
-        try:
-            await waiter
-        finally:
-            self._waiters.discard(waiter)
+    def wait(self) -> asyncio.Future[None]:
+        if len(self._waiters) >= self._prune_at:  # each timeout leaves a cancelled one
+            self._waiters = [waiter for waiter in self._waiters if not waiter.done()]
+            self._prune_at = 2 * len(self._waiters) + 8
+        if self._loop is None:
+            self._loop = asyncio.get_running_loop()
+        self._waiters.append(waiter := self._loop.create_future())
+        return waiter
 
     def fire(self) -> None:
-        while self._waiters:
-            if not (waiter := self._waiters.pop()).done():
+        waiters, self._waiters = self._waiters, []
+        for waiter in waiters:
+            if not waiter.done():
                 waiter.set_result(None)
 
 
@@ -61,14 +65,14 @@ class EventLog:
         self._evicted = 0  # every seq up to this has left `_recent`
         self._cursors: weakref.WeakSet[Cursor] = weakref.WeakSet()
         self._last_read = 0  # holds the pause while there is no cursor
-        self._grown, self._read = _Signal(), _Signal()
+        self.grown, self._read = _Signal(), _Signal()
         self._burst, self._longest_burst = 0, max(1, min(64, buffer.size // 4))
 
     def append(self, event: Event) -> Event:
         self.last_seq += 1
         event = self._recent[self.last_seq] = structs.replace(event, seq=self.last_seq)
         self.ended = type(event) is RunEnded
-        self._grown.fire()
+        self.grown.fire()
         if self.tap is not None:
             self.tap(event)
         return event
@@ -93,25 +97,21 @@ class EventLog:
 
     def cursor(self, after: int) -> Cursor:
         cursor = Cursor(self, max(after, 0))
-        self._cursors.add(cursor)
-        self.mark_read(cursor.position)
+        if self._blocking:
+            self._cursors.add(cursor)
+            # One that is dropped by `break` must not keep the run paused for the other readers.
+            weakref.finalize(cursor, self._read.fire).atexit = False
+            self.mark_read(cursor.position)
         return cursor
 
-    def release(self, cursor: Cursor | None = None) -> None:
-        if cursor is not None:
-            self._cursors.discard(cursor)
+    def release(self, cursor: Cursor) -> None:
+        self._cursors.discard(cursor)
         self._read.fire()
 
     def mark_read(self, position: int) -> None:
         if self._blocking:
             self._last_read = max(self._last_read, position)
             self._read.fire()
-
-    async def wait_beyond(self, position: int) -> bool:
-        """Whether an event follows `position`; False once none ever will."""
-        while position >= self.last_seq and not self.ended:
-            await self._grown.wait()
-        return position < self.last_seq
 
     def following(self, position: int) -> Event:
         if position >= self._evicted:
@@ -132,25 +132,21 @@ class Cursor:
     def __init__(self, log: EventLog, position: int) -> None:
         self._log = log
         self.position = position
-        # A cursor dropped by `break` must not keep a blocking run paused for the other readers.
-        weakref.finalize(self, log.release).atexit = False
 
     def __aiter__(self) -> Cursor:
         return self
 
     async def __anext__(self) -> Event:
-        if not await self._log.wait_beyond(self.position):
+        if not (events := await self.batch(1)):
             raise StopAsyncIteration
-        event = self._log.following(self.position)
-        self.position = event.seq
-        self._log.mark_read(self.position)
-        return event
+        return events[0]
 
     async def batch(self, limit: int = 512) -> list[Event]:
         """All that is ready, waiting for at least one event. Empty once the run has been read."""
         log = self._log
         events: list[Event] = []
-        await log.wait_beyond(self.position)
+        while self.position >= log.last_seq and not log.ended:
+            await log.grown.wait()
         while self.position < log.last_seq and len(events) < limit:
             events.append(event := log.following(self.position))
             self.position = event.seq

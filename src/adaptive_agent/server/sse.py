@@ -7,6 +7,7 @@ watches `receive`, since a server's `send` may go on succeeding after the client
 from __future__ import annotations
 
 import asyncio
+import math
 from collections.abc import Awaitable, Callable, Mapping
 from contextlib import suppress
 from time import monotonic
@@ -53,29 +54,36 @@ class EventStream(Response):
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         self._send, self._send_body = send, scope.get(BODY_SEND, send)
         tasks = [asyncio.create_task(self._pump()), asyncio.create_task(_disconnect(receive))]
-        if self._config.keep_alive:
-            tasks.append(asyncio.create_task(self._keep_alive(self._config.keep_alive)))
         try:
             with suppress(OSError):  # how some servers say that the client has gone
                 await self._supervise(tasks)
         finally:
-            await uninterrupted(self._leave(tasks))
+            await self._leave(tasks)
 
     async def _supervise(self, tasks: list[asyncio.Task[None]]) -> None:
-        limit = left = self._config.write_timeout or None
-        while left is None or left > 0:
-            done, _ = await asyncio.wait(tasks, timeout=left, return_when=asyncio.FIRST_COMPLETED)
+        interval, limit = self._config.keep_alive, self._config.write_timeout or math.inf
+        left = min(interval or math.inf, limit)
+        while left > 0:
+            timeout = None if left == math.inf else left
+            done, _ = await asyncio.wait(tasks, timeout=timeout, return_when=asyncio.FIRST_COMPLETED)
             if done:
                 return next(task for task in tasks if task in done).result()
-            assert limit is not None
+            if interval:  # only now, as many a response is over before it could need one
+                tasks.append(asyncio.create_task(self._keep_alive(interval)))
+                interval = None
             left = self._last_write + limit - monotonic() if self._writing else limit
         return None
 
     async def _leave(self, tasks: list[asyncio.Task[None]]) -> None:
-        for task in tasks:
-            await stop_task(task)
-        if self._abandon and not self._produced:
-            await self._abandon()
+        async def clean_up() -> None:
+            for task in tasks:
+                await stop_task(task)
+            if self._abandon and not self._produced:
+                await self._abandon()
+
+        # The usual end leaves nothing to wait for, and needs no task to shield it.
+        over = self._produced and all(task.done() for task in tasks)
+        await (clean_up() if over else uninterrupted(clean_up()))
 
     async def _pump(self) -> None:
         await self._send({"type": "http.response.start", "status": 200, "headers": self.raw_headers})
@@ -93,10 +101,10 @@ class EventStream(Response):
 
     async def _keep_alive(self, interval: float) -> None:
         while True:
-            await asyncio.sleep(max(self._last_write + interval - monotonic(), interval / 10))
             if monotonic() - self._last_write >= interval and not (self._writing or self._produced):
                 async with self._pinging:
                     await self._write(b": keep-alive\n\n")
+            await asyncio.sleep(max(self._last_write + interval - monotonic(), interval / 10))
 
 
 async def _disconnect(receive: Receive) -> None:

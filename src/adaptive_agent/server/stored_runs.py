@@ -17,6 +17,8 @@ from ..stores.scribe import Scribe
 from ..stores.store import SqlStore
 from .runs import LocalRuns, RunState, Ticket
 
+_HELD_BACK = frozenset({DecisionStarted, RunEnded})
+
 
 class StoredRuns:
     def __init__(self, store: SqlStore, limit: int) -> None:
@@ -94,10 +96,10 @@ class _AfterTheStore:
 
     async def batch(self) -> list[Event]:
         events = self._held = self._held or await self._reader.batch()
-        if events and (self._run.done or self._run.decisions):
-            for event in reversed(events):
-                if type(event) in (DecisionStarted, RunEnded):
+        for event in reversed(events):
+            if type(event) in _HELD_BACK:
+                if self._run.done or self._run.decisions:
                     await self._scribe.written(self._run.id, event.seq)
-                    break
+                break
         self._held = []
         return events
