@@ -1,6 +1,6 @@
 import json
 import zipfile
-from datetime import date, datetime, time
+from datetime import date, datetime, time, timedelta
 from pathlib import Path
 
 import openpyxl
@@ -63,6 +63,29 @@ def test_rewriting_json_keeps_what_surrounds_the_records(save):
     path = save(json.dumps({"v": 1, "rows": records}, indent=4), "t.json")
     write_table(path, read_table(path)[:3])
     assert Path(path).read_text() == json.dumps({"v": 1, "rows": records[:3]}, indent=4) + "\n"
+
+
+@pytest.mark.parametrize("stream", [False, True])
+def test_rewriting_json_keeps_the_spelling_of_unchanged_numbers_and_escapes(save, stream):
+    line = '{"big": 1e400, "price": 19.90, "in": [1E3, 0.12345678901234567890123], "é": %s}\n'
+    line = line.replace("é", "\\u00e9")
+    rows = read_table(path := save(line % "1.50", "t.jsonl"), stream=stream)
+    write_table(path, ({**row, "é": row["é"] * 2} for row in rows))
+    assert Path(path).read_text() == line % "3.0"
+    assert drain_notes() == ["t.jsonl: The number 1e400 is beyond a float, and is read as inf."]
+
+
+def test_numbers_around_the_records_keep_their_spelling(save):
+    content = '{\n "v": 1.10,\n "rows": [\n  {\n   "n": 2.50\n  }\n ]\n}\n'
+    rows = read_table(path := save(content, "t.json"))
+    assert [Path(write_table(path, rows)).read_text() for _ in range(2)] == [content] * 2
+    assert Path(write_table("o.jsonl", rows, plain=True)).read_text() == '{"n": 2.5}\n'
+
+
+def test_a_stream_forgets_old_spellings_and_confuses_none(save, monkeypatch):
+    monkeypatch.setattr(reader, "STREAMED", 2)
+    rows = list(read_table(save("".join(f'{{"n": {n}.50}}\n' for n in range(4)), "t.jsonl"), stream=True))
+    assert Path(write_table("o.jsonl", rows)).read_text().split()[1::2] == ["0.5}", "1.5}", "2.50}", "3.50}"]
 
 
 @pytest.mark.parametrize("wrap", ["%s", '{"v": 1, "rows": %s}'])
@@ -152,6 +175,29 @@ def test_a_rewritten_sheet_keeps_the_text_that_was_not_changed():
     write_table("plain.xlsx", rows, plain=True)
     assert list(openpyxl.load_workbook("plain.xlsx").active.values)[1][:2] == ("Ann", 45)
     assert list(openpyxl.load_workbook(write_table(path, rows)).active.values) == cells
+
+
+@pytest.mark.parametrize("copy", [lambda row: row, dict])
+def test_a_rewritten_sheet_keeps_the_type_of_each_cell(copy):
+    cells = [
+        ("at", "took", "id", "iso", " mixed", 2026),
+        (time(9, 30), timedelta(hours=30), "123", "2026-01-31", "007", 1),
+        ("10:00:00", timedelta(seconds=61.5), "456", "2026-02-01", 1.234, 2),
+    ]
+    rows = read_table(workbook(one=cells))
+    assert (rows[1]["took"], rows[1]["mixed"]) == ("0:01:01.500", "1.234")
+    assert list(openpyxl.load_workbook(write_table("o.xlsx", map(copy, rows))).active.values) == cells
+    assert "plain=True for 123" in drain_notes()[-1]
+
+
+def test_new_times_are_times_and_a_new_table_s_figures_are_numbers():
+    rows = read_table(workbook(one=[("who", "n", "x"), ("Ann", "1000", "y")]))
+    clocks = {"a": "09:30:00", "b": time(8), "c": "30:05:00", "d": timedelta(minutes=5), "e": "9:30"}
+    path = write_table("o.xlsx", [{"who": rows[0]["who"], "n": rows[0]["n"]} | clocks])
+    assert list(openpyxl.load_workbook(path).active.values)[1] == (
+        *("Ann", 1000, time(9, 30), time(8)),
+        *(timedelta(hours=30, minutes=5), timedelta(minutes=5), "9:30"),
+    )
 
 
 def test_misnamed_exports_are_read_by_their_content(read):

@@ -190,6 +190,9 @@ def test_a_published_table_with_thousands_and_a_total(shared):
         ("name,city\nAnn,Oslo\n\nthing,colour\nPen,red\n", "Line 4 may start another"),
         ("a,b,n\nx,y,1\n,,\nStock,,\nthing,colour,\nPen,red,\n", "Line 4 may start another"),
         ("Sales,January\n\nname,city\nAnn,Oslo\n", "Line 3 may start another"),
+        ("a,n,m\nx,1,5\n\nland,2020,2021\nz,3,4\n", "Line 4 may start another"),
+        ("a,n,m\nx,1,5\n\nStock\n,2026-01-01,2026-02-01\nz,3,4\n", "Line 5 may start another"),
+        ("a,n\nx,10\ny,25\nAverage,17.5\n", "(line 4) may be an average"),
         ("name,mass\n,kg\nA,1\n", "Line 2 may hold units"),
         ("name,mass,length\ntext,kg,m\nA,1,2\nB,3,\n", "Line 2 may hold units"),
         ("land,n\nWorld,60\nA,10\nB,20\nC,30\n", "first row (line 2) may be a total"),
@@ -210,6 +213,8 @@ def test_what_may_not_be_what_it_seems_is_noted(read, content, cause, stream):
     [
         "name,city\n\nAnn,Oslo\n\nBo,Rome\n\nCy,Bern\n",
         "name,n\nAnn,1\n\nBo,2\nCy,4\n",
+        "name,year\nAnn,2019\n\nBo,2020\nCy,2021\n",
+        "rating,n\nGood,10\nPoor,25\nAverage,12\n",
         "id,name\n0,a\n1,b\n2,c\n3,d\n",
         "film,n\nAlien,5\nTotal Recall,7\nUp,9\n",
         "name,n\nA,1.234\nB,12.5\nC,900\n",
@@ -222,3 +227,13 @@ def test_a_near_miss_brings_no_note(read, content):
 
 def test_codes_with_a_point_keep_their_leading_zeros(read):
     assert [row["code"] for row in read("code,n\n01.1,1\n01.10,2\n10.2,4\n")[0]] == ["01.1", "01.10", "10.2"]
+
+
+def test_quoted_lines_are_whole_wherever_the_file_is_cut_into_pieces(read, monkeypatch):
+    content = 'sep=;\r\na;b\r\n1;x\r\n2;"y\r\n;z"\r\n3;"w"\r\n4;"open\r\n5;v\r\n6\r\n'
+    for size in range(1, len(content)):
+        monkeypatch.setattr("adaptive_agent.tables.files._PIECE", size)
+        rows, notes = read(content)
+        assert [row["b"] for row in rows] == ["x", "y\r\n;z", "w", '"open', "v", None]
+        assert "Line 7 has a stray" in notes
+        assert "Line 9 is ragged" in notes

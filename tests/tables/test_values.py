@@ -26,6 +26,9 @@ def column(read):
         (["NA", "DE", "None"], ["NA", "DE", "None"]),
         (["007", "12"], ["007", "12"]),
         (["12345678901234567890", "1"], ["12345678901234567890", "1"]),
+        (["12345678901234567.0", "1.0"], ["12345678901234567.0", "1.0"]),
+        (["2026-01", "2026-02"], ["2026-01", "2026-02"]),
+        (["8/10", "3/12"], ["8/10", "3/12"]),
         (["+4915112345678", "+15551234567"], ["+4915112345678", "+15551234567"]),
         (["12E3", "10²", "1_000"], ["12E3", "10²", "1_000"]),
         (["1.2.10", "2.0.11"], ["1.2.10", "2.0.11"]),
@@ -52,6 +55,10 @@ def test_clear_spellings_need_no_note(column, cells, values):
         (["$1,200.50", "-$3"], ",", [1200.5, -3], "is in $"),
         (["45%", "7.5 %"], ",", [45, 7.5], "is in %"),
         (["(200)", "5"], ",", [-200, 5], "read as -200"),
+        ([" $  7.50 ", " $ (8.00)", " $ -   "], ",", [7.5, -8, None], "read as -8"),
+        (["2026.09", "2026.10"], ",", [2026.09, 2026.1], "may hold months"),
+        (["Jan-26", "Feb 2026", "03/2026"], ",", ["Jan-26", "Feb 2026", "03/2026"], "not sort as dates"),
+        (["1/31/2026 10:00 EST"], ",", ["1/31/2026 10:00 EST"], "not sort as dates"),
         (["$5", "€5"], ",", ["$5", "€5"], "mixes the units"),
         (["1", "n/a", "#DIV/0!"], ",", [1, None, None], "read as None"),
         (["1", "2", "about 3"], ",", [1, 2, "about 3"], "'about 3'"),
@@ -88,8 +95,9 @@ def test_other_columns_settle_a_doubt_and_say_so(read):
     assert "follows the file's other dates" in notes
 
 
-def test_day_counts_under_a_date_heading_are_noted(column):
-    assert "spreadsheet dates" in column(["46037"], name="order_date")[1]
+@pytest.mark.parametrize("name", ["order_date", "Day"])
+def test_day_counts_under_a_date_heading_are_noted(column, name):
+    assert "spreadsheet dates" in column(["46037"], name=name)[1]
 
 
 def test_a_stream_notes_what_contradicts_its_sample(save):

@@ -41,6 +41,8 @@ def test_unchanged_rows_are_written_byte_for_byte(save, encoding, copied):
         '"id","zip","note"\n1,"12345",""\n2,"6",\n3,NA,"say ""hi"", twice"\n',
         'id;name;n\r\n1;"Ann\nLee";"2"\r\n2;Bo;3\r\n',
         '"Unit\nprice",n\r\n1,2\r\n',
+        '"a","n"\n"x","1"\n"y",NA\nz,3\n',
+        'part,zip\n5" pipe,="00501"\n"big",="12345"\n',
     ],
 )
 def test_quotes_and_line_ends_stay_as_they_were(save, content, copied):
@@ -171,3 +173,24 @@ def test_a_refused_write_says_why_and_leaves_the_file(save, rows, options, advic
     with pytest.raises(TableError, match=advice):
         write_table(save("precious"), rows, **options)
     assert text("t.csv") == "precious"
+
+
+@pytest.mark.parametrize("name", ["o.csv", "o.jsonl", "o.xlsx"])
+def test_an_infinite_value_is_not_dropped_in_silence(name):
+    assert read_table(write_table(name, [{"a": "x", "n": float("inf")}])) == [{"a": "x", "n": None}]
+    assert "inf is written as an empty cell" in drain_notes()[0]
+
+
+@pytest.mark.parametrize(
+    ("content", "options", "cause"),
+    [
+        ("a,n\nx,45%\ny,20%\n", {}, "new values such as 50 are written bare"),
+        ("Sales\na,n\nx,1\ny,2\n", {"plain": True}, "not what stood around it"),
+        ("a,n\nx,1\n\nland,2020\nz,3\n", {}, "now joined to the first"),
+    ],
+)
+def test_what_a_rewrite_loses_is_noted(save, content, options, cause):
+    rows = read_table(path := save(content))
+    rows[0]["n"] = 50
+    write_table(path, rows, **options)
+    assert cause in "\n".join(drain_notes())

@@ -73,6 +73,13 @@ def parse(text: str) -> Moment | None:
     return None
 
 
+def resembles(text: str) -> bool:
+    """Whether `text` is a month, or a date with a time zone's name, and in no order that sorts."""
+    if not text[-1:].isdigit():
+        return not text[:4].isdigit() and ":" in text and bool(parse(text.rpartition(" ")[0]))
+    return bool(parse(f"1 {text}") or (text[-4:].isdigit() and parse(f"1/{text}")))
+
+
 @cache
 def _patterns() -> list[re.Pattern[str]]:
     # On first use: these take longer to compile than the rest of the package takes to import.

@@ -36,6 +36,12 @@ class Quoted(str):
     __slots__ = ()
 
 
+class Unquoted(str):
+    """A cell that stood in none, though a new one would: 5" pipe, or any cell where most are quoted."""
+
+    __slots__ = ()
+
+
 class _QuotingRow(list[str]):
     """Cells, some of which stood in quotes. Which ones is worked out only if they are written again."""
 
@@ -56,74 +62,103 @@ def resized(cells: list[str], kept: int, width: int) -> list[str]:
 
 
 def with_quotes(cells: Sequence[str], dialect: Dialect) -> Sequence[str]:
-    """The same cells, as `Quoted` where they stood in quotes."""
+    """The same cells, as `Quoted` or `Unquoted` where that would not be the usual way to write them."""
     if not isinstance(cells, _QuotingRow):
-        return cells
-    marked, text, at = [], cells.text, 0
+        return list(map(Unquoted, cells)) if dialect.quote_all else cells
+    marked: list[str] = []
+    text, at = cells.text, 0
     for cell in cells:
         while dialect.spaced and text.startswith(" ", at):
             at += 1
-        quoted = text.startswith('"', at)
-        marked.append(Quoted(cell) if quoted else cell)
-        at += len(cell) + 1 + (2 + cell.count('"') if quoted else 0)
+        if text.startswith('"', at):
+            marked.append(cell if dialect.quote_all else Quoted(cell))
+            at += 2 + cell.count('"')
+        else:
+            marked.append(Unquoted(cell) if dialect.quote_all or '"' in cell else cell)
+        at += len(cell) + 1
     return marked
 
 
-def split(lines: Iterator[str], dialect: Dialect, notes: Notes) -> Iterator[Record]:
-    """A quote that does not pair up is taken as text, so that it cannot swallow the rows after it."""
+def split(pieces: Iterator[str], dialect: Dialect, notes: Notes) -> Iterator[Record]:
+    """`pieces` end at line ends. An unpaired quote is taken as text, so that it cannot swallow later rows."""
     csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE))
-    held: list[str] = []
-    again: deque[str] = deque()
-    number, reread = 1 + len(list(islice(lines, dialect.sep_line))), 0
-    while True:
-        fed = _feed(again, lines, held)
-        try:
-            for cells in csv.reader(
-                fed, delimiter=dialect.separator, skipinitialspace=dialect.spaced, strict=True
-            ):
-                yield number, _row(cells, "".join(held)) if '"' in held[0] else cells
-                number += len(held)
-                held.clear()
-            return
-        except csv.Error:
-            reread += len(held) - 1
-            if reread > _MAX_REREAD_LINES:
-                raise TableError(
-                    f"{notes.name}: from line {number:,}, too many quotes never close."
-                ) from None
-            cells, paired = _split_loosely(held[0], dialect.separator)
-            if not paired:
-                notes.add("quote", f"Line {number:,} has a stray or unclosed quote, kept as text.")
-            yield number, cells
-            number += 1
-            again.extendleft(reversed(held[1:]))
-            held.clear()
+    waiting = deque(_lines(next(pieces, "")))
+    if dialect.sep_line and waiting:
+        waiting.popleft()
+    number, reread = 1 + dialect.sep_line, 0
+    while waiting or _refill(waiting, pieces):
+        if rows := _line_by_line(waiting, dialect):
+            yield from enumerate(rows, number)
+            number += len(rows)
+            waiting.clear()
+        while waiting:
+            held: list[str] = []
+            try:
+                for cells in _reader(_feed(waiting, pieces, held), dialect):
+                    yield number, _row(cells, "".join(held)) if '"' in held[0] else cells
+                    number += len(held)
+                    held.clear()
+                    if not waiting:
+                        break
+            except csv.Error:
+                reread += len(held) - 1
+                if reread > _MAX_REREAD_LINES:
+                    raise _never_close(notes.name, number) from None
+                yield number, _split_loosely(held[0], number, dialect.separator, notes)
+                number += 1
+                waiting.extendleft(reversed(held[1:]))
 
 
-def _feed(again: deque[str], lines: Iterator[str], held: list[str]) -> Iterator[str]:
-    while again:
-        held.append(again.popleft())
-        yield held[-1]
-    for line in lines:
-        held.append(line)
+def _never_close(name: str, number: int) -> TableError:
+    return TableError(f"{name}: from line {number:,}, too many quotes never close.")
+
+
+def _lines(text: str) -> Iterator[str]:
+    return io.StringIO(text, newline="")
+
+
+def _reader(lines: Iterable[str], dialect: Dialect) -> Iterator[list[str]]:
+    return csv.reader(lines, delimiter=dialect.separator, skipinitialspace=dialect.spaced, strict=True)
+
+
+def _line_by_line(lines: deque[str], dialect: Dialect) -> list[list[str]] | None:
+    """All the rows at once, in the common case that each is one well-formed line."""
+    try:
+        rows = list(_reader(lines, dialect))
+    except csv.Error:
+        return None
+    if len(rows) != len(lines):
+        return None
+    return [_row(cells, line) if '"' in line else cells for cells, line in zip(rows, lines, strict=True)]
+
+
+def _refill(waiting: deque[str], pieces: Iterator[str]) -> bool:
+    waiting.extend(_lines(next(pieces, "")))
+    return bool(waiting)
+
+
+def _feed(waiting: deque[str], pieces: Iterator[str], held: list[str]) -> Iterator[str]:
+    while waiting or _refill(waiting, pieces):
+        held.append(waiting.popleft())
         if len(held) > _MAX_CELL_LINES:
             raise csv.Error
-        yield line
+        yield held[-1]
 
 
-def _split_loosely(line: str, separator: str) -> tuple[list[str], bool]:
-    """The cells, and whether the only fault was padding around quotes."""
+def _split_loosely(line: str, number: int, separator: str, notes: Notes) -> list[str]:
+    """For a line that csv refuses. Padding around quotes needs no note."""
     mark = re.escape(separator)
     cell = re.compile(rf'(?: *+"((?:[^"]++|"")*+)" *|([^{mark}]*+)){mark}')
     found = list(cell.finditer(line.rstrip("\r\n") + separator))
-    cells = [match[2] if match[1] is None else match[1].replace('""', '"') for match in found]
-    return cells, not any(match[2] and match[2].startswith('"') for match in found)
+    if any(match[2] and match[2].startswith('"') for match in found):
+        notes.add("quote", f"Line {number:,} has a stray or unclosed quote, kept as text.")
+    return [match[2] if match[1] is None else match[1].replace('""', '"') for match in found]
 
 
 def sniff(head: str, notes: Notes, *, separator: str | None = None, expected: str = ",") -> Dialect:
     """`head` is the start of the text; `expected` is the separator that the file's name suggests."""
     declared = _SEP_LINE.match(head)
-    lines = list(islice(io.StringIO(head[declared.end() if declared else 0 :], newline=""), 200))
+    lines = list(islice(_lines(head[declared.end() if declared else 0 :]), 200))
     separator = separator or (declared[1] if declared else _separator(lines, expected, notes))
     rows = _rows(lines, separator)
     spaced = separator == " " or any(re.match(' +"', cell) for row in rows for cell in row)
@@ -145,7 +180,7 @@ def _newline(lines: list[str]) -> str:
 
 
 def _rows(lines: Iterable[str], separator: str, *, spaced: bool = False) -> list[list[str]]:
-    records = split(iter(lines), Dialect(separator, spaced=spaced), Notes(""))
+    records = split(iter(["".join(lines)]), Dialect(separator, spaced=spaced), Notes(""))
     return [cells for _, cells in records if len(cells) > 1 or "".join(cells).strip()]
 
 

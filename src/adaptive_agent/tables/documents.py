@@ -8,6 +8,7 @@ from typing import Any
 
 from .files import TextFile
 from .limits import MAX_LINE, MAX_NESTING, MAX_WHOLE_BYTES
+from .literals import Literals
 from .notes import Notes, TableError, show, show_some
 
 Keys = tuple[str, ...]
@@ -15,7 +16,7 @@ _LIST_START = re.compile(r'\s*(?:\{[^\[\]{}]*?"([^"\\]*)"\s*:\s*)?\[\s*')
 _AFTER_ITEM = re.compile(r"\s*([,\]])\s*")
 
 
-def _decoder(notes: Notes) -> json.JSONDecoder:
+def _decoder(notes: Notes, literals: Literals | None) -> json.JSONDecoder:
     def members(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
         found = dict(pairs)
         if len(found) < len(pairs):
@@ -27,7 +28,8 @@ def _decoder(notes: Notes) -> json.JSONDecoder:
     def constant(name: str) -> None:
         notes.add("constant", f"{name} is not valid JSON; it is read as None.")
 
-    return json.JSONDecoder(object_pairs_hook=members, parse_constant=constant)
+    number = literals.read if literals else None
+    return json.JSONDecoder(object_pairs_hook=members, parse_constant=constant, parse_float=number)
 
 
 def _decode(text: str, decoder: json.JSONDecoder, name: str, line: int = 1) -> Any:
@@ -59,7 +61,7 @@ def _check_nesting(value: Any, name: str) -> None:
     raise _too_deep(name)
 
 
-def load(file: TextFile, notes: Notes) -> Any:
+def load(file: TextFile, notes: Notes, literals: Literals | None = None) -> Any:
     if os.path.getsize(file.path) > MAX_WHOLE_BYTES:
         raise TableError(
             f"{file.name} is over {MAX_WHOLE_BYTES // 10**6} MB, too large to parse in one piece."
@@ -67,7 +69,7 @@ def load(file: TextFile, notes: Notes) -> Any:
     text = "".join(file.pieces(whole_lines=False))
     if not text.strip():
         raise TableError(f"{file.name} is empty.")
-    return _decode(text, _decoder(notes), file.name)
+    return _decode(text, _decoder(notes, literals), file.name)
 
 
 def is_lines(file: TextFile) -> bool:
@@ -79,17 +81,17 @@ def is_lines(file: TextFile) -> bool:
         return False
 
 
-def line_items(file: TextFile, notes: Notes) -> Iterator[tuple[int, Any]]:
+def line_items(file: TextFile, notes: Notes, literals: Literals | None = None) -> Iterator[tuple[int, Any]]:
     """Each value, after its size in characters."""
-    decoder = _decoder(notes)
+    decoder = _decoder(notes, literals)
     for number, line in enumerate(file.lines(), 1):
         if line.strip():
             yield len(line), _decode(line.rstrip(), decoder, file.name, number)
 
 
-def list_items(file: TextFile, notes: Notes) -> Iterator[tuple[int, Any]]:
+def list_items(file: TextFile, notes: Notes, literals: Literals | None = None) -> Iterator[tuple[int, Any]]:
     """Like `line_items`, for the list with which a document starts. It is never held whole."""
-    pieces, decoder = file.pieces(whole_lines=False), _decoder(notes)
+    pieces, decoder = file.pieces(whole_lines=False), _decoder(notes, literals)
     text = next(pieces, "")
     if not (start := _LIST_START.match(text)):
         raise TableError(f"{file.name} is too large to search for records: it has to start with their list.")

@@ -3,15 +3,17 @@
 import re
 from collections import Counter, deque
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import chain, islice
+from itertools import chain, islice, repeat
 
 from . import dates, numerals
 from .columns import is_missing, tidy
 from .delimited import Record, resized
 from .limits import MAX_COLUMNS
 from .notes import Notes, TableError, show, show_some
+from .stored import as_shown
 
 _ASIDE = re.compile(r"#|.{1,80}:\s*$")  # a comment, or the label of an export's detail
+_YEAR = re.compile(r"(?:19|20)\d\d")
 _END_OF_FILE = "\x1a"  # as DOS programs mark it
 _LOOKED_AT = 100
 _MAX_ABOVE = 30
@@ -35,10 +37,19 @@ def _line_of(cells: Sequence[str]) -> str:
     return show(" ".join(filter(None, map(str.strip, cells))))
 
 
-def _could_start_table(cells: Sequence[str]) -> bool:
-    """As its title or its header."""
+def _could_start_table(cells: Sequence[str], following: Sequence[str]) -> bool:
+    """As its title or its header, which may have an empty corner, and years or dates over other cells."""
     names = [cell.strip() for cell in cells[: _extent(cells)]]
-    return len(set(names)) == len(names) and not any(is_missing(n) or _is_data(n) for n in names)
+    corner = len(names) > 2 and not names[0]
+    under = chain(map(str.strip, following), repeat(""))
+    return len(set(names)) == len(names) and all(
+        not is_missing(name) and (not _is_data(name) or (_is_period(name) and cell and not _is_period(cell)))
+        for name, cell in islice(zip(names, under, strict=False), corner, None)
+    )
+
+
+def _is_period(text: str) -> bool:
+    return bool(_YEAR.fullmatch(text) or dates.parse(text))
 
 
 def _could_be_units(first: Sequence[str], rows: Sequence[Sequence[str]]) -> bool:
@@ -118,7 +129,7 @@ class Layout:
             )
         data = [cell.strip() for cell in header if _is_data(cell)]
         most = max((sum(map(_is_data, row)) for _, row in below[:5]), default=0)
-        years = len(data) > 1 and all(re.fullmatch(r"(?:19|20)\d\d", cell) for cell in data)
+        years = len(data) > 1 and all(map(_YEAR.fullmatch, data))
         if data and len(data) >= most and not years:
             self._notes.add(
                 "header",
@@ -134,14 +145,12 @@ class Layout:
         width, header = self.width, self.header
         remarks: list[Record] = []
         gap = False
-        heading = (
-            0  # the line of a row of words after a gap, until the next row shows whether it stands alone
-        )
+        after_gap: Record | None = None  # until the next row shows whether it heads another table
         for record in self._records:
             cells = record[1]
-            if heading and _filled(cells):
-                self._note_second_table(heading)
-            heading = 0
+            if after_gap and _filled(cells) and _could_start_table(after_gap[1], cells):
+                self._note_second_table(after_gap[0])
+            after_gap = None
             if not gap and len(cells) == width > 1 and cells[0].strip() and cells != header:
                 yield record
             elif not "".join(cells).strip().strip(_END_OF_FILE) and (width > 1 or cells != [""]):
@@ -154,7 +163,7 @@ class Layout:
             else:
                 if gap:
                     self._note_gap(record[0])
-                    heading = record[0] if width > 1 and _could_start_table(cells) else 0
+                    after_gap = record if width > 1 and "second" not in self._notes.by_cause else None
                 yield from map(self._fitted, (*remarks, record))
                 remarks, gap = [], False
         self.below = [cells for _, cells in remarks]
@@ -233,7 +242,7 @@ def _width(header: list[str], rows: list[list[str]]) -> int:
 
 
 def _names(header: Sequence[str], notes: Notes) -> list[str]:
-    wanted = [" ".join(tidy(cell).split()) or f"column_{n}" for n, cell in enumerate(header, 1)]
+    wanted = [" ".join(tidy(as_shown(cell)).split()) or f"column_{n}" for n, cell in enumerate(header, 1)]
     taken, seen, names, renamed = set(wanted), Counter[str](), [], []
     for name in wanted:
         seen[name] += 1

@@ -32,17 +32,7 @@ def read_table(
     Numbers are numbers, empty cells None, and dates ISO 8601 text. Whatever was doubtful is told by
     `drain_notes`. With `stream`, the rows come one at a time and the file may be of any size.
     """
-    if unknown:
-        raise TypeError(
-            f"read_table has no option {show(next(iter(unknown)))}. It is not pandas: read_table(path) "
-            f"finds the format and types itself, and gives a list of dicts. Its options are {_OPTIONS}."
-        )
-    if not isinstance(path, str | os.PathLike):
-        raise TableError(f"read_table takes a file's path, such as 'data.csv', not {show(path)}.")
-    if suffix(path) in _NOT_TABLES:
-        raise TableError(f"read_table reads CSV, TSV, JSON, JSON Lines and Excel, not {suffix(path)} files.")
-    if decimal not in (None, ".", ","):
-        raise TableError(f"decimal is '.' or ',', not {show(decimal)}.")
+    _check(path, decimal, unknown)
     separator = separator and known_separator(separator)
     # header=0 and header=True are other libraries' ways to say that there is one.
     line = 0 if header is False else None if header is True else header or None
@@ -60,3 +50,17 @@ def read_table(
     if rows:
         rows[0]._origin.source.origins = [row._origin for row in rows]
     return rows
+
+
+def _check(path: StrPath, decimal: str | None, unknown: dict[str, Any]) -> None:
+    if unknown:
+        raise TypeError(
+            f"read_table has no option {show(next(iter(unknown)))}. It is not pandas: read_table(path) "
+            f"finds the format and types itself, and gives a list of dicts. Its options are {_OPTIONS}."
+        )
+    if not isinstance(path, str | os.PathLike):
+        raise TableError(f"read_table takes a file's path, such as 'data.csv', not {show(path)}.")
+    if suffix(path) in _NOT_TABLES:
+        raise TableError(f"read_table reads CSV, TSV, JSON, JSON Lines and Excel, not {suffix(path)} files.")
+    if decimal not in (None, ".", ","):
+        raise TableError(f"decimal is '.' or ',', not {show(decimal)}.")

@@ -7,14 +7,14 @@ from typing import NamedTuple
 
 PLAIN = re.compile(r"-?(?:0|[1-9][0-9]{0,14})(?:\.[0-9]+)?")
 # Leading zeros, more digits than a spreadsheet keeps, or a telephone number.
-IDENTIFIER = re.compile(r"0[0-9]+(?:\.[0-9]+)?|[0-9]{16,}|\+[0-9]{10,}")
+IDENTIFIER = re.compile(r"0[0-9]+(?:\.[0-9]+)?|[0-9]{16,}(?:\.0+)?|\+[0-9]{10,}")
 TWO_WAYS = re.compile(r"-?[1-9][0-9]{0,2}[.,][0-9]{3}")
 _CURRENCY = r"(?:US|R|A|C)?\$|[€£¥₩₹₽]|USD|EUR|GBP|JPY|KRW|CNY|CHF|INR"
 _UNIT = (
     r"%|원|円|元|개|명|kr|zł|[kmμ]?g|[kcm]m|m[lL]|lbs?|oz|kWh?|°[CF]|pcs|(?<= )(?:[mlLhst]|min|ms|[KMGT]B)"
 )
 _DRESSED = re.compile(
-    rf"(?P<sign>[-+]?)(?:(?P<before>{_CURRENCY}) ?(?P<inner>-?))?"
+    rf"(?P<sign>[-+]?)(?:(?P<before>{_CURRENCY}) *(?P<inner>-?))?"
     r"(?P<digits>[.,]?[0-9](?:[0-9.,' ]*[0-9])?\.?)(?P<power>[eE][-+]?[0-9]{1,3})?"
     rf" ?(?P<after>{_CURRENCY}|{_UNIT})?(?P<minus>-?)"
 )
@@ -54,6 +54,8 @@ def parse(text: str) -> Numeral | None:
         if any(unicodedata.category(char) == "No" for char in text):
             return None  # normalising would turn 10² into 102
         text = unicodedata.normalize("NFKC", text).translate(_LOOK_ALIKES)
+    if "(" in text:
+        text = re.sub(rf"\A({_CURRENCY}) *\(", r"(\1", text)  # accounting formats write $ (8.00)
     bracketed = text.startswith("(") and text.endswith(")")
     match = _DRESSED.fullmatch(text[1:-1].strip() if bracketed else text)
     if not match:

@@ -12,12 +12,14 @@ from operator import getitem, itemgetter
 from typing import Any, NamedTuple
 
 from . import delimited, documents, layout, totals
-from .columns import Hints, infer
 from .delimited import Record
 from .files import StrPath, format_of, open_text, suffix
+from .inference import Hints, infer
 from .limits import MAX_COLUMNS, MAX_WHOLE_BYTES, MAX_WHOLE_CELLS, SAMPLE
+from .literals import STREAMED, Literals
 from .notes import Notes, TableError, show
 from .rows import Origin, Row, Source
+from .stored import as_shown
 from .workbook import Workbook, sheet_records
 
 
@@ -76,7 +78,7 @@ def grid(
     expected = "\t" if suffix(notes.name) in (".tsv", ".tab") else ","
     dialect = delimited.sniff(head, notes, separator=options.separator, expected=expected)
     source.dialect = dialect._replace(encoding=file.encoding, bom=file.bom)
-    return lambda: delimited.split(file.lines(), dialect, notes), 0
+    return lambda: delimited.split(file.pieces(), dialect, notes), 0
 
 
 def _sample(items: Iterator[Any], size_of: Callable[[Any], int]) -> tuple[list[Any], int]:
@@ -130,7 +132,7 @@ def _read_grid(source: Source, options: Options) -> Reading:
 
     def rows() -> Iterator[Row]:
         last: deque[Record] = deque()
-        yield from _rows(source, layout.without_last(chain(start, body), last))
+        yield from _rows(source, chain(start[:-1], layout.without_last(chain(start[-1:], body), last)))
         source.below = table.below
         if last and (options.totals or len(start) < 2 or not totals.is_total(source, last[0], earlier)):
             yield from _rows(source, last)
@@ -145,14 +147,14 @@ def _rows(source: Source, records: Iterable[Record]) -> Iterator[Row]:
     names, columns, width = source.names, source.columns, len(source.names)
     for _, cells in records:
         values = tuple(map(getitem, columns, cells))
-        row = Row(zip(names, values, strict=True))
+        row = Row(zip(names, values))  # noqa: B905 (a keyword would slow every row)
         row._origin = source.latest = tuple.__new__(Origin, (source, cells, values))  # faster than Origin()
         if len(cells) > width:
             for number, cell in enumerate(cells[width:], width + 1):
                 name = f"column_{number}"
                 while name in row:
                     name += "_"
-                row[name] = cell or None
+                row[name] = as_shown(cell) or None
         yield row
 
 
@@ -162,14 +164,16 @@ def json_items(source: Source, options: Options) -> tuple[Iterator[tuple[int, An
     file = open_text(source.path, notes, options.encoding, quick=options.quick)
     head = file.head()
     source.indent = indent[1] if (indent := re.search(r"\n([ \t]+)", head)) else "  "
+    source.escaped = head.isascii() and bool(re.search(r"\\u(?!00[0-7])[0-9a-fA-F]{4}", head))
     newline = "\r\n" if "\r\n" in head else "\n"
     source.dialect = source.dialect._replace(encoding=file.encoding, bom=file.bom, newline=newline)
     if source.format == "jsonl" or documents.is_lines(file):
         source.format = "jsonl"
-        return documents.line_items(file, notes), True
+        return documents.line_items(file, notes, source.literals), True
     if os.path.getsize(file.path) > (4 * SAMPLE if options.quick else MAX_WHOLE_BYTES):
-        return documents.list_items(file, notes), True
-    source.document = documents.load(file, notes)
+        return documents.list_items(file, notes, source.literals), True
+    source.literals = source.literals and Literals(notes)  # all are kept, as the document is
+    source.document = documents.load(file, notes, source.literals)
     source.keys = documents.find_records(source.document, notes.name, options.sheet)
     return ((0, item) for item in documents.follow(source.document, source.keys)), False
 
@@ -188,6 +192,7 @@ def key_names(records: Iterable[dict[str, Any]], name: str) -> list[str]:
 
 
 def _read_records(source: Source, options: Options) -> Reading:
+    source.literals = Literals(source.notes, None if options.whole else STREAMED)
     items, _ = json_items(source, options)
     name = source.notes.name
     start, size = (list(items), 0) if options.whole else _sample(items, lambda item: item[0])

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple, NoReturn
 
 from .columns import Column
 from .delimited import Dialect
+from .literals import Literals
 from .notes import Notes, show, show_some
 
 
@@ -25,6 +26,8 @@ class Source:
         self.document: Any = None  # the JSON around the records
         self.keys: tuple[str, ...] = ()  # the way to them
         self.indent = "  "
+        self.escaped = False  # the JSON spells what is not ASCII with \u
+        self.literals: Literals | None = None
         self.latest: Origin | None = None  # of the row that a stream gave last
         self.origins: list[Origin] = []  # of every row, unless they were streamed
 

@@ -3,36 +3,40 @@
 import json
 import math
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from datetime import date, time
 from functools import cached_property
 from typing import Any
 
-from .delimited import with_quotes
+from .delimited import Quoted, with_quotes
 from .notes import Notes, TableError, show
-from .numerals import is_formula
+from .numerals import PLAIN, is_formula
 from .rows import Origin, Source, origin_of
+from .stored import Stored
 
 _BARE_NUMBER = re.compile(r"[-+]?[0-9]*[.,]?[0-9]*(?:[eE][-+]?[0-9]+)?")
-_STORED_VALUE = re.compile(r"-?[0-9]+(?:\.[0-9]+)?(?:e[-+][0-9]+)?|True|False")  # as a sheet's are spelled
 
 
-def plain_value(value: Any) -> Any:
-    """A value in the types that JSON has."""
+def _finite(value: float) -> float | None:
+    return float(value) if math.isfinite(value) else None
+
+
+def plain_value(value: Any, number: Callable[[float], Any] = _finite) -> Any:
+    """A value in the types that JSON has, with each float as `number` gives it."""
     if value is None or isinstance(value, str | int):
         return value
     if isinstance(value, float):
-        return float(value) if math.isfinite(value) else None
+        return number(value)
     if isinstance(value, date | time):
         return str(value)
     if isinstance(value, Mapping):
-        return {str(key): plain_value(item) for key, item in value.items()}
+        return {str(key): plain_value(item, number) for key, item in value.items()}
     if isinstance(value, list | tuple | set | frozenset):
-        return [plain_value(item) for item in value]
+        return [plain_value(item, number) for item in value]
     if hasattr(value, "tolist"):
-        return plain_value(value.tolist())
+        return plain_value(value.tolist(), number)
     if hasattr(value, "__float__"):
-        return plain_value(float(value))
+        return number(float(value))
     if callable(value) or hasattr(value, "__next__"):
         raise TableError(f"A cell holds {show(value, 60)}, not a value. Call it, or make a list of it.")
     return str(value)
@@ -54,6 +58,11 @@ def plain_text(value: Any, decimal: str = ".") -> str:
 def _same(value: Any, original: Any) -> bool:
     comparable = type(value) in (int, float, str) and type(original) is not bool
     return value is original or (comparable and value == original)
+
+
+def _is_dressed(cell: str, value: Any) -> bool:
+    """Whether `cell` differs from its value by more than the way that its digits are written."""
+    return type(value) is str or (type(value) in (int, float) and not _BARE_NUMBER.fullmatch(cell))
 
 
 class Speller:
@@ -81,20 +90,28 @@ class Speller:
         """For delimited text."""
         cells = []
         for name, value, cell in self._spellings(row):
-            if cell and cell != value and "kept" not in self._notes.by_cause:
+            if cell and cell != value and "kept" not in self._notes.by_cause and _is_dressed(cell, value):
                 self._note_kept(cell, value)
             cells.append(self._new(value, self._index.get(name)) if cell is None else cell)
         return cells
 
+    def sheet_header(self) -> list[str]:
+        spelled = dict(zip(self._source.names, self._source.header, strict=False)) if self._source else {}
+        cells = (spelled.get(name, plain_text(name)) for name in self._names)
+        return [cell if type(cell) is Stored else Quoted(cell) for cell in cells]
+
     def sheet_values(self, row: dict[Any, Any]) -> list[Any]:
-        """For a sheet, where text that was read as something else is text again."""
+        """For a sheet, where an unchanged cell is again what it was: `Stored`, or text, which is `Quoted`."""
         values = []
-        for _, value, cell in self._spellings(row):
-            if cell and cell != value and not _STORED_VALUE.fullmatch(cell):
+        copied = origin_of(row) or self._has_every_column
+        for name, value, cell in self._spellings(row):
+            if cell and type(cell) is not Stored and not copied and PLAIN.fullmatch(cell):
+                cell = None  # in a new table, a figure that happens to be unchanged must add up with the rest
+            if cell is None:
+                self._note_new(value, self._index.get(name))
+            elif cell and cell != value and value is not None and type(cell) is not Stored:
                 self._note_kept(cell, value)
-                values.append(cell)
-            else:
-                values.append(value)
+            values.append(value if cell is None else cell if type(cell) is Stored else Quoted(cell))
         return values
 
     def _spellings(self, row: dict[Any, Any]) -> Iterator[tuple[Any, Any, str | None]]:
@@ -111,8 +128,8 @@ class Speller:
                 yield name, value, None if value is None and origin else self._recall(value, index)
 
     def record(self, row: dict[Any, Any]) -> dict[str, Any]:
-        """For JSON, where only dates were respelled on reading."""
-        record = {str(name): plain_value(value) for name, value in row.items()}
+        """For JSON, where only dates and numbers were respelled on reading."""
+        record = {str(name): plain_value(value, self.json_number) for name, value in row.items()}
         origin = origin_of(row) or (self._source and self._source.latest)
         for place, name in enumerate(self._dated):
             if name not in record:
@@ -125,8 +142,22 @@ class Speller:
                 cell = self._recall(value, self._index[name]) or value
             if cell != value:
                 record[name] = cell
-                self._note_kept(cell, value)
+                if value is not None:
+                    self._note_kept(cell, value)
         return record
+
+    def json_number(self, value: float) -> Any:
+        literals = self._source and self._source.literals
+        if stand_in := literals and literals.stand_in(value):
+            return stand_in
+        self._note_new(value, None)
+        return _finite(value)
+
+    def dumps(self, document: Any, indent: str | int | None = None) -> str:
+        """The JSON text of what `record` and `json_number` gave."""
+        source = self._source
+        dumps = source.literals.dumps if source and source.literals else json.dumps
+        return dumps(document, ensure_ascii=bool(source and source.escaped), indent=indent)
 
     def _unchanged(self, value: Any, origin: Origin, index: int) -> bool:
         # A date that the tool formatted itself is meant to be written that way.
@@ -174,12 +205,17 @@ class Speller:
         return {name: self._index[name] for name in self._names if name in self._index}
 
     @cached_property
+    def _has_every_column(self) -> bool:
+        return len(self._shared) == len(self._index)
+
+    @cached_property
     def _by_values(self) -> dict[tuple[int, ...], Origin]:
         assert self._source
         indexes = self._shared.values()
         return {tuple(id(one.values[i]) for i in indexes): one for one in reversed(self._source.origins)}
 
     def _new(self, value: Any, index: int | None = None) -> str:
+        self._note_new(value, index)
         column = self._source.columns[index] if self._source and index is not None else None
         text = plain_text(
             value, column.decimal if column is not None and column.kind == "number" else self._decimal
@@ -191,7 +227,14 @@ class Speller:
 
     def _note_kept(self, cell: str, value: Any) -> None:
         """A tool that was meant to trim text, or to strip units, has to learn that it did not."""
-        dressed = type(value) in (int, float) and not _BARE_NUMBER.fullmatch(cell)
-        if dressed or type(value) is str:
-            advice = f"Pass plain=True for {show(value)}."
-            self._notes.add("kept", f"Unchanged cells keep their spelling: {show(cell)}. {advice}")
+        advice = f"Pass plain=True for {show(value)}."
+        self._notes.add("kept", f"Unchanged cells keep their spelling: {show(cell)}. {advice}")
+
+    def _note_new(self, value: Any, index: int | None) -> None:
+        if isinstance(value, float) and math.isinf(value):
+            self._notes.add("infinite", f"The value {value} is written as an empty cell or null.")
+        elif self._source and index is not None and self._has_every_column and type(value) in (int, float):
+            column = self._source.columns[index]
+            if column.unit and (cause := f"unit:{column.name}") not in self._notes.by_cause:
+                text = f"is in {column.unit}, but new values such as {show(value)} are written bare."
+                self._notes.add(cause, f"Column {show(column.name)} {text}")

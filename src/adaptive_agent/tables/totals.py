@@ -16,8 +16,10 @@ _WORDS = (
     "insgesamt totalgénéral totalgeneral somme suma итого всего 합계 총계 소계 총합 총합계 계 合計 総計 小計 "
     "合计 总计 小计"
 )
+_AVERAGE_WORDS = "average avg avg. mean durchschnitt mittelwert moyenne promedio среднее 평균 平均"
 _LABELS = frozenset(_WORDS.split())
 _IN_LABEL = re.compile(r"total|summe|ergebnis|[소합]계|[小合][計计]|汇总|集計", re.IGNORECASE)
+_AVERAGES = frozenset(_AVERAGE_WORDS.split())
 _LABEL_CELLS = 4
 _FIRST_LOOK = 200
 # With fewer rows or smaller figures, a row often equals the sum of the others by chance.
@@ -25,12 +27,12 @@ _LEAST_ROWS = 3
 _LEAST_FIGURE = 10
 
 
-def _is_label(cell: str) -> bool:
-    return "".join(cell[:60].partition("(")[0].lower().split()).strip(":*-=[]") in _LABELS
+def _is_label(cell: str, labels: frozenset[str] = _LABELS) -> bool:
+    return "".join(cell[:60].partition("(")[0].lower().split()).strip(":*-=[]") in labels
 
 
-def has_label(cells: Sequence[str]) -> bool:
-    return any(map(_is_label, islice(filter(str.strip, cells), _LABEL_CELLS)))
+def has_label(cells: Sequence[str], labels: frozenset[str] = _LABELS) -> bool:
+    return any(_is_label(cell, labels) for cell in islice(filter(str.strip, cells), _LABEL_CELLS))
 
 
 def is_total(source: Source, last: Record, earlier: Callable[[], Iterable[list[str]]]) -> bool:
@@ -45,6 +47,10 @@ def is_total(source: Source, last: Record, earlier: Callable[[], Iterable[list[s
         source.notes.add("total", f"The total row (line {line:,}) is left out. Pass totals=True to keep it.")
     elif labelled or adds_up:
         _note_kept(source, "last", line, "does not add up" if labelled else "has no such label")
+    elif has_label(cells, _AVERAGES) and _adds_up(cells, earlier(), source.columns, mean=True):
+        source.notes.add(
+            "total", f"The last row (line {line:,}) may be an average of the others, but is kept."
+        )
     return labelled and adds_up
 
 
@@ -72,7 +78,7 @@ def note_subtotals(source: Source, records: list[Record], by_column: list[list[s
     if not any(column.kind == "number" for column in source.columns):
         return
     for column, cells in zip(source.columns[:_LABEL_CELLS], by_column, strict=False):
-        distinct = dict.fromkeys(cells)
+        distinct = {} if column.plain else dict.fromkeys(cells)
         label = next(filter(_is_label, distinct), None)
         # "North total" is a label, and "Total Recall" a film: the figures tell which.
         if not label and (named := next(filter(_IN_LABEL.search, distinct), None)):
@@ -85,27 +91,33 @@ def note_subtotals(source: Source, records: list[Record], by_column: list[list[s
 
 
 def _beside_sums(
-    total: Sequence[str], rows: Iterable[Sequence[str]], columns: Sequence[Column]
+    total: Sequence[str], rows: Iterable[Sequence[str]], columns: Sequence[Column], *, mean: bool = False
 ) -> list[tuple[float, float]]:
-    """Each figure in `total` that is not zero, with the sum of its column."""
+    """Each figure in `total` that is not zero, with the sum of its column, or its `mean`."""
     figures = {
         index: figure
         for index, (column, cell) in enumerate(zip(columns, total, strict=False))
         if (numeral := numerals.parse(cell.strip())) and (figure := numeral.value(column.decimal))
     }
-    sums = dict.fromkeys(figures, 0.0)
+    sums, counts = dict.fromkeys(figures, 0.0), dict.fromkeys(figures, 0)
     for cells in rows if sums else ():
         for index in sums:
             if type(value := columns[index][cells[index]]) in (int, float):
                 sums[index] += value
-    return list(zip(figures.values(), sums.values(), strict=True))
+                counts[index] += 1
+    return [(figures[index], sums[index] / ((mean and counts[index]) or 1)) for index in figures]
 
 
 def _adds_up(
-    total: Sequence[str], rows: Iterable[Sequence[str]], columns: Sequence[Column], least: int = 0
+    total: Sequence[str],
+    rows: Iterable[Sequence[str]],
+    columns: Sequence[Column],
+    least: int = 0,
+    *,
+    mean: bool = False,
 ) -> bool:
     """Whether at least half of the figures in `total` are the sums of their columns, to their rounding."""
-    pairs, matches = _beside_sums(total, rows, columns), 0
+    pairs, matches = _beside_sums(total, rows, columns, mean=mean), 0
     for stated, summed in pairs:
         places = len(str(stated).partition(".")[2])
         matches += abs(stated) >= least and math.isclose(stated, summed, abs_tol=0.51 * 10**-places)

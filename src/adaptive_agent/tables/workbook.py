@@ -1,14 +1,13 @@
 """Read a sheet of an Excel workbook as rows of text, after checking that it is safe to unpack."""
 
 from collections.abc import Iterator
-from datetime import datetime, time, timedelta
 from typing import Any
 
 from .archive import inspect_archive
 from .delimited import Record
 from .files import StrPath, first_bytes
 from .notes import Notes, TableError, show, show_some
-from .numerals import TWO_WAYS
+from .stored import spell, stored
 
 _SHEETS_TRIED = 8
 
@@ -66,22 +65,11 @@ class Workbook:
 
 
 def sheet_records(sheet: Any, name: str, *, exact: bool = False) -> Iterator[Record]:
-    """With `exact`, a stored 1.234 is spelled 1.2340, which nothing can mistake for a thousand."""
+    """With `exact`, a cell that is not text is `Stored`."""
+    as_text = stored if exact else spell
     with _Guard(name):
         for line, row in enumerate(sheet.iter_rows(), 1):
-            yield line, [cell if type(cell) is str else _spell(cell, exact) for cell in row]
-
-
-def _spell(value: object, exact: bool) -> str:
-    if isinstance(value, float):
-        text = str(int(value)) if value.is_integer() and abs(value) < 1e18 else repr(value)
-        return text + "0" if exact and TWO_WAYS.fullmatch(text) else text
-    if isinstance(value, datetime) and value.time() == time():
-        return value.date().isoformat()
-    if isinstance(value, timedelta):
-        minutes, seconds = divmod(abs(round(value.total_seconds())), 60)
-        return f"{'-' * (value.days < 0)}{minutes // 60}:{minutes % 60:02}:{seconds:02}"
-    return str(value)
+            yield line, [cell if type(cell) is str else as_text(cell) for cell in row]
 
 
 class _Guard:

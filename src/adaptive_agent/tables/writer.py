@@ -1,8 +1,6 @@
 """Write rows in the format that a file's name asks for. The file is opened only when all of it is ready."""
 
 import codecs
-import csv
-import json
 import math
 import os
 import re
@@ -11,14 +9,15 @@ from itertools import chain, islice
 from typing import IO, Any
 
 from . import documents
-from .delimited import NO_SEPARATOR, Dialect, Quoted, with_quotes
+from .delimited import NO_SEPARATOR, Dialect, with_quotes
 from .files import StrPath, known_encoding, known_separator, make_folder, named_format, suffix
+from .joining import join
 from .notes import Notes, TableError, show
 from .rows import Source, no_column
 from .sources import source_of
-from .spelling import Speller, plain_text
+from .spelling import Speller, plain_text, plain_value
 
-Record = dict[Any, Any]
+Fields = dict[Any, Any]
 _USAGE = "Call write_table(path, rows) with rows as a list of dicts, like [{'name': 'a', 'total': 1}]."
 _SEPARATORS = {".csv": ",", ".txt": ",", ".tsv": "\t", ".tab": "\t", ".psv": "|"}
 _SUFFIXES = (*_SEPARATORS, ".json", ".jsonl", ".ndjson", ".md", ".xlsx")
@@ -50,12 +49,11 @@ def write_table(
     names = names or (source.names if source else [])
     if not names and named_format(name) not in ("json", "jsonl"):
         raise TableError(f"There are no rows for {name}. Pass columns=[...] to write only a header.")
-    records: Iterator[Record] = chain(start, rest if columns else _within(rest, names))
+    records: Iterator[Fields] = chain(start, rest if columns else _within(rest, names))
     if ending == ".xlsx":
         from .sheet_writer import write_sheet
 
-        speller = Speller(source if source and source.format == "excel" and not plain else None, names, notes)
-        write_sheet(name, names, map(speller.sheet_values, records), source, notes)
+        write_sheet(name, names, records, source, notes, plain=plain)
         return name
     family = "json" if named_format(name) in ("json", "jsonl") else "md" if ending == ".md" else "csv"
     if columns and family == "json":
@@ -63,10 +61,20 @@ def write_table(
     model = source if source and source.format.startswith(family) and not plain else None
     dialect = _dialect(model, ending, encoding, separator)
     _save(name, _text(name, names, records, model, dialect, notes), dialect, notes, fixed=bool(encoding))
+    _note_dropped(name, source, notes, plain=plain)
     return name
 
 
-def _records(rows: Any, columns: Sequence[str] | None) -> tuple[list[Record], Iterator[Record]]:
+def _note_dropped(path: str, source: Source | None, notes: Notes, *, plain: bool) -> None:
+    if not source or source.path != os.path.abspath(path):
+        return
+    if plain and (source.above or source.total or source.below or source.keys):
+        notes.add("around", "With plain=True only the table is written, not what stood around it.")
+    if "second" in source.notes.by_cause:
+        notes.add("second", "What may be another table is now joined to the first, with no blank line.")
+
+
+def _records(rows: Any, columns: Sequence[str] | None) -> tuple[list[Fields], Iterator[Fields]]:
     """The rows that are at hand, and those still to come."""
     if type(rows).__name__ == "DataFrame":
         rows = rows.to_dicts() if hasattr(rows, "to_dicts") else rows.to_dict("records")
@@ -79,7 +87,7 @@ def _records(rows: Any, columns: Sequence[str] | None) -> tuple[list[Record], It
     return list(islice(records, None if isinstance(rows, Sequence) else _LOOKAHEAD)), records
 
 
-def _record(row: Any, columns: Sequence[str] | None) -> Record:
+def _record(row: Any, columns: Sequence[str] | None) -> Fields:
     if isinstance(row, dict):
         return row
     if isinstance(row, Mapping):
@@ -92,7 +100,7 @@ def _record(row: Any, columns: Sequence[str] | None) -> Record:
     raise TableError(f"A row is {show(row)}, not a dict. {_USAGE}{advice}")
 
 
-def _names(rows: list[Record], columns: Sequence[str] | None) -> list[Any]:
+def _names(rows: list[Fields], columns: Sequence[str] | None) -> list[Any]:
     keys = dict.fromkeys(chain.from_iterable(rows))
     for column in columns or ():
         if keys and column not in keys:
@@ -100,7 +108,7 @@ def _names(rows: list[Record], columns: Sequence[str] | None) -> list[Any]:
     return list(columns or keys)
 
 
-def _within(rows: Iterator[Record], names: list[Any]) -> Iterator[Record]:
+def _within(rows: Iterator[Fields], names: list[Any]) -> Iterator[Fields]:
     known = set(names)
     for row in rows:
         if not known.issuperset(row):
@@ -125,7 +133,7 @@ def _dialect(source: Source | None, ending: str, encoding: str | None, separator
 
 
 def _text(
-    path: str, names: list[Any], rows: Iterator[Record], source: Source | None, dialect: Dialect, notes: Notes
+    path: str, names: list[Any], rows: Iterator[Fields], source: Source | None, dialect: Dialect, notes: Notes
 ) -> Iterator[str]:
     speller = Speller(source, names, notes)
     replaced = source if source and source.path == os.path.abspath(path) else None
@@ -133,13 +141,13 @@ def _text(
     if suffix(path) == ".md":
         return _markdown(names, rows)
     if form == "jsonl":
-        return (json.dumps(speller.record(row), ensure_ascii=False) + dialect.newline for row in rows)
+        return (speller.dumps(speller.record(row)) + dialect.newline for row in rows)
     if form == "json":
-        return _json([speller.record(row) for row in rows], replaced, dialect)
-    return _delimited(_grid(names, rows, speller, replaced, notes), dialect)
+        return _json([speller.record(row) for row in rows], speller, replaced, dialect)
+    return join(_grid(names, rows, speller, replaced, notes), dialect)
 
 
-def _markdown(names: list[Any], rows: Iterator[Record]) -> Iterator[str]:
+def _markdown(names: list[Any], rows: Iterator[Fields]) -> Iterator[str]:
     def line(values: Iterable[Any]) -> str:
         # Escaped so that a cell cannot end itself early, or become HTML or a link.
         cells = (re.sub(r"[\\|<`*]|\](?=\()", r"\\\g<0>", plain_text(value)) for value in values)
@@ -151,19 +159,21 @@ def _markdown(names: list[Any], rows: Iterator[Record]) -> Iterator[str]:
         yield line(dict.get(row, name) for name in names)
 
 
-def _json(records: list[dict[str, Any]], replaced: Source | None, dialect: Dialect) -> Iterator[str]:
+def _json(
+    records: list[dict[str, Any]], speller: Speller, replaced: Source | None, dialect: Dialect
+) -> Iterator[str]:
     document: Any = records
     if replaced and replaced.document is None:
         raise TableError(f"{replaced.notes.name} is too large to rewrite in place. Write a .jsonl file.")
     if replaced and replaced.keys:
-        document = replaced.document
-        documents.follow(document, replaced.keys[:-1])[replaced.keys[-1]] = records
+        documents.follow(replaced.document, replaced.keys[:-1])[replaced.keys[-1]] = records
+        document = plain_value(replaced.document, speller.json_number)
     indent = replaced.indent if replaced else 2
-    yield (json.dumps(document, ensure_ascii=False, indent=indent) + "\n").replace("\n", dialect.newline)
+    yield (speller.dumps(document, indent) + "\n").replace("\n", dialect.newline)
 
 
 def _grid(
-    names: list[Any], rows: Iterator[Record], speller: Speller, replaced: Source | None, notes: Notes
+    names: list[Any], rows: Iterator[Fields], speller: Speller, replaced: Source | None, notes: Notes
 ) -> Iterator[Sequence[str]]:
     """A file that is rewritten in place also keeps what stood around its table."""
     if not replaced:
@@ -195,34 +205,6 @@ def _same_sums(written: list[list[str]], source: Source) -> bool:
         if not math.isclose(now, before, rel_tol=1e-12):
             return False
     return True
-
-
-class _Echo:
-    def write(self, line: str) -> str:
-        return line
-
-
-def _delimited(grid: Iterator[Sequence[str]], dialect: Dialect) -> Iterator[str]:
-    if dialect.sep_line:
-        yield f"sep={dialect.separator}{dialect.newline}"
-    # csv quotes only the line ends that it is told of, so it is told of both.
-    usual = csv.writer(_Echo(), delimiter=dialect.separator, lineterminator="\r\n")
-    quoted = csv.writer(_Echo(), delimiter=dialect.separator, lineterminator="\r\n", quoting=csv.QUOTE_ALL)
-
-    def alone(cell: str) -> str:
-        text: str = quoted.writerow([cell]) if type(cell) is Quoted else cell and usual.writerow([cell])
-        return text[:-2]
-
-    for cells in grid:
-        # Alone on a line, a cell's own semicolons would be taken for separators.
-        lone = len(cells) == 1 and re.search(r"[,;|\t]", cells[0])
-        if dialect.quote_all or lone:
-            line = quoted.writerow(cells)[:-2]
-        elif Quoted in map(type, cells):
-            line = dialect.separator.join(map(alone, cells))
-        else:
-            line = usual.writerow(cells)[:-2]
-        yield line + dialect.newline
 
 
 def _save(path: str, text: Iterator[str], dialect: Dialect, notes: Notes, *, fixed: bool) -> None:
