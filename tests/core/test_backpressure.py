@@ -75,6 +75,18 @@ async def test_a_reader_can_replay_from_any_place():
         assert [event async for event in run.events(after=events[9].seq)] == events[10:]
 
 
+async def test_one_readers_many_timeouts_do_not_cost_another_its_wake_up():
+    gate = asyncio.Event()
+    async with Agent(ScriptedDriver([lambda _: gate.wait()])).start("go") as run:
+        patient, hasty = asyncio.create_task(anext(run.events(after=1))), run.events(after=1)
+        for _ in range(30):
+            with pytest.raises(TimeoutError):
+                async with asyncio.timeout(0):
+                    await anext(hasty)
+        gate.set()
+        assert await patient == await anext(hasty)
+
+
 def any_cue(rng):
     key, text = rng.choice(["a", "b", "a-2", ""]), rng.choice(["", "x", "xy", '{"k":1}', "\ud83d"])
     bare = [e.TextStarted, e.ReasoningStarted, e.PlanStarted, e.PlanEnded, e.ToolEnded, e.PlanUpdated]

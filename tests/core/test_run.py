@@ -175,3 +175,9 @@ async def test_typed_output_is_checked():
     assert (await agent.run("go", output_schema={"required": ["n"]})).output == {"n": 1}
     with pytest.raises(RunFailed, match="schema"):
         await agent.run("go", output_schema={"required": ["m"]})
+
+
+@pytest.mark.parametrize("schema", [{"$schema": 5}, {"$schema": "http://["}, {"$schema": []}, 5])
+def test_a_broken_output_schema_is_refused_before_the_run(schema):
+    with pytest.raises(ValueError, match="not a valid JSON Schema"):
+        Agent(ScriptedDriver([])).start("go", output_schema=schema)

@@ -18,6 +18,10 @@ def schema_fault(schema: Mapping[str, Any]) -> str | None:
         validators.validator_for(schema).check_schema(dict(schema))
     except SchemaError as error:
         return error.message
+    except (AttributeError, TypeError, ValueError):  # it looks `$schema` up before it checks anything
+        return "it must be an object, and its $schema a URI"
+    except RecursionError:
+        return "it is nested too deeply"
     return None
 
 
@@ -31,7 +35,7 @@ def mismatch(value: Any, schema: Mapping[str, Any]) -> str | None:
     validator = validators.validator_for(schema)(schema, registry=Registry())
     try:
         error = exceptions.best_match(validator.iter_errors(value))
-    except (Unresolvable, RecursionError) as failure:
+    except (Unresolvable, RecursionError, ValueError) as failure:
         return f"the schema has a reference that cannot be followed ({failure})"
     return None if error is None else f"{error.json_path}: {error.message[:300]}"
 
