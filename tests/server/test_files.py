@@ -104,9 +104,25 @@ async def test_markdown_becomes_a_tree_in_which_html_is_text(client):
     ]
 
 
-async def test_markdown_leaves_arithmetic_alone(client):
-    (paragraph,) = (await client.post("/v1/markdown", json={"text": "2*3*4 or 2**3**4"})).json()["nodes"]
-    assert "".join(paragraph["children"]) == "2*3*4 or 2**3**4"
+async def tree(client, text):
+    return (await client.post("/v1/markdown", json={"text": text})).json()["nodes"]
+
+
+async def test_markdown_hides_and_alters_nothing(client):
+    for text in (
+        "2*3*4 or 2**3**4, 1~~2~~3",
+        "__init__.py, data/*.csv and logs/*.txt",
+        r"C:\data\.env holds &amp;",
+        "[total]: 42",
+        "| a |\n|---|\n| 1 | 2 |",
+    ):
+        (block,) = await tree(client, text)
+        assert "".join(block["children"]) == text
+
+
+async def test_markdown_keeps_list_markers_that_may_be_figures(client):
+    lists = await tree(client, "2019. low\n2024. high\n\n- 200\n- ![chart](%20그림.png)")
+    assert [item.get("marker") for one in lists for item in one["children"]] == ["2019.", "2024.", "-", None]
 
 
 @pytest.mark.parametrize(("old", "new"), [(b"", b"new"), (b"old", b""), (b"", b""), (b"same", b"same")])

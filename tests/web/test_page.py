@@ -179,11 +179,17 @@ async def test_markup_from_a_model_or_a_file_stays_text(page, tmp_path):
         assert refused
 
 
+async def test_a_list_keeps_the_numbers_that_were_written(page):
+    async with opened(page, a.TextEnded("t", "2019. low\n2024. high")):
+        await ask(page)
+        await expect(page.locator(".markdown li").last).to_have_css("list-style-type", '"2024. "')
+
+
 async def test_a_mounted_page_asks_for_the_token_and_keeps_a_refused_message(page):
-    app = create_app(a.Agent(ScriptedDriver(HELLO)), token="secret", max_body_bytes=200)
+    app = create_app(a.Agent(ScriptedDriver(HELLO)), token="50%41%", max_body_bytes=200)
     async with app, serving(Starlette(routes=[Mount("/agent", app)])) as url:
         await page.goto(f"{url}/agent")
-        await page.get_by_label("Token", exact=True).fill("secret")
+        await page.get_by_label("Token", exact=True).fill("50%41%")
         await page.keyboard.press("Enter")
         await ask(page, long := "x" * 300)
         await expect(page.locator(".toast")).to_contain_text("larger than the limit")

@@ -19,7 +19,8 @@ from ..core.agent import Agent, RunOptions
 from ..core.decisions import Deny, Question, Reply, reply_to
 from ..core.run import Run
 from .access import Caller
-from .errors import HttpError, bad_request, json_response, parse_json, read_body
+from .bodies import parse_json, read_body
+from .errors import HttpError, bad_request, json_response
 from .options import Config, StreamProtocol
 from .runs import Runs, RunState, Ticket
 from .sse import EventStream, Produce, Write

@@ -1,11 +1,10 @@
-"""JSON in and out, and every refusal as `{"error": {"code", "message"}}` with a fitting status."""
+"""JSON responses, and every refusal as `{"error": {"code", "message"}}` with a fitting status."""
 
 from __future__ import annotations
 
-from collections.abc import AsyncIterator, Mapping
+from collections.abc import Mapping
 from http import HTTPStatus
 
-import msgspec
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
@@ -32,31 +31,6 @@ def json_response(value: object, status: int = 200, headers: Mapping[str, str] |
 
 def bad_request(fault: object) -> HttpError:
     return HttpError(400, "bad_request", str(fault))
-
-
-async def limited(request: Request, limit: int) -> AsyncIterator[bytes]:
-    """The body's chunks. An oversized body is refused unread if it says how long it is."""
-    too_large = HttpError(413, "too_large", f"The request is larger than the limit of {limit:,} bytes.")
-    declared = request.headers.get("content-length", "")
-    if declared.isdecimal() and (len(declared) > 18 or int(declared) > limit):
-        raise too_large
-    async for chunk in request.stream():
-        if (limit := limit - len(chunk)) < 0:
-            raise too_large
-        yield chunk
-
-
-async def read_body(request: Request, limit: int) -> bytes:
-    return b"".join([chunk async for chunk in limited(request, limit)])
-
-
-def parse_json(body: bytes) -> object:
-    try:
-        return msgspec.json.decode(body.removeprefix(b"\xef\xbb\xbf"))
-    except (msgspec.DecodeError, UnicodeDecodeError) as error:
-        raise HttpError(400, "bad_json", f"The body is not valid JSON in UTF-8: {error}.") from None
-    except RecursionError:
-        raise HttpError(400, "bad_json", "The JSON is nested too deeply.") from None
 
 
 async def refuse(request: Request, error: Exception) -> Response:

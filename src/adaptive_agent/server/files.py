@@ -34,7 +34,8 @@ from ..workspace import (
 from ..workspace.errors import explained
 from ..workspace.tree import CHUNK, Tree
 from .access import Caller
-from .errors import HttpError, bad_request, json_response, limited, parse_json, read_body
+from .bodies import limited, parse_json, read_body
+from .errors import HttpError, bad_request, json_response
 from .options import Config
 from .previews import preview
 

@@ -39,10 +39,11 @@ class History:
             {"runId": one.run_id, "prompt": one.prompt, "result": one.result}
             for one in (session.exchanges if session else ())
         ]
-        run = state and {"runId": state.ticket.run_id, "done": state.done}
-        decisions = [
-            {"runId": state.ticket.run_id, "decisionId": one.id, "request": one.request}
-            for one in (state.decisions if state else ())
-            if state
-        ]
+        run, decisions = None, []
+        if state is not None:
+            run_id = state.ticket.run_id
+            run = {"runId": run_id, "done": state.done}
+            decisions = [
+                {"runId": run_id, "decisionId": one.id, "request": one.request} for one in state.decisions
+            ]
         return json_response({"key": key, "exchanges": exchanges, "run": run, "decisions": decisions})

@@ -3,17 +3,21 @@
 from __future__ import annotations
 
 import asyncio
+from collections.abc import Iterator
+from contextlib import suppress
 from functools import cache
 from importlib.resources import files
 from typing import Any
+from urllib.parse import unquote
 
-from markdown_it import MarkdownIt
 from markdown_it.tree import SyntaxTreeNode
 from starlette.requests import Request
 from starlette.responses import Response
 
+from ..core.markdown import hides, parse
 from .access import Caller
-from .errors import HttpError, bad_request, json_response, parse_json, read_body
+from .bodies import parse_json, read_body
+from .errors import HttpError, bad_request, json_response
 
 _TYPES = {"html": "text/html", "css": "text/css", "js": "text/javascript", "svg": "image/svg+xml"}
 _HEADERS = {
@@ -48,37 +52,47 @@ async def markdown(request: Request, caller: Caller) -> Response:
 
 
 def _tree(text: str) -> list[Any]:
-    parser = MarkdownIt("commonmark", {"html": False}).enable(["table", "strikethrough"])
-    try:
-        return _nodes(SyntaxTreeNode(parser.parse(text)))
-    except RecursionError:
-        return [{"tag": "pre", "children": [text]}]
+    """The text as it stands, if its Markdown would leave any of it out."""
+    with suppress(RecursionError):
+        nodes = _nodes(SyntaxTreeNode(tokens := parse(text, also=("image", "strikethrough"))))
+        if not hides(text, tokens, "".join(_shown(nodes))):
+            return nodes
+    return [{"tag": "pre", "children": [text]}] if text.strip() else []
 
 
 def _nodes(parent: SyntaxTreeNode) -> list[Any]:
-    """Each is a string, or `{"tag", "children"}` with perhaps `url`, `start` or `align`."""
+    """Each is a string, or `{"tag", "children"}` with perhaps `url`, `start`, `marker` or `align`."""
     out: list[Any] = []
     for node in parent.children:
         if node.type == "text":
             out.append(node.content)
         elif node.type == "inline" or node.hidden:
             out += _nodes(node)
-        elif node.type in ("em", "strong", "s") and _follows_digit(node):
-            out += [node.markup, *_nodes(node), node.markup]
         elif node.type in ("fence", "code_block", "code_inline"):
             out.append({"tag": "code" if node.type == "code_inline" else "pre", "children": [node.content]})
         else:
+            children = _nodes(node)
             extras = {
                 "url": node.attrs.get("href") or node.attrs.get("src"),
                 "start": node.attrs.get("start"),
+                "marker": _marker(node, children) if node.type == "list_item" else None,
                 "align": str(node.attrs.get("style", "")).partition(":")[2] or None,
             }
             given = {name: value for name, value in extras.items() if value is not None}
-            out.append({"tag": node.tag, "children": _nodes(node), **given})
+            out.append({"tag": node.tag, "children": children, **given})
     return out
 
 
-def _follows_digit(node: SyntaxTreeNode) -> bool:
-    """Read as emphasis, 2*3*4 would show as 234."""
-    before = node.previous_sibling
-    return before is not None and before.type == "text" and before.content[-1:].isdigit()
+def _marker(item: SyntaxTreeNode, children: list[Any]) -> str | None:
+    """As written, where what looks like a list may be a figure: "2024." or "- 200"."""
+    signs = item.markup in "+-" and next(_shown(children), "")[:1].isdigit()
+    return f"{item.info}{item.markup}" if item.info or signs else None
+
+
+def _shown(nodes: list[Any]) -> Iterator[str]:
+    for node in nodes:
+        if isinstance(node, str):
+            yield node
+        else:
+            url = node.get("url", "")
+            yield from filter(None, (node.get("marker"), *_shown(node["children"]), url, unquote(url)))

@@ -21,7 +21,9 @@ let asking = null;
 async function askForToken() {
   const input = el("input", { type: "password", ariaLabel: "Token", autocomplete: "off" });
   const given = await dialog("ask", "Token needed", (close) => {
-    const submit = () => close(decodeURIComponent(input.value.trim().replace(/^.*#token=/, "")));
+    // Only in a pasted link is the token percent-encoded.
+    const fromLink = (_, token) => decodeURIComponent(token);
+    const submit = () => close(input.value.trim().replace(/^.*#token=(.*)/, fromLink));
     onEnter(input, submit);
     return [
       el("h2", "This server needs its token"),

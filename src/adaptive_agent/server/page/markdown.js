@@ -27,6 +27,7 @@ function build(node) {
   if (!TAGS.test(node.tag)) return children;
   const made = el(node.tag, children);
   if (node.start !== undefined) made.start = node.start;
+  if (node.marker) made.style.listStyleType = `"${node.marker} "`;
   if (node.align) made.style.textAlign = node.align;
   return node.tag === "table" ? scrolling("div.grid", made) : made;
 }

@@ -1,0 +1,35 @@
+"""A request's body, read up to a limit."""
+
+from __future__ import annotations
+
+from collections.abc import AsyncIterator
+
+import msgspec
+from starlette.requests import Request
+
+from .errors import HttpError
+
+
+async def limited(request: Request, limit: int) -> AsyncIterator[bytes]:
+    """The body's chunks. An oversized body is refused unread if it says how long it is."""
+    too_large = HttpError(413, "too_large", f"The request is larger than the limit of {limit:,} bytes.")
+    declared = request.headers.get("content-length", "")
+    if declared.isdecimal() and (len(declared) > 18 or int(declared) > limit):
+        raise too_large
+    async for chunk in request.stream():
+        if (limit := limit - len(chunk)) < 0:
+            raise too_large
+        yield chunk
+
+
+async def read_body(request: Request, limit: int) -> bytes:
+    return b"".join([chunk async for chunk in limited(request, limit)])
+
+
+def parse_json(body: bytes) -> object:
+    try:
+        return msgspec.json.decode(body.removeprefix(b"\xef\xbb\xbf"))
+    except (msgspec.DecodeError, UnicodeDecodeError) as error:
+        raise HttpError(400, "bad_json", f"The body is not valid JSON in UTF-8: {error}.") from None
+    except RecursionError:
+        raise HttpError(400, "bad_json", "The JSON is nested too deeply.") from None
