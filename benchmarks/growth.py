@@ -4,6 +4,9 @@ Each sample is a whole `adaptive-agent` process with the builder, against a scri
 It counts the CPU time of the process and its children, and the peak memory of the largest. What the same job
 costs at the least size is taken off, so that start-up cannot hide the growth. A cost too small to measure is
 raised to 50 ms or 2 MB. Linear growth gives 10, and the target of 12 leaves room for noise.
+
+The reply starts at five times its usual 20 kB. One of that size costs less than start-up varies by, and
+is over before a terminal has redrawn it more than once or twice.
 """
 
 import argparse
@@ -155,8 +158,8 @@ def streams(home, count):
 # name: the job, its usual size, and that in words
 CASES = {
     "history": (history, 50, "50 turns"),
-    "reply": (reply_over_http, 20, "20 kB"),
-    "terminal": (reply_in_a_terminal, 20, "a reply of 20 kB"),
+    "reply": (reply_over_http, 100, "100 kB"),
+    "terminal": (reply_in_a_terminal, 100, "a reply of 100 kB"),
     "file": (file, 20, "20,000 rows"),
     "streams": (streams, 20, "20 at once"),
 }
