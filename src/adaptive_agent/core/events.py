@@ -1,7 +1,8 @@
 """The one stream that every agent speaks.
 
 Readers see each item start, then grow, then end, and the end holds the whole value. Drivers may be
-sloppier than that: `lifecycle` repairs what they emit.
+sloppier than that: `lifecycle` repairs what they emit. Deltas are many and hold only text, so
+the garbage collector is told to pass them by.
 """
 
 from __future__ import annotations
@@ -46,7 +47,7 @@ class TextStarted(_Event, frozen=True):
     id: str
 
 
-class TextDelta(_Event, frozen=True):
+class TextDelta(_Event, frozen=True, gc=False):
     id: str
     text: str
 
@@ -63,7 +64,7 @@ class ReasoningStarted(_Event, frozen=True):
     id: str
 
 
-class ReasoningDelta(_Event, frozen=True):
+class ReasoningDelta(_Event, frozen=True, gc=False):
     id: str
     text: str
 
@@ -79,7 +80,7 @@ class ToolStarted(_Event, frozen=True):
     name: str
 
 
-class ToolArgumentsDelta(_Event, frozen=True):
+class ToolArgumentsDelta(_Event, frozen=True, gc=False):
     """A piece of the arguments as JSON text."""
 
     id: str
@@ -95,7 +96,7 @@ class ToolCalled(_Event, frozen=True):
     text: str = ""
 
 
-class ToolOutputDelta(_Event, frozen=True):
+class ToolOutputDelta(_Event, frozen=True, gc=False):
     id: str
     text: str
 

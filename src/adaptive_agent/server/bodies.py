@@ -12,14 +12,17 @@ from .errors import HttpError
 
 async def limited(request: Request, limit: int) -> AsyncIterator[bytes]:
     """The body's chunks. An oversized body is refused unread if it says how long it is."""
-    too_large = HttpError(413, "too_large", f"The request is larger than the limit of {limit:,} bytes.")
-    declared = request.headers.get("content-length", "")
+    left, declared = limit, request.headers.get("content-length", "")
     if declared.isdecimal() and (len(declared) > 18 or int(declared) > limit):
-        raise too_large
+        raise _too_large(limit)
     async for chunk in request.stream():
-        if (limit := limit - len(chunk)) < 0:
-            raise too_large
+        if (left := left - len(chunk)) < 0:
+            raise _too_large(limit)
         yield chunk
+
+
+def _too_large(limit: int) -> HttpError:
+    return HttpError(413, "too_large", f"The request is larger than the limit of {limit:,} bytes.")
 
 
 async def read_body(request: Request, limit: int) -> bytes:
