@@ -25,7 +25,7 @@ _STYLES: dict[str, Style] = {"ok": "good", "WARN": "warning", "FAIL": "error", "
 _EXTRAS = {
     "local": ("xllamacpp", "gguf", "huggingface_hub"),
     "data": ("duckdb", "openpyxl", "matplotlib"),
-    "server": ("starlette", "uvicorn", "ag_ui", "markdown_it"),
+    "server": ("starlette", "uvicorn", "ag_ui"),
     "mcp": ("mcp",),
     "postgres": ("psycopg",),
     "otel": ("opentelemetry",),

@@ -38,7 +38,8 @@ def _literal(tokens: list[Token]) -> Iterator[Token]:
             token = Token("hardbreak", "br", 0)
         elif token.type in ("em_open", "strong_open", "s_open"):
             before = tokens[index - 1].content[-1:] if index else ""
-            kept.append(not _emphasises(before, token.markup, tokens[index + 1].content[:1]))
+            after = (tokens[index + 1].markup or tokens[index + 1].content)[:1]
+            kept.append(not _emphasises(before, token.markup, after))
             if kept[-1]:
                 token = Token("text", "", 0, content=token.markup)
         elif token.type in ("em_close", "strong_close", "s_close") and kept.pop():

@@ -4,7 +4,7 @@ from importlib.util import find_spec
 
 from ..core.errors import MissingExtra
 
-if not all(map(find_spec, ("ag_ui", "markdown_it", "starlette", "uvicorn"))):
+if not all(map(find_spec, ("ag_ui", "starlette", "uvicorn"))):
     raise MissingExtra("server", "The HTTP server")
 
 from ..agui.request import ChatRequest

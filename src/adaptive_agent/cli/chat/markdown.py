@@ -4,12 +4,8 @@ from __future__ import annotations
 
 import io
 import os
-import re
-from collections import Counter
-from collections.abc import Iterator
 from typing import ClassVar, Self
 
-from markdown_it import MarkdownIt
 from markdown_it.token import Token
 from rich.color import ColorSystem
 from rich.console import Console, ConsoleOptions, RenderResult
@@ -19,14 +15,9 @@ from rich.syntax import Syntax
 from rich.table import Table
 from rich.text import Text
 
+from ...core.markdown import hides, parse
 from ...workspace.display import visible
 from ..output import safe
-
-# With HTML on, rich drops whatever looks like a tag. References and images would hide their addresses, and
-# escapes and entities would rewrite a path, a pattern or a value from a file.
-_PARSER = MarkdownIt("commonmark", {"html": False}).enable("table")
-_PARSER.disable(["reference", "image", "escape", "entity"])
-_LANGUAGE = re.compile(r"[A-Za-z][\w+#-]*")
 
 
 class _WholeTable(TableElement):
@@ -83,10 +74,7 @@ class _Answer(Markdown):
 
     def __init__(self, text: str) -> None:
         super().__init__("", code_theme="ansi_dark", hyperlinks=False)
-        self.parsed = _PARSER.parse(text)
-        for token in self.parsed:
-            if token.children:
-                token.children = list(_literal(token.children))
+        self.parsed = parse(text)
 
 
 def rows(text: str, columns: int) -> list[str]:
@@ -94,7 +82,7 @@ def rows(text: str, columns: int) -> list[str]:
     console = Console(file=io.StringIO(), width=columns, force_terminal=True, legacy_windows=False)
     answer = _Answer(text := safe(text))
     rendered = console.render_lines(answer, pad=False)
-    if _hides(text, answer.parsed, "".join(part.text for line in rendered for part in line)):
+    if hides(text, answer.parsed, "".join(part.text for line in rendered for part in line)):
         rendered = console.render_lines(Text(text), pad=False)
     shown = [_styled(line) for line in rendered]
     while shown and not shown[0].strip():
@@ -111,31 +99,3 @@ def _styled(line: list[Segment]) -> str:
     return "".join(
         style.render(text, color_system=colours) if style else text for text, style in parts
     ).rstrip()
-
-
-def _literal(tokens: list[Token]) -> Iterator[Token]:
-    """Keeps line breaks, and the marks of 2*3*4, data/*.csv and __init__.py."""
-    kept: list[bool] = []
-    for index, token in enumerate(tokens):
-        if token.type == "softbreak":
-            token = Token("hardbreak", "br", 0)
-        elif token.type in ("em_open", "strong_open"):
-            before = tokens[index - 1].content[-1:] if index else ""
-            after = (tokens[index + 1].markup or tokens[index + 1].content)[:1]
-            kept.append(not _emphasises(before, token.markup, after))
-            if kept[-1]:
-                token = Token("text", "", 0, content=token.markup)
-        elif token.type in ("em_close", "strong_close") and kept.pop():
-            token = Token("text", "", 0, content=token.markup)
-        yield token
-
-
-def _emphasises(before: str, marks: str, after: str) -> bool:
-    starts_a_word = not before.isascii() or before in ("", " ", "(", "[", '"', "'")
-    return "*" in marks and starts_a_word and after not in (".", "_", "/")
-
-
-def _hides(text: str, tokens: list[Token], shown: str) -> bool:
-    """Whether a letter or digit was lost, as in a cell past the last column. A code's language may go."""
-    languages = "".join(t.info for t in tokens if t.type == "fence" and _LANGUAGE.fullmatch(t.info.strip()))
-    return not shown.strip() or any(map(str.isalnum, Counter(text) - Counter(shown + languages)))
