@@ -7,7 +7,7 @@ from msgspec import Struct
 import adaptive_agent as a
 from adaptive_agent import agui
 from adaptive_agent.agui.marks import Mark
-from adaptive_agent.agui.stream import Relay
+from adaptive_agent.agui.stream import FrameSource
 from adaptive_agent.testing import ScriptedDriver
 
 from .judge import Thread
@@ -195,7 +195,7 @@ async def test_a_slow_replay_does_not_interrupt_again_for_an_old_decision():
 
     asked = a.DecisionStarted("d", WRITE, seq=1), a.DecisionEnded("d", WRITE, a.Allow(), "host", seq=2)
     log = [*asked, a.RunEnded("completed", a.Result(), seq=3)]
-    ((frame, _),) = await Relay(Slow(), agui.Bridge("run-1", after=Mark(2)), interrupts=True).batch()
+    ((frame, _),) = await FrameSource(Slow(), agui.Bridge("run-1", after=Mark(2)), interrupts=True).batch()
     assert frame["outcome"] == {"type": "success"}
 
 

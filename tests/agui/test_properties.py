@@ -11,7 +11,7 @@ import adaptive_agent as a
 from adaptive_agent.agui import Bridge
 from adaptive_agent.agui.interrupts import parse_id
 from adaptive_agent.agui.marks import Mark
-from adaptive_agent.agui.stream import Relay
+from adaptive_agent.agui.stream import FrameSource
 from adaptive_agent.core.events import DROPPABLE
 from adaptive_agent.core.lifecycle import Lifecycle
 from adaptive_agent.core.wire import well_formed
@@ -94,7 +94,7 @@ class Recording:
 
 
 async def relayed(events, after):
-    relay, out = Relay(Recording(events), Bridge("run-1", after=after), interrupts=False), []
+    relay, out = FrameSource(Recording(events), Bridge("run-1", after=after), interrupts=False), []
     while batch := await relay.batch():
         out += batch
     return out

@@ -22,7 +22,7 @@ class Reader(Protocol):
         """What is ready, waiting for at least one event; empty at the end. Safe to cancel."""
 
 
-class Relay:
+class FrameSource:
     """Gives frames in batches, each frame with the mark that a client has once it holds that frame."""
 
     def __init__(
@@ -82,15 +82,15 @@ class Relay:
 class Events:
     """A class, as a timeout or a `break` would spoil a generator."""
 
-    def __init__(self, relay: Relay, first: list[Frame]) -> None:
-        self._relay, self._ready = relay, deque(first)
+    def __init__(self, source: FrameSource, first: list[Frame]) -> None:
+        self._source, self._ready = source, deque(first)
 
     def __aiter__(self) -> Events:
         return self
 
     async def __anext__(self) -> Frame:
         if not self._ready:
-            self._ready.extend(frame for frame, _ in await self._relay.batch())
+            self._ready.extend(frame for frame, _ in await self._source.batch())
         if not self._ready:
             raise StopAsyncIteration
         return self._ready.popleft()
@@ -122,5 +122,5 @@ def events(
         decisions=decisions,
         after=after,
     )
-    relay = Relay(run.events(), bridge, interrupts=decisions == "interrupt")
-    return Events(relay, bridge.start() if after else [])
+    source = FrameSource(run.events(), bridge, interrupts=decisions == "interrupt")
+    return Events(source, bridge.start() if after else [])

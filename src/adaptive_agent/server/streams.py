@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterable
 
 from ..agui.bridge import Bridge
 from ..agui.frames import Frame
-from ..agui.stream import Relay
+from ..agui.stream import FrameSource
 from ..core.wire import to_json
 from .runs import Runs
 from .sse import Write
@@ -25,10 +25,10 @@ async def write_agui(
     runs: Runs, run_id: str, bridge: Bridge, write: Write, *, interrupts: bool, answered: Collection[str] = ()
 ) -> None:
     async with runs.follow(run_id, 0) as reader:
-        relay = Relay(reader, bridge, interrupts=interrupts, answered=answered)
+        source = FrameSource(reader, bridge, interrupts=interrupts, answered=answered)
         if answered:  # a resume is a new run to the client
             await write(encoded((frame, bridge.mark) for frame in bridge.start()))
-        while frames := await relay.batch():
+        while frames := await source.batch():
             await write(encoded(frames))
 
 
