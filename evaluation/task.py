@@ -25,9 +25,22 @@ class Task:
     def is_right(self, answer: str, workspace: Path) -> bool:
         return (
             all(states(answer, name, value) for name, value in self.answers.items())
+            and not self._scatters(answer)
             and not any(_has_words(answer, words) for words in self.absent)
             and (self.table is None or _holds(workspace / self.table[0], self.table[1]))
         )
+
+    def _scatters(self, answer: str) -> bool:
+        """Among enough other figures, the expected one may be there by chance."""
+        if not self.answers or all(f"@{name}[" in answer for name in self.answers):
+            return False
+        asked = set(_NUMBER.findall(" ".join(self.prompts)))
+        others = [
+            found
+            for found in set(_NUMBER.findall(answer)) - asked
+            if not any(states(found, name, value) for name, value in self.answers.items())
+        ]
+        return len(others) > len(self.answers)
 
 
 def states(answer: str, name: str, value: str) -> bool:

@@ -4,7 +4,7 @@ from adaptive_agent import Agent, Builder
 from adaptive_agent.testing import ScriptedModel
 from evaluation.outside import load_tasks
 from evaluation.own import own_tasks
-from evaluation.task import states
+from evaluation.task import Task, states
 from evaluation.trial import attempt, summary
 from tests.builder.support import code, respond
 
@@ -26,6 +26,19 @@ TASKS = {task.id: task for task in own_tasks()}
 )
 def test_an_answer_is_right_only_if_it_states_the_value(answer, value, right):
     assert states(answer, "x", value) is right
+
+
+@pytest.mark.parametrize(
+    ("answer", "right"),
+    [
+        ("20 of the 891 fares in 2015.csv lie beyond 3.", True),
+        ("The mean is 81.25, the median 20 and the deviation 14.11.", False),
+        ("@n[20], given a mean of 32.2 and a deviation of 49.69", True),
+    ],
+)
+def test_a_value_among_many_others_counts_only_if_tagged(tmp_path, answer, right):
+    task = Task("a", ["How many fares in 2015.csv have a z-score over 3?"], {}, {"n": "20"})
+    assert task.is_right(answer, tmp_path) is right
 
 
 async def test_trials_are_judged_and_counted_by_verdict():
