@@ -197,3 +197,24 @@ async def test_an_answer_may_quote_a_file_that_both_programs_wrote(bench):
     replies = [code(SORT), code('print(read_table("sorted.csv"))'), respond("It runs 19, 33, 75, 120.")]
     result = await bench.play(SAVE, [*replies, code(SORT + '\nprint(2, "columns")')], verify="full", run=YES)
     assert (result.verdict, bench.files()) == ("checked", ["sales.csv", "sorted.csv"])
+
+
+async def test_rewording_an_answer_does_not_end_a_disagreement(bench):
+    first = code(f'{TOTAL}\nprint("name:", read_table("sales.csv")[0]["region"])')
+    replies = [first, respond("247"), code(WRONG_TOTAL), respond("It is done, for north.")]
+    assert failed(await bench.play(ASK, replies, verify="full")) == ["second_opinion"]
+
+
+async def test_a_second_program_that_gives_only_the_figure_does_not_dispute_the_name(bench):
+    top = 'top = max(read_table("sales.csv"), key=lambda r: r["amount"])\nprint("most:", top["amount"])'
+    replies = [code(f'{top}\nprint("region:", top["region"])'), respond("North."), code(top)]
+    assert (await bench.play("Who sold most in sales.csv?", replies, verify="full")).verdict == "checked"
+
+
+async def test_a_table_that_only_repeats_its_header_is_no_output(bench):
+    source = """rows = read_table("sales.csv")
+with open("sorted.csv", "w") as file:
+    csv.writer(file).writerows(rows)"""
+    result = await bench.play(SAVE, [code(source), respond("Saved."), respond("Saved.")], run=YES)
+    assert (failed(result), bench.files()) == (["outputs"], ["sales.csv"])
+    assert "repeats the header" in bench.told(2)

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import asyncio
 import json
-from collections.abc import Sequence
 from itertools import islice
 
 from ..skills import Match
 from ..workspace import Stage, WorkspaceError
 from .conversation import excerpt
+from .hints import code_hint
 from .named_files import named_files, some_files
 from .tools import registry
 from .tools.docs import documents
@@ -29,24 +29,13 @@ async def brief(work: Work) -> str:
         parts = [await _survey(work)]
     parts += [await _tools(work), await asyncio.to_thread(_docs, work)]
     parts += [f"Background from the application:\n{turn.context}" if turn.context else "", turn.prompt]
-    parts.append(loading_hint(list(work.evidence.profiles)))
+    parts.append(await asyncio.to_thread(code_hint, list(work.evidence.profiles), turn.prompt, work.stage))
     if turn.output_schema is not None:
         schema = json.dumps(dict(turn.output_schema), ensure_ascii=False)
         parts.append(f"The text of your final answer must be only JSON that fits this schema: {schema}")
     if turn.policy.plan_review:
         parts.append("Begin with a plan action. The user reviews it before anything runs.")
     return "\n\n".join(filter(None, parts))
-
-
-def loading_hint(paths: Sequence[str]) -> str:
-    """It repeats the system prompt, because a small model heeds what it read last."""
-    from ..tables import is_table_name
-
-    tables = [json.dumps(path, ensure_ascii=False) for path in paths if is_table_name(path)]
-    if not tables:
-        return ""
-    loading = f"rows = read_table({tables[0]})" if len(tables) == 1 else "read_table(path)"
-    return f"(Code has no pandas. Use {loading} and plain Python.)"
 
 
 async def describe_files(work: Work, text: str) -> str:

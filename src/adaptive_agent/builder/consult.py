@@ -8,10 +8,15 @@ from collections.abc import Sequence
 
 from ..core.errors import DriverError
 from ..core.wire import scrubbed, well_formed
-from ..models.protocol import Completion, Message, ModelError, OnPiece
+from ..models.protocol import Completion, Connection, Message, ModelError, OnPiece, Piece, Restart, TextPiece
 from .actions import Action, BadReply, native_call, to_action
+from .futility import Futile, Watch
 from .replies import parse_reply
 from .work import Work
+
+# Leaving a stream loses its token counts, so a model that is about to finish may do so.
+_PATIENCE_SECONDS = 1.0
+_LOOPING = "it kept repeating itself"
 
 
 class ModelFailed(DriverError):
@@ -25,7 +30,7 @@ async def consult(work: Work, messages: Sequence[Message], on_piece: OnPiece) ->
     work.trace("llm_call_start", model=model.name)
     began = time.monotonic()
     try:
-        completion = await work.connection.complete(messages, on_piece)
+        completion = await _complete(work.connection, messages, on_piece)
     except ModelError as error:
         work.trace("error", errorKind="llm_call_failed", message=str(error), model=model.name)
         raise ModelFailed(error) from error
@@ -44,9 +49,37 @@ async def consult(work: Work, messages: Sequence[Message], on_piece: OnPiece) ->
     return completion
 
 
+class _Abandoned(Exception):
+    def __init__(self, futile: Futile) -> None:
+        self.futile = futile
+
+
+async def _complete(connection: Connection, messages: Sequence[Message], on_piece: OnPiece) -> Completion:
+    """A slow model is not left to spend minutes on a reply that is already of no use."""
+    watch, last_of_use = Watch(), time.monotonic()
+
+    async def watching(piece: Piece) -> None:
+        nonlocal watch, last_of_use
+        await on_piece(piece)
+        if isinstance(piece, Restart):
+            watch = Watch()
+        elif isinstance(piece, TextPiece) and watch.found is None:
+            watch.feed(piece.text)
+            last_of_use = time.monotonic()
+        elif watch.found and time.monotonic() - last_of_use >= _PATIENCE_SECONDS:
+            raise _Abandoned(watch.found)
+
+    try:
+        return await connection.complete(messages, watching)
+    except _Abandoned as abandoned:
+        text, is_looping = abandoned.futile.text, abandoned.futile.is_looping
+        return Completion(text=text, cut_off=is_looping, finish_reason=_LOOPING if is_looping else None)
+
+
 def action_in(completion: Completion) -> Action:
     if completion.cut_off:
-        raise BadReply("It was cut off, so it was not run. Keep it shorter.")
+        why = f" ({completion.finish_reason})" if completion.finish_reason else ""
+        raise BadReply(f"It was cut off{why}, so it was not run. Keep it shorter.")
     if completion.tool_calls:
         call = completion.tool_calls[0]
         return to_action(scrubbed(native_call(call.name, call.arguments)))

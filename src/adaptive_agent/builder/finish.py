@@ -13,6 +13,7 @@ from ..core.result import Attention, Check, Verdict
 from ..core.schemas import typed_output
 from ..core.tasks import uninterrupted
 from ..workspace import Conflict, WorkspaceError
+from ..workspace.display import listed
 from .conversation import excerpt
 from .saving import make_offers, prepare_offers
 from .verify.checks import given_values, result_values
@@ -88,8 +89,7 @@ class Finish:
             work.turn.attention.append(Attention("denied", "The workspace is read-only for this run."))
             return Deny()
         paths = [change.path for change in changes if change.entry != "folder"] or [changes[0].path]
-        rest = f" and {len(paths) - _NAMED_PATHS:,} more" if len(paths) > _NAMED_PATHS else ""
-        title = f"Apply the changes to {', '.join(paths[:_NAMED_PATHS])}{rest}"
+        title = f"Apply the changes to {listed(paths, most=_NAMED_PATHS)}"
         detail = f"This result is disputed. {doubts}" if doubts else ""
         return await work.permit(
             Permission("write_file", title, detail, changes, needs_person=bool(doubts)), tool

@@ -12,6 +12,7 @@ from itertools import islice
 from ..workspace import Stage, WorkspaceError
 
 _EXTENSION = re.compile(r"(?<=[^\s.])\.[A-Za-z][A-Za-z0-9]{0,7}(?![A-Za-z0-9_])")
+_DATA_FILE = re.compile(r"[\w.-]{1,100}\.(?:csv|tsv|jsonl?|md|txt|xlsx|html|xml|png|svg|pdf|zip)(?![a-z0-9])")
 _INSIDE_NAME = re.compile(r"[A-Za-z0-9_.-]")
 _MAX_NAMES = 100
 _MAX_NAME_CHARS = 160
@@ -32,6 +33,19 @@ def named_files(text: str, stage: Stage) -> list[str]:
         if path is not None:
             found[path] = None
     return list(found)
+
+
+def data_files(text: str) -> list[str]:
+    """The names in a text that look like data files', without their folders."""
+    return list(dict.fromkeys(_DATA_FILE.findall(text)))[:20]
+
+
+def absent_files(text: str, stage: Stage) -> list[str]:
+    """Those of `data_files` that are nowhere in the workspace."""
+    named = [path.casefold() for path in named_files(text, stage)]
+    unknown = [name for name in data_files(text) if not any(p.endswith(name.casefold()) for p in named)]
+    paths = [path.casefold() for path in some_files(stage)] if unknown else []
+    return [name for name in unknown if not any(path.endswith(name.casefold()) for path in paths)]
 
 
 def some_files(stage: Stage) -> Iterator[str]:

@@ -7,6 +7,7 @@ import asyncio
 from msgspec import Struct
 
 from ..core.decisions import Allow, Permission
+from ..core.gate import refuses_at_once
 from ..skills import Library, SkillError, ToolSpec
 from ..skills.records import Case
 from .evidence import Call
@@ -17,6 +18,11 @@ class Offer(Struct, frozen=True):
     spec: ToolSpec
     notes: tuple[str, ...] = ()
     cases: tuple[Case, ...] = ()
+
+    @property
+    def request(self) -> Permission:
+        detail = "\n".join([self.spec.description, *self.notes])
+        return Permission("persist_tool", f"Save {self.spec.name} as a skill", detail, optional=True)
 
 
 async def prepare_offers(work: Work) -> list[Offer]:
@@ -29,10 +35,9 @@ async def prepare_offers(work: Work) -> list[Offer]:
 
 async def _offer(work: Work, library: Library, call: Call) -> Offer:
     assert call.spec is not None
-    policy = work.turn.policy
-    nobody_to_ask = policy.decision_timeout == 0 and policy.approvals != "allow"
-    if policy.approvals == "deny" or nobody_to_ask or not (call.execution and call.before):
-        return Offer(call.spec)  # it will be declined, so an audit would be wasted
+    plain = Offer(call.spec)
+    if refuses_at_once(work.turn.policy, plain.request) or not (call.execution and call.before):
+        return plain  # an audit would be wasted
     from ..skills.audit import audit
 
     sandbox = await work.sandbox(offline=True)
@@ -42,10 +47,8 @@ async def _offer(work: Work, library: Library, call: Call) -> Offer:
 
 async def make_offers(work: Work, offers: list[Offer]) -> None:
     for offer in offers:
-        spec, notes = offer.spec, offer.notes
-        detail = "\n".join([spec.description, *notes])
-        request = Permission("persist_tool", f"Save {spec.name} as a skill", detail, optional=True)
-        if work.library and isinstance(await work.permit(request, spec.name), Allow):
+        spec = offer.spec
+        if work.library and isinstance(await work.permit(offer.request, spec.name), Allow):
             try:
                 skill = await asyncio.to_thread(work.library.save, spec, offer.cases)
             except SkillError as error:

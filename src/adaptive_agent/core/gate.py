@@ -92,6 +92,12 @@ class Gate:
             self._fail(error)
 
 
+def refuses_at_once(policy: Policy, request: Request) -> bool:
+    """Whether the policy alone settles it so, whoever is there to ask."""
+    ruling = _ruling(policy, request)
+    return policy.decision_timeout == 0 if ruling is None else isinstance(ruling, Deny)
+
+
 def _ruling(policy: Policy, request: Request) -> Reply | None:
     if isinstance(request, Question):
         return None

@@ -15,7 +15,7 @@ from .rows import Source
 from .workbook import Workbook
 
 # What a reader forgives in someone's file is a fault in one that a tool has just written.
-_FAULTS = ("quote", "short", "long", "constant")
+_FAULTS = ("quote", "short", "long", "constant", "repeat")
 _ENVELOPES = {
     ".png": (b"\x89PNG\r\n\x1a\n", b"IEND"),
     ".jpg": (b"\xff\xd8", b"\xff\xd9"),

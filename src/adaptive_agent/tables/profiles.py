@@ -14,6 +14,7 @@ from .numerals import PLAIN
 from .reader import Options, Reading, collector_paused, read
 from .rows import Source
 
+BESIDE = " (beside "  # in a summary: the JSON holds more than the table
 _BRIEF_COLUMNS = 900  # characters
 _BRIEF_NOTES = 500
 _EXCERPT = 300
@@ -32,7 +33,10 @@ class ColumnProfile(NamedTuple):
 
     def brief(self, rows: int, samples: int) -> str:
         kind = "date str" if self.type == "date" else self.type
-        text = f"{show(self.name, 200)} {kind}{' or None' * (self.empty > 0 and self.type != 'None')}"
+        gaps = " or None" * (self.empty > 0 and self.type != "None")
+        return f"{show(self.name, 200)} {kind}{gaps}{self.examples(rows, samples)}"
+
+    def examples(self, rows: int, samples: int) -> str:
         # A filter needs the exact spelling of each category.
         categories = self.type == "str" and self.distinct <= _CATEGORIES and self.distinct < rows - self.empty
         shown = self.samples[
@@ -40,7 +44,7 @@ class ColumnProfile(NamedTuple):
         ]
         values = (shapes.shape(v, 100) if isinstance(v, dict | list) else show(v, 24) for v in shown)
         more = ", …" if self.type == "str" and len(shown) < self.distinct else ""
-        return f"{text}: {', '.join(values)}{more}" if shown else text
+        return f": {', '.join(values)}{more}" if shown else ""
 
 
 class Profile(NamedTuple):
@@ -176,7 +180,7 @@ def _summary(reading: Reading, count: int) -> str:
     text = f"{count:,} row{'s' * (count != 1)}"
     if source.keys:
         others = {key: value for key, value in source.document.items() if key != source.keys[0]}
-        beside = f" (beside {shapes.shape(others, 150)})" if others else ""
+        beside = f"{BESIDE}{shapes.shape(others, 150)})" if others else ""
         return f"{text} under {show('.'.join(source.keys))}{beside}; {call} gives them"
     return text
 

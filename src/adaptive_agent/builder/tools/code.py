@@ -10,15 +10,14 @@ from ...core.wire import scrubbed, well_formed
 from ...sandbox import Execution, Job, SandboxUnavailable
 from ...skills.spec import result_fault
 from ...workspace import Stage
+from ...workspace.display import listed
 from ..evidence import Call
+from ..hints import loading_advice
 from ..work import Work
+from .imports import unavailable_import
 
-_NAMED_PATHS = 10
-# Python's own words for these slips do not tell a small model what to write instead.
-_ADVICE = {
-    "list indices must be integers or slices, not str": 'Get a column with [r["name"] for r in rows]',
-    "name 'rows' is not defined": "Begin with rows = read_table(path)",
-}
+# What code that parses a table by itself tends to end with.
+_MISREADINGS = ("KeyError", "NameError: name 'rows'", "TypeError", "UnicodeDecodeError", "ValueError")
 
 
 async def run_code(work: Work, call: Call, job: Job) -> None:
@@ -39,6 +38,9 @@ async def run_code(work: Work, call: Call, job: Job) -> None:
 
 
 async def execute(work: Work, stage: Stage, job: Job, *, offline: bool = False) -> Execution:
+    if module := unavailable_import(job.code):
+        error = f"ModuleNotFoundError: No module named {module!r}\n"
+        return Execution(ok=False, stderr=error, exit_code=1, missing_module=module)
     try:
         return await (await work.sandbox(offline=offline)).run(stage, job)
     except SandboxUnavailable as error:
@@ -46,10 +48,11 @@ async def execute(work: Work, stage: Stage, job: Job, *, offline: bool = False) 
 
 
 def record(work: Work, call: Call, execution: Execution) -> None:
-    timeout = work.options.limits.timeout
     call.execution = execution
     call.value, call.printed = scrubbed(execution.value), well_formed(execution.stdout)
-    call.error = _failure(execution, timeout) or (result_fault(call.spec, call.value) if call.spec else None)
+    call.error = _failure(work, call, execution) or (
+        result_fault(call.spec, call.value) if call.spec else None
+    )
     refusals = [refusal.message for refusal in execution.refusals]
     # A note that the model has read in a profile would only draw it away from the result.
     profiles = "\n".join(work.evidence.profiles.values())
@@ -79,21 +82,25 @@ async def _report(work: Work, call: Call, execution: Execution) -> None:
             work.trace("policy_decision", policy="DENY", policyReason=refusal.reason, toolName=call.name)
 
 
-def _failure(execution: Execution, timeout: float) -> str | None:
+def _failure(work: Work, call: Call, execution: Execution) -> str | None:
     if execution.ok:
         return None
+    # A tool should take its paths as input, so only a script is told the files' names.
+    loading = loading_advice(list(work.evidence.profiles) if call.origin == "script" else [])
     if execution.missing_module:
         return (
-            f"{execution.missing_module} is not available and cannot be installed. Write the code again "
-            "without it. read_table(path) gives a list of dicts, and the statistics module has mean, median, "
-            "stdev (sample) and pstdev (population)."
+            f"{execution.missing_module} is not available and cannot be installed. Use plain Python, and "
+            f"statistics if need be. {loading or 'read_table(path) is in scope.'}"
         )
     if execution.timed_out:
-        return f"It was stopped after {timeout:g} seconds. Make it faster."
+        return f"It was stopped after {work.options.limits.timeout:g} seconds. Make it faster."
     error = well_formed(execution.stderr).strip() or f"It ended with exit code {execution.exit_code}."
-    return ". ".join([error, *(advice for ending, advice in _ADVICE.items() if error.endswith(ending))])
+    if loading and "read_table(" not in call.code and error.rpartition("\n")[2].startswith(_MISREADINGS):
+        return f"{error}\nDo not open the file yourself. {loading}"
+    if error.endswith("list indices must be integers or slices, not str"):
+        return f'{error}. Get a column with [r["name"] for r in rows]'
+    return error
 
 
 def _listed(label: str, paths: tuple[str, ...]) -> list[str]:
-    rest = f" and {len(paths) - _NAMED_PATHS} more" if len(paths) > _NAMED_PATHS else ""
-    return [f"{label}: {', '.join(paths[:_NAMED_PATHS])}{rest}"] if paths else []
+    return [f"{label}: {listed(paths)}"] if paths else []

@@ -1,12 +1,28 @@
-"""Supplies a standard import that code uses and forgot, which would otherwise cost a model call."""
+"""What a script's imports show before it runs: one that it forgot, and one that cannot work."""
 
 import ast
+import re
 import warnings
 
+from ...sandbox.runtime import can_import
+
+_IMPORT = re.compile(r"(?:import|from) +([A-Za-z_]\w*)[\w., *]*(?:#.*)?", re.ASCII)
 _USUAL = ("collections", "csv", "itertools", "json", "math", "os", "re", "statistics", "sys")
 
 
+def unavailable_import(code: str) -> str | None:
+    """Among the imports that open the code. Later ones may be guarded, or follow a change of `sys.path`."""
+    for line in map(str.rstrip, code.splitlines()):
+        if found := _IMPORT.fullmatch(line):
+            if not can_import(found[1]):
+                return found[1]
+        elif line and not line.startswith("#"):
+            break
+    return None
+
+
 def with_imports(code: str) -> str:
+    """Supply the usual standard modules, which would otherwise cost a model call."""
     try:
         with warnings.catch_warnings(action="ignore"):
             nodes = list(ast.walk(ast.parse(code)))

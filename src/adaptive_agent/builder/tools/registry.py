@@ -56,13 +56,13 @@ async def search(work: Work, query: str, limit: int) -> list[Match]:
     return [*near, *(one for one in saved if one.name not in work.conversation.tools)][:limit]
 
 
-def define(work: Work, spec: ToolSpec) -> str:
+def define(work: Work, spec: ToolSpec, replaced: ToolSpec | None = None) -> str:
     """Register new or changed code. Returns what the model is told."""
     if built_in(spec.name) or spec.name in map(fold_name, work.host_tools):
         raise BadReply(f"The name {spec.name} is taken. Choose another.")
     spec = structs.replace(spec, code=mend_source(spec.code))
     _check(spec)
-    earlier = work.conversation.tools.get(spec.name)
+    earlier = work.conversation.tools.get(spec.name, replaced)
     how = f'Call it with {{"action":"call_tool","name":"{spec.name}","input":{{...}}}}.'
     if earlier == spec:
         return f"{spec.name} has that very code already. {how}"
@@ -80,10 +80,7 @@ async def update(work: Work, name: str, code: str) -> str:
     spec = found.spec if isinstance(found, Skill) else found
     if code == spec.code:
         raise BadReply(f"That is the code which {spec.name} has already.")
-    changed = structs.replace(spec, code=mend_source(code))
-    _check(changed)
-    work.conversation.tools[spec.name] = spec
-    return define(work, changed)
+    return define(work, structs.replace(spec, code=code), spec)
 
 
 def _check(spec: ToolSpec) -> None:

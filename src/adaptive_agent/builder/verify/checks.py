@@ -10,11 +10,11 @@ from ...core.result import Check
 from ...workspace import Stage
 from ..conversation import Conversation, excerpt
 from ..evidence import Call, Evidence
+from ..named_files import absent_files
 from .facts import facts_in, numbers_in, stated, structured
 from .figures import Figure, Known, counts_in, stated_figures, values_in
 from .inputs import Tables
 from .names import swapped, wrong_name
-from .outputs import data_files, is_absent
 
 _DATA_SUFFIXES = (".csv", ".tsv", ".json", ".jsonl", ".md", ".txt")
 _SOURCE_CHARS = 100_000
@@ -92,7 +92,7 @@ def _no_input(failed: Call, evidence: Evidence, stage: Stage) -> bool:
     request = "\n".join(evidence.given)
     if evidence.profiles or any(call.code for call in evidence.current):
         return False
-    return any(name in str(failed.error) and is_absent(name, request, stage) for name in data_files(request))
+    return any(name in str(failed.error) for name in absent_files(request, stage))
 
 
 def _share_used(call: Call, answer: str) -> float:

@@ -57,7 +57,8 @@ def compare_results(first: Any, second: Any, answer: str, given: Collection[floa
     if _conflict(unmatched or only_ours, only_theirs):
         return "different"
     # The first listed many things, and the answer picked another than the second did.
-    return "different" if unmatched and not only_theirs and not stated(theirs, answer) else "unclear"
+    rivals = [one for one in theirs if any(type(one) is type(fact) for fact in unmatched)]
+    return "different" if rivals and not only_theirs and not stated(theirs, answer) else "unclear"
 
 
 def compare_tables(first: Sequence[Sequence[str]], second: Sequence[Sequence[str]]) -> Finding:

@@ -46,7 +46,10 @@ def compare_names(first: str, second: str, answer: str, request: str, columns: S
 
 
 def swapped(answer: str, results: Sequence[Any]) -> str | None:
-    """Two labels that each stand beside another's figure. One alone may be a turn of phrase."""
+    """A label beside another's figure, where a turn of phrase cannot be the cause.
+
+    Either two labels have each other's, or one figure is given twice and the label's own not at all.
+    """
     found = labelled([structured(result) for result in results])
     text = answer.casefold()
     numbers = {label: [one for one in facts if isinstance(one, float)] for label, facts in found.items()}
@@ -57,8 +60,10 @@ def swapped(answer: str, results: Sequence[Any]) -> str | None:
     pairs = [pair for sentence in _SENTENCE_END.split(text) for pair in _beside(sentence, own)]
     right = {label for label, figures in pairs if any(map(own[label].holds, figures))}
     wrong = {label: figures[0] for label, figures in pairs if label not in right}
+    said = stated_figures(text)
     for label, figure in wrong.items():
-        if any(own[other].holds(figure) for other in wrong):
+        left_out = not any(map(own[label].holds, said))
+        if any(own[other].holds(figure) for other in [*wrong, *(right if left_out else ())]):
             return f"The answer gives {figure.text} for {label}, but the result has {numbers[label][0]:.12g}."
     return None
 

@@ -11,12 +11,11 @@ from ...core.changes import Change
 from ...core.result import Check
 from ...workspace import Stage
 from ..evidence import Call, Evidence
-from ..named_files import named_files, some_files
+from ..named_files import absent_files, data_files
 from .inputs import Tables
 
 _OUTPUT_KEYS = {"output", "outputpath", "outputfile", "path"}
 _PATH_LIKE = re.compile(r"[^\n]{1,200}\.[A-Za-z][A-Za-z0-9]{0,7}")
-_DATA_FILE = re.compile(r"[\w.-]{1,100}\.(?:csv|tsv|jsonl?|md|txt|xlsx|html|xml|png|svg|pdf|zip)(?![a-z0-9])")
 
 
 def outputs(
@@ -31,24 +30,14 @@ def outputs(
                 return _failed(f"{call.name} reports {path} as its output but did not write it.")
     files = [one for one in changes if one.entry == "file" and one.kind in ("created", "changed")]
     for file in files:
-        may_be_empty = file.size == 0 and file.kind == "created" and not _DATA_FILE.search(file.path.lower())
+        may_be_empty = file.size == 0 and file.kind == "created" and not data_files(file.path.lower())
         if not may_be_empty and (fault := check_file(stage.locate(file.path), name=file.path)):
             return _failed(fault)
     for name in _promised(answer, evidence):
         in_data = any(name.casefold() in column for column in tables.columns)
-        if not in_data and is_absent(name, answer, stage):
+        if not in_data and name in absent_files(answer, stage):
             return _failed(f"The answer names {name}, but no such file was written.")
     return Check("outputs", True, "Each written file was read again in full.") if files else None
-
-
-def data_files(text: str) -> list[str]:
-    """Names, without their folders."""
-    return list(dict.fromkeys(_DATA_FILE.findall(text)))[:20]
-
-
-def is_absent(name: str, text: str, stage: Stage) -> bool:
-    paths = [*named_files(text, stage), *some_files(stage)]
-    return not any(path.casefold().endswith(name.casefold()) for path in paths)
 
 
 def _failed(detail: str) -> Check:

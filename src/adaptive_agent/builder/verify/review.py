@@ -5,12 +5,14 @@ from __future__ import annotations
 import asyncio
 
 from ...core.result import Check, Verdict
+from ..conversation import excerpt
 from ..work import Work
 from . import checks
 from .inputs import Tables, tables_at_hand
 from .outputs import outputs
 from .second import NoOpinion, Opinion, second_opinion
 
+_REPEATED_CHARS = 600
 _ADVICE = {
     "ran": "Mend it and run it, then respond.",
     "outputs": "Put that right, then respond.",
@@ -28,6 +30,7 @@ class Review:
         self._work = work
         self._raised: set[str] = set()
         self._opinion: Opinion | NoOpinion | None = None
+        self._disagreed = False
         self._asked_for = 0  # how much the user had said when the opinion was given
 
     async def judge(self, answer: str, *, last_word: bool = False) -> tuple[Verdict, tuple[Check, ...]]:
@@ -35,7 +38,7 @@ class Review:
         work = self._work
         found, tables = await asyncio.to_thread(self._fixed, answer)
         for check in found:
-            self._weigh(check, f"{check.detail} {_ADVICE[check.name]}", last_word)
+            self._weigh(check, self._objection(check), last_word)
         if not all(check.passed for check in found) and self._opinion is None:
             return "disputed", tuple(found)
         agrees = False
@@ -47,6 +50,14 @@ class Review:
         if not work.evidence.current or work.evidence.unmended:
             return "unchecked", ()
         return "confirmed" if agrees else "checked", tuple(found)
+
+    def _objection(self, check: Check) -> str:
+        """With the result once more, as a small model takes its figures from what it read last."""
+        objection = f"{check.detail} {_ADVICE[check.name]}"
+        results = [call.text for call in self._work.evidence.current if call.code and call.text]
+        if check.name == "figures" and results:
+            return f"{objection} The last result is:\n{excerpt(results[-1], _REPEATED_CHARS)}"
+        return objection
 
     def _is_own_work(self) -> bool:
         """New code, or a table that the model typed out from another in place of writing code."""
@@ -75,7 +86,7 @@ class Review:
 
         work = self._work
         if self._opinion is None or self._asked_for != len(work.evidence.given):
-            self._asked_for = len(work.evidence.given)
+            self._asked_for, self._disagreed = len(work.evidence.given), False
             await work.tell("Checking the result with a second, independent program.")
             try:
                 self._opinion = await second_opinion(work)
@@ -87,15 +98,17 @@ class Review:
         finding, ours, theirs = await asyncio.to_thread(
             agreement, answer, work.evidence, work.stage, self._opinion, tables
         )
-        if finding == "unclear":
+        # Rewording the answer until the two cannot be compared settles nothing.
+        if finding == "unclear" and not self._disagreed:
             await work.warn("The second program's result could not be compared with the first's.")
             return False, []
         agrees = finding == "same"
+        self._disagreed |= not agrees
         both = f"Two programs disagree.\nThe first: {ours}\nThe second: {theirs}"
         check = Check("second_opinion", agrees, "A second, independent program agrees." if agrees else both)
         objection = (
             f"Another program for the same request got:\n{theirs}\nIf yours is at fault, run mended code, "
-            "which starts from the original files. If not, give your answer again."
+            f"which starts from the original files. If not, answer again from your own result:\n{ours}"
         )
         try:
             self._weigh(check, objection, last_word)

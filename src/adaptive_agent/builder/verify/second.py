@@ -6,20 +6,23 @@ import asyncio
 
 from msgspec import Struct
 
-from ...models.protocol import Message, Piece, Progress, Restart
+from ...models.protocol import Completion, Message, Piece, Progress, Restart
 from ...sandbox import Job
 from ...workspace import Stage
 from ..actions import BadReply, CallTool, CreateTool
-from ..briefing import PROFILED_FILES, loading_hint, profile_of
+from ..briefing import PROFILED_FILES, profile_of
 from ..consult import ModelFailed, action_in, as_message, consult
 from ..conversation import excerpt
 from ..evidence import Call
+from ..hints import code_hint
+from ..named_files import absent_files
 from ..prompts import opening
 from ..replies import mend_source
 from ..tools.calls import observation
 from ..tools.code import execute, record
 from ..tools.imports import with_imports
 from ..work import Work
+from .by_query import HINT, Database, database_of, sql_in
 
 _ATTEMPTS = 2
 
@@ -36,59 +39,88 @@ class NoOpinion(Exception):
 
 
 async def second_opinion(work: Work) -> Opinion:
+    """In SQL where that fits, and otherwise, or if that fails, in Python."""
     stage = work.stages.enter_context(await asyncio.to_thread(work.stage.workspace.stage))
-    messages = [*opening("second"), Message("user", await asyncio.to_thread(_task, work, stage))]
+    paths = await asyncio.to_thread(_inputs, work, stage)
+    only_asks = len(paths) <= PROFILED_FILES and await asyncio.to_thread(_only_asks, work, stage)
+    database = await asyncio.to_thread(database_of, stage, paths) if only_asks else None
+    in_python = [*opening("second"), await asyncio.to_thread(_python_task, work, stage, paths)]
+    for attempt in range(_ATTEMPTS):
+        tables = None if attempt else database
+        messages = [*opening("query"), _task(work, tables.schemas, HINT)] if tables else in_python
+        completion = await _ask(work, messages)
+        try:
+            call = await _run(work, stage, *_program(completion, tables))
+        except BadReply:
+            fault = "Reply with only a ```python block."
+        else:
+            if call.ok and (call.text or await asyncio.to_thread(stage.changes)):
+                return Opinion(call, stage)
+            fault = observation(call, work.result_chars)
+            await asyncio.to_thread(stage.clear)
+        if not tables:
+            in_python += [as_message(completion), Message("user", fault)]
+    raise NoOpinion("The model wrote no second program that works.")
 
+
+async def _ask(work: Work, messages: list[Message]) -> Completion:
     async def on_piece(piece: Piece) -> None:
         if isinstance(piece, Progress | Restart):
             await work.narrator.remark(piece)
 
-    for _ in range(_ATTEMPTS):
-        try:
-            completion = await consult(work, messages, on_piece)
-        except ModelFailed as error:
-            raise NoOpinion(str(error)) from error
-        try:
-            call = await _run(work, stage, action_in(completion))
-        except BadReply:
-            fault = "Reply with only a ```python block."
-        else:
-            changes = await asyncio.to_thread(stage.changes)
-            if call.ok and (call.text or changes):
-                return Opinion(call, stage)
-            fault = observation(call, work.result_chars)
-            await asyncio.to_thread(stage.clear)
-        messages += [as_message(completion), Message("user", fault)]
-    raise NoOpinion("The model wrote no second program that works.")
+    try:
+        return await consult(work, messages, on_piece)
+    except ModelFailed as error:
+        raise NoOpinion(str(error)) from error
 
 
-async def _run(work: Work, stage: Stage, action: object) -> Call:
+def _program(completion: Completion, database: Database | None) -> tuple[str, Job]:
+    """The code as the model wrote it, and how to run it. Python is taken even where SQL was asked for."""
+    if database and not completion.cut_off and (sql := sql_in(completion.text)):
+        return sql, database.job(sql)
+    action = action_in(completion)
     code = action.input.get("code") if isinstance(action, CallTool) else None
     code = action.spec.code if isinstance(action, CreateTool) else code
     if not isinstance(code, str):
         raise BadReply
-    call = Call(
-        name="second_opinion", input={"code": code}, origin="script", code=with_imports(mend_source(code))
-    )
+    return code, Job(with_imports(mend_source(code)))
+
+
+async def _run(work: Work, stage: Stage, code: str, job: Job) -> Call:
+    call = Call(name="second_opinion", input={"code": code}, origin="script", code=code)
     await work.narrator.call_aside(call.name, call.input)
-    record(work, call, await execute(work, stage, Job(call.code), offline=True))
+    record(work, call, await execute(work, stage, job, offline=True))
     await work.narrator.end_tool(call.ok, observation(call, work.result_chars))
     return call
 
 
-def _task(work: Work, stage: Stage) -> str:
-    """The request and the inputs. Which files the first program read is all that it gives away."""
-    evidence, conversation = work.evidence, work.conversation
+def _inputs(work: Work, stage: Stage) -> list[str]:
+    """Which files the first program read is all that the second context learns of it."""
+    evidence = work.evidence
     read = evidence.files_read
-    paths = dict.fromkeys([*evidence.profiles, *read, *reversed(conversation.files)])
+    paths = dict.fromkeys([*evidence.profiles, *read, *reversed(work.conversation.files)])
     present = [path for path in paths if (stage.root / path).is_file()]
-    relevant = [path for path in present if path in evidence.profiles or path in read] or present
-    parts = [evidence.profiles.get(path) or profile_of(stage, path)[0] for path in relevant[:PROFILED_FILES]]
-    parts += [
+    return [path for path in present if path in evidence.profiles or path in read] or present
+
+
+def _only_asks(work: Work, stage: Stage) -> bool:
+    """No file was written, and the request names none that should have been."""
+    return not work.stage.changes() and not absent_files("\n".join(work.evidence.given), stage)
+
+
+def _python_task(work: Work, stage: Stage, paths: list[str]) -> Message:
+    known = work.evidence.profiles
+    profiles = [known.get(path) or profile_of(stage, path)[0] for path in paths[:PROFILED_FILES]]
+    return _task(work, profiles, code_hint(paths, "\n".join(work.evidence.given), stage))
+
+
+def _task(work: Work, inputs: list[str], hint: str) -> Message:
+    evidence, dialogue = work.evidence, work.conversation.dialogue
+    found = [
         f"From {call.name}: {excerpt(call.text, work.result_chars)}"
         for call in evidence.current
         if call.origin == "host" or call.name == "searchDocs"
     ]
-    if conversation.dialogue:
-        parts.append("\n".join(["Said earlier:", *conversation.dialogue]))
-    return "\n\n".join([*parts, "Task: " + "\n".join(evidence.given), loading_hint(relevant)]).rstrip()
+    earlier = "\n".join(["Said earlier:", *dialogue]) if dialogue else ""
+    parts = [*inputs, *found, earlier, "Task: " + "\n".join(evidence.given), hint]
+    return Message("user", "\n\n".join(filter(None, parts)))

@@ -1,0 +1,67 @@
+"""Sees, while a reply is being written, that no ending can make it of use. Pure."""
+
+from __future__ import annotations
+
+import re
+
+from msgspec import Struct
+
+from .replies import PYTHON_FENCES
+from .tools.imports import unavailable_import
+
+_OPENING_LINES = 30
+_LONGEST_LOOP = 12  # lines
+_LOOPING_LINES = 12
+_LOOPING_ROUNDS = 4
+_LOOPING_CHARS = 400
+_RUN_OF_ONE_CHARACTER = re.compile(r"(.)\1+")
+
+
+class Futile(Struct, frozen=True):
+    """`text` is the part worth keeping in the history, where a model would copy the rest."""
+
+    text: str
+    is_looping: bool
+
+
+class Watch:
+    def __init__(self) -> None:
+        self._lines: list[str] = []
+        self._shapes: list[str] = []
+        self._open: list[str] = []
+        self.found: Futile | None = None
+
+    def feed(self, piece: str) -> None:
+        *ends, rest = piece.split("\n")
+        for end in ends:
+            if self.found is None:
+                self._take("".join([*self._open, end]))
+            self._open = []
+        self._open.append(rest)
+
+    def _take(self, line: str) -> None:
+        self._lines.append(line)
+        # A looping model may count up as it goes: 0.0, 0.00, 0.000.
+        self._shapes.append(_RUN_OF_ONE_CHARACTER.sub(r"\1", line))
+        self.found = self._bad_import() or self._loop()
+
+    def _bad_import(self) -> Futile | None:
+        if len(self._lines) > _OPENING_LINES:
+            return None
+        text = "\n".join(self._lines).strip()
+        fence, _, code = text.partition("\n")
+        is_script = fence.startswith("```") and fence.strip("` \r").lower() in PYTHON_FENCES
+        if is_script and unavailable_import(code):
+            return Futile(f"{text}\n```", is_looping=False)
+        return None
+
+    def _loop(self) -> Futile | None:
+        shapes = self._shapes
+        for size in range(1, _LONGEST_LOOP + 1):
+            count = max(_LOOPING_LINES, size * _LOOPING_ROUNDS)
+            if len(shapes) < count:
+                break
+            repeats = all(shapes[-back] == shapes[-back - size] for back in range(1, count - size + 1))
+            if repeats and sum(map(len, shapes[-count:])) >= _LOOPING_CHARS:
+                return Futile("\n".join(self._lines[: size - count]), is_looping=True)
+        return None

@@ -1,0 +1,84 @@
+import pytest
+
+from adaptive_agent import DecisionStarted, ToolEnded
+from adaptive_agent.builder import consult
+from adaptive_agent.builder.futility import Watch
+from adaptive_agent.builder.tools.imports import unavailable_import
+from tests.builder.support import TOTAL, code, respond
+
+ASK = "What is the total of sales.csv?"
+WITH_PANDAS = code(f"import json\nimport pandas as pd\n\n{TOTAL}\n" + "print(pd.DataFrame())\n" * 3)
+FILTER = 'rows = [row for row in rows if row["amount"] != "0.{}"]'
+LOOPING = "```python\nrows = []\n" + "\n".join(FILTER.format("0" * n) for n in range(1, 200))
+
+
+@pytest.fixture
+def slow_model(monkeypatch):
+    """With no patience, any model counts as slow."""
+    monkeypatch.setattr(consult, "_PATIENCE_SECONDS", 0)
+
+
+def found(reply):
+    watch = Watch()
+    for start in range(0, len(reply), 7):
+        watch.feed(reply[start : start + 7])
+    return watch.found
+
+
+@pytest.mark.parametrize(
+    ("source", "module"),
+    [
+        ("# Load it\nimport os.path, sys\n\nfrom scipy.stats import zscore  # fast", "scipy"),
+        ("import pandas as pd\n@mean = 3", "pandas"),
+        ("import statistics\nfrom adaptive_agent.tables import read_table", None),
+        ("try:\n    import pandas\nexcept ImportError:\n    pass", None),
+        ('import sys\nsys.path.append(".")\nimport helper', None),
+        ('"""\nimport duties\n"""', None),
+    ],
+)
+def test_only_the_opening_imports_are_judged(source, module):
+    assert unavailable_import(source) == module
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [
+        code(TOTAL),
+        code("\n".join(f'print("the amount of row {n} is", rows[{n}]["amount"])' for n in range(100))),
+        code("grid = [\n" + "    [0, 0, 0],\n" * 30 + "]"),
+        '{"action":"respond","text":"' + "The same again and again and again.\\n" * 500 + '"}',
+        "You could\nimport pandas\nbut need not.\n",
+    ],
+    ids=["short", "alike", "short lines", "one line", "prose"],
+)
+def test_a_reply_that_may_be_of_use_is_left_alone(reply):
+    assert found(reply) is None
+
+
+def test_a_loop_of_several_lines_is_kept_once():
+    circle = f"However, this code will {'still ' * 12}not work.\n\nHere is a better version:\n"
+    assert found(f"Well.\n{circle * 9}").text.count("However") == 1
+
+
+async def test_a_slow_model_is_stopped_at_an_import_that_cannot_work(bench, slow_model):
+    question = {"action": "ask_user", "question": "May I install it?"}
+    result = await bench.play(ASK, [WITH_PANDAS, question, code(TOTAL), respond("247")])
+    assert bench.model.requests[1][-2].content == code("import json\nimport pandas as pd")
+    assert "pandas is not available" in bench.told(1)
+    assert 'rows = read_table("sales.csv")' in bench.told(1)
+    assert not bench.of(DecisionStarted)
+    assert (result.verdict, result.usage.model_calls) == ("checked", 4)
+
+
+async def test_a_quick_model_may_finish(bench, monkeypatch):
+    monkeypatch.setattr(consult, "_PATIENCE_SECONDS", 600)
+    await bench.play(ASK, [WITH_PANDAS, code(TOTAL), respond("247")])
+    assert bench.model.requests[1][-2].content == WITH_PANDAS
+
+
+async def test_a_looping_reply_is_stopped_and_not_run(bench, slow_model):
+    result = await bench.play(ASK, [LOOPING + "\n```", code(TOTAL), respond("247")])
+    assert bench.model.requests[1][-2].content == "```python\nrows = []\n" + FILTER.format("0")
+    assert "kept repeating itself" in bench.told(1)
+    assert [end.ok for end in bench.of(ToolEnded)] == [False, True]
+    assert result.verdict == "checked"

@@ -1,0 +1,70 @@
+import pytest
+
+from adaptive_agent.builder.prompts import opening
+from adaptive_agent.models import Completion
+from tests.builder.support import SORT, TOTAL, code, respond
+
+ASK = "What is the total of sales.csv?"
+FIRST = [code(TOTAL), respond("It is 247.")]
+
+
+def sql(text):
+    return f"```sql\n{text}\n```"
+
+
+def prompts(bench):
+    """Which opening each request after the first two had."""
+    names = {opening(name)[0]: name for name in ("builder", "second", "query")}
+    return [names[request[0]] for request in bench.model.requests[2:]]
+
+
+async def test_a_query_confirms_without_seeing_the_first_program(bench):
+    result = await bench.play(ASK, [*FIRST, sql("SELECT SUM(amount) FROM sales")], verify="full")
+    assert (result.verdict, prompts(bench)) == ("confirmed", ["query"])
+    assert "Table sales: 4 rows\nregion TEXT: 'north', 'south', 'east'\namount INT: 120" in bench.told(2)
+    assert "247" not in bench.told(2)
+    assert "read_table" not in bench.told(2)
+
+
+async def test_a_query_that_disagrees_disputes(bench):
+    second = sql("SELECT SUM(amount) AS total FROM sales WHERE region = 'north'")
+    result = await bench.play(ASK, [*FIRST, second, respond("It is 247.")], verify="full")
+    assert result.verdict == "disputed"
+    assert "153" in result.checks[-1].detail
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [
+        sql("SELECT SUM(price) FROM sales"),
+        sql('SELECT SUM("Unit Price") FROM sales'),
+        sql("SELECT SUM(amount) FROM sales WHERE region = 'west'"),
+        "SQL cannot do this.",
+        Completion(text=sql("SELECT 1 FROM sales") + "\nAnd", cut_off=True),
+    ],
+    ids=["error", "quoted name", "nothing found", "declined", "cut off"],
+)
+async def test_after_a_query_of_no_use_comes_a_program_in_a_fresh_context(bench, reply):
+    result = await bench.play(ASK, [*FIRST, reply, code(TOTAL)], verify="full")
+    assert (result.verdict, prompts(bench)) == ("confirmed", ["query", "second"])
+    assert len(bench.model.requests[-1]) == len(opening("second")) + 1
+
+
+async def test_a_query_of_no_table_confirms_nothing(bench):
+    assert (await bench.play(ASK, [*FIRST, sql("SELECT 247")], verify="full")).verdict == "checked"
+
+
+@pytest.mark.parametrize(
+    ("prompt", "source"),
+    [("Sort sales.csv", SORT), ("Put the total of sales.csv in total.csv", TOTAL)],
+    ids=["wrote", "should have written"],
+)
+async def test_a_job_that_writes_is_checked_in_python(bench, prompt, source):
+    await bench.play(prompt, [code(source), respond("Done."), code(source)], verify="full")
+    assert prompts(bench) == ["second"]
+
+
+async def test_a_file_that_can_be_read_in_two_ways_is_checked_in_python(bench):
+    (bench.root / "sales.csv").write_text("day,amount\n03/04/2026,200\n05/04/2026,47\n")
+    await bench.play(ASK, [*FIRST, code(TOTAL)], verify="full")
+    assert prompts(bench) == ["second"]
