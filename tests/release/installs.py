@@ -51,9 +51,15 @@ class User:
         self.python = folder / "my python" / "bin" / "python"
         fill_workspace(self.workspace)
 
-    def install_with_uv(self, source):
-        tool(UV, "venv", "--python", sys.executable, self.python.parents[1], cwd=self.home)
-        tool(UV, "pip", "install", "--python", self.python, source, cwd=self.home)
+    def in_folder(self, name):
+        """The same installation, with fresh files and no skills or sessions."""
+        user = User(self.home / name, self.model)
+        user.python = self.python
+        return user
+
+    def install_with_uv(self, *arguments, python=sys.executable):
+        tool(UV, "venv", "--no-python-downloads", "--python", python, self.python.parents[1], cwd=self.home)
+        tool(UV, "pip", "install", "--python", self.python, *arguments, cwd=self.home)
 
     def install_with_pip(self, source):
         tool(sys.executable, "-m", "venv", self.python.parents[1])

@@ -1,25 +1,25 @@
-"""Each extra gets an environment of its own, so that none can lean on what another brings."""
+"""Installs the package as users do, and on the oldest and newest versions that it claims to run on."""
 
 import json
 import re
 import shutil
 import tarfile
-import threading
+import tomllib
 import zipfile
-from http.client import HTTPConnection
-from http.server import BaseHTTPRequestHandler, HTTPServer
-from urllib.parse import urlsplit
 
 import pytest
+from packaging.version import Version
 
 from adaptive_agent import __version__
-from adaptive_agent.cli.demo.examples import EXAMPLES
-from adaptive_agent.cli.demo.script import Script
 from adaptive_agent.testing import ScriptedServer
-from tests.cli.support import python, respond
-from tests.stores.support import running_cluster
+from tests.cli.support import python
 
-from .installs import ROOT, Release, User
+from . import jobs
+from .installs import ROOT, UV, Release, User, tool
+
+PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
+EXTRAS = {name: needs for name, needs in PROJECT["optional-dependencies"].items() if name != "dev"}
+NEWEST_PYTHON = ROOT / ".cache/python/bin/python"
 
 pytestmark = [pytest.mark.external, pytest.mark.timeout(600)]
 
@@ -37,54 +37,12 @@ def newcomer(tmp_path):
 
 @pytest.fixture
 def user(newcomer, release):
-    """Has installed the wheel with no extra, and thrown the file away."""
+    """Has installed the wheel with no extra, and thrown the file away. No extra can lean on another."""
     wheel = newcomer.home / release.wheel.name
     shutil.copy(release.wheel, wheel)
     newcomer.install_with_uv(wheel)
     wheel.unlink()
     return newcomer
-
-
-def play(user, name, *flags, **settings):
-    user.model.replies.extend([Script(EXAMPLES[name], "en")] * len(EXAMPLES[name].moves))
-    return user.run("run", EXAMPLES[name].typed[0].en, *flags, **settings)
-
-
-def assert_the_main_job_works(user):
-    assert user.run("version").stdout.split()[-1] == __version__
-    assert "186.67" in play(user, "D1").stdout
-    assert "verdict: checked" in play(user, "D2", "--yes").stderr
-    assert len((user.workspace / "events-clean.csv").read_text().splitlines()) == 6
-    user.run("undo")
-    assert not (user.workspace / "events-clean.csv").exists()
-    assert "clean-csv" in user.run("skills", "list").stdout
-    assert "== D9" in user.run("demo").stdout
-
-
-def assert_the_page_works(user, release):
-    user.follow_advice("server", "serve", "--port", "0")
-    user.model.replies.append(respond("Hello."))
-    with user.process("serve", "--port", "0") as server:
-        link = urlsplit(re.search(r"http://\S+", server.stdout.readline())[0])
-        headers = {"Authorization": f"Bearer {link.fragment.removeprefix('token=')}"}
-
-        def fetch(path, body=None):
-            client = HTTPConnection(link.netloc)
-            client.request(
-                "POST" if body else "GET", path, body, headers | {"Content-Type": "application/json"}
-            )
-            with client.getresponse() as response:
-                status, content = response.status, response.read()
-            client.close()
-            assert status == 200, (path, content)
-            return content
-
-        assert b"<html" in fetch("/")
-        assets = [name.rpartition("/")[2] for name in release.files if "/server/page/" in name]
-        assert assets
-        assert all(fetch(f"/page/{name}") for name in assets)
-        stream = fetch("/v1/chat", json.dumps({"prompt": "Hi"}))
-        assert b"".join(re.findall(rb'"delta":"(.*?)"', stream)) == b"Hello."
 
 
 def test_the_wheel_holds_the_package_and_the_demo_files_and_no_more(release):
@@ -113,97 +71,72 @@ def test_the_sdist_holds_the_source_and_the_manual_and_no_more(release):
 
 
 def test_the_wheel_alone_does_the_main_job(user):
-    assert_the_main_job_works(user)
-    on_first_use = "from adaptive_agent import *; import adaptive_agent.models.transport.network"
-    user.run("-c", f"{on_first_use}, python_calamine, adaptive_agent.cli.chat.terminal", program="python")
+    jobs.assert_the_main_job_works(user)
 
 
 def test_pip_installs_from_a_git_url(newcomer, release):
     newcomer.install_with_pip(f"git+{release.repository.as_uri()}")
-    assert_the_main_job_works(newcomer)
-    assert_the_page_works(newcomer, release)
+    jobs.assert_the_main_job_works(newcomer)
+    newcomer.follow_advice("server", "serve", "--port", "0")
+    jobs.assert_the_page_works(newcomer)
 
 
-def test_the_server_extra(user, release):
-    assert_the_page_works(user, release)
+def test_the_server_extra(user):
+    user.follow_advice("server", "serve", "--port", "0")
+    jobs.assert_the_page_works(user)
 
 
 def test_the_data_extra(user):
-    code = 'write_table("out.xlsx", read_table("events.csv"))'
-    user.model.replies.append(python(code))
+    user.model.replies.append(python(jobs.TO_EXCEL))
     assert "pip install openpyxl" in user.run("run", "To Excel", code=1, AGENT_MAX_FIX_RETRIES="0").stderr
     user.obey(re.search(r"\[data\]: (.*)", user.run("doctor", AGENT_MODEL="scripted").stdout)[1])
-    code += """
-import duckdb, matplotlib.pyplot as plt
-plt.plot(duckdb.sql("select amount from 'events.csv'").fetchall())
-plt.savefig("chart.png")
-print(len(read_table("out.xlsx")))"""
-    user.model.replies.extend([python(code), respond("Done.")])
-    user.run("run", "To Excel, with a chart", "--yes", AGENT_TOOL_TIMEOUT_SEC="200")
-    assert (user.workspace / "chart.png").read_bytes().startswith(b"\x89PNG")
-    assert "amount" in user.run("inspect", "out.xlsx").stdout
+    jobs.assert_workbooks_and_charts_work(user)
 
 
 def test_the_mcp_extra(user):
-    play(user, "D1", "--yes")
     user.follow_advice("mcp", "mcp")
-    hello = {"protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": {"name": "t", "version": "1"}}
-    call = {"name": "strong-monsters", "arguments": {"path": "monsters.json", "least": 100}}
-    with user.process("mcp") as server:
-
-        def send(method, **fields):
-            print(json.dumps({"jsonrpc": "2.0", "method": method, **fields}), file=server.stdin, flush=True)
-
-        send("initialize", id=1, params=hello)
-        assert "serverInfo" in server.stdout.readline()
-        send("notifications/initialized")
-        send("tools/call", id=2, params=call)
-        assert "186.67" in server.stdout.readline()
+    jobs.assert_skills_are_served(user)
 
 
 def test_the_postgres_extra(user):
-    with running_cluster() as cluster:
-        store = {"AGENT_STORE": cluster.database()}
-        user.follow_advice("postgres", "sessions", "list", **store)
-        play(user, "D1", "--session", "monsters", **store)
-        assert "186.67" in user.run("sessions", "show", "monsters", **store).stdout
+    user.follow_advice("postgres", "sessions", "list", AGENT_STORE=f"postgresql:///agent?host={user.home}")
+    jobs.assert_postgres_keeps_sessions(user)
 
 
 def test_the_otel_extra(user):
-    received = []
-
-    class Collector(BaseHTTPRequestHandler):
-        def do_POST(self):
-            received.append(self.rfile.read(int(self.headers["content-length"])))
-            self.send_response(200)
-            self.end_headers()
-
-    with HTTPServer(("127.0.0.1", 0), Collector) as collector:
-        url = f"http://127.0.0.1:{collector.server_port}"
-        tracing = {"AGENT_MONITORING": "otlp", "OTEL_EXPORTER_OTLP_ENDPOINT": url}
-        user.follow_advice("otel", "run", "Hi", **tracing)
-        threading.Thread(target=collector.serve_forever, daemon=True).start()
-        play(user, "D1", **tracing)
-        collector.shutdown()
-    assert b"strong-monsters" in b"".join(received)
-
-
-ASK_THE_MODEL = """
-import asyncio, sys
-from adaptive_agent.models import Local, Message
-
-async def main():
-    async with Local(sys.argv[1], threads=1, max_tokens=12, context_window=512).connect() as model:
-        question = Message("user", "What is the capital of France?")
-        reply = await model.complete([question], lambda _: asyncio.sleep(0))
-    print(reply.text)
-
-asyncio.run(main())
-"""
+    tracing = {"AGENT_MONITORING": "otlp", "OTEL_EXPORTER_OTLP_ENDPOINT": user.model.base_url}
+    user.follow_advice("otel", "run", "Hi", **tracing)
+    jobs.assert_traces_are_sent(user)
 
 
 def test_the_local_extra(user):
-    weights = ROOT / ".cache/models/SmolLM2-135M-Instruct"
-    assert weights.is_dir(), "run .ci/setup-models"
     user.follow_advice("local", "run", "Hi", AGENT_PROVIDER="local", AGENT_BASE_URL="")
-    assert "Paris" in user.run("-c", ASK_THE_MODEL, weights, program="python").stdout
+    jobs.assert_the_local_model_answers(user)
+
+
+def do_each_job(user, extras):
+    for extra in extras:
+        jobs.OF_EXTRA[extra](user.in_folder(extra))
+
+
+# The MCP library needs a newer Starlette than we do, which would hide our own minimum.
+@pytest.mark.parametrize("extras", [sorted(EXTRAS.keys() - {"mcp"}), ["mcp"]], ids="+".join)
+def test_the_oldest_python_with_the_declared_minimum_versions(newcomer, release, extras):
+    needs = [*PROJECT["dependencies"], *(need for extra in extras for need in EXTRAS[extra])]
+    oldest = PROJECT["requires-python"].removeprefix(">=")
+    # To uv, only what is named in the command is direct.
+    newcomer.install_with_uv(release.wheel, *needs, "--resolution", "lowest-direct", python=oldest)
+    listed = json.loads(tool(UV, "pip", "list", "--python", newcomer.python, "--format", "json"))
+    installed = {one["name"]: Version(one["version"]) for one in listed}
+    for name, least in (re.match(r"([\w-]+).*?>=([\d.]+)", need).groups() for need in needs):
+        assert installed[name] == Version(least), f"{name} {least} is declared, but cannot be installed"
+    if "server" in extras:  # once is enough
+        jobs.assert_the_main_job_works(newcomer)
+    do_each_job(newcomer, extras)
+
+
+def test_the_newest_python_with_every_extra(newcomer, release):
+    assert NEWEST_PYTHON.exists(), "run .ci/setup-python"
+    newcomer.install_with_uv(f"{release.wheel}[{','.join(EXTRAS)}]", python=NEWEST_PYTHON)
+    jobs.assert_the_main_job_works(newcomer)
+    do_each_job(newcomer, EXTRAS)
