@@ -35,4 +35,6 @@ def parse_json(body: bytes) -> object:
     except (msgspec.DecodeError, UnicodeDecodeError) as error:
         raise HttpError(400, "bad_json", f"The body is not valid JSON in UTF-8: {error}.") from None
     except RecursionError:
-        raise HttpError(400, "bad_json", "The JSON is nested too deeply.") from None
+        raise HttpError(
+            400, "bad_json", "The JSON is nested too deeply. Keep it within 500 levels."
+        ) from None
