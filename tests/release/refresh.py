@@ -32,6 +32,7 @@ def main(accept_breaks):
     )
     words = set(re.findall(r"\w+", " ".join(re.findall(r"(?s)```.*?```|`[^`]+`", manual))))
     words.add("ServerOptions")  # the manual lists its keys, as the options of `create_app`
+    words |= {"Match", "Skill", "SkillResult", "ToolSpec"}  # taken or returned by the skills' functions
     surface.store({owner: facts for owner, facts in now.items() if owner in before or promised(owner, words)})
     sample = samples.SAMPLES / f"{adaptive_agent.__version__}.json"
     if accept_breaks or not sample.exists():
