@@ -40,7 +40,8 @@ class Task:
             for found in set(_NUMBER.findall(answer)) - asked
             if not any(states(found, name, value) for name, value in self.answers.items())
         ]
-        return len(others) > len(self.answers)
+        # A whole number is more often context, as in "150 of 200 orders".
+        return sum(2 if "." in found else 1 for found in others) > 2 * len(self.answers)
 
 
 def states(answer: str, name: str, value: str) -> bool:

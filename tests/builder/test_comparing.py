@@ -140,8 +140,7 @@ def test_a_value_too_large_to_store_is_left_out():
         ("South and north have 75 and 153.", False),
         ("1. **North**: 153 (62%)\n2. **South**: 75 (30%)", False),
         ("The winner beat south, with 153.", False),
-        ("North has 153. South has 153.", True),
-        ("North has 153. South has less than 153. It has 75.", False),
+        ("North has 153. That 153 is double what south sold.", False),
     ],
 )
 @pytest.mark.parametrize(

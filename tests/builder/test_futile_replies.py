@@ -47,16 +47,17 @@ def test_only_the_opening_imports_are_judged(source, module):
         code("\n".join(f'print("the amount of row {n} is", rows[{n}]["amount"])' for n in range(100))),
         code("grid = [\n" + "    [0, 0, 0],\n" * 30 + "]"),
         '{"action":"respond","text":"' + "The same again and again and again.\\n" * 500 + '"}',
+        code("page = '''\n" + f"<p>{'Sign here, please. ' * 9}</p>\n<hr>\n<br>\n<br>\n" * 6 + "'''"),
         "You could\nimport pandas\nbut need not.\n",
     ],
-    ids=["short", "alike", "short lines", "one line", "prose"],
+    ids=["short", "alike", "short lines", "one line", "a form", "prose"],
 )
 def test_a_reply_that_may_be_of_use_is_left_alone(reply):
     assert found(reply) is None
 
 
 def test_a_loop_of_several_lines_is_kept_once():
-    circle = f"However, this code will {'still ' * 12}not work.\n\nHere is a better version:\n"
+    circle = f"However, this code will {'still ' * 20}not work.\n\nHere is a better version:\n"
     assert found(f"Well.\n{circle * 9}").text.count("However") == 1
 
 

@@ -5,6 +5,7 @@ from adaptive_agent.models import Completion
 from tests.builder.support import SORT, TOTAL, code, respond
 
 ASK = "What is the total of sales.csv?"
+RANKING = "SELECT region, SUM(amount) FROM sales GROUP BY 1 ORDER BY 2"
 FIRST = [code(TOTAL), respond("It is 247.")]
 
 
@@ -39,10 +40,11 @@ async def test_a_query_that_disagrees_disputes(bench):
         sql("SELECT SUM(price) FROM sales"),
         sql('SELECT SUM("Unit Price") FROM sales'),
         sql("SELECT SUM(amount) FROM sales WHERE region = 'west'"),
+        sql("DELETE FROM sales; SELECT 247"),
         "SQL cannot do this.",
         Completion(text=sql("SELECT 1 FROM sales") + "\nAnd", cut_off=True),
     ],
-    ids=["error", "quoted name", "nothing found", "declined", "cut off"],
+    ids=["error", "quoted name", "nothing found", "a change", "declined", "cut off"],
 )
 async def test_after_a_query_of_no_use_comes_a_program_in_a_fresh_context(bench, reply):
     result = await bench.play(ASK, [*FIRST, reply, code(TOTAL)], verify="full")
@@ -56,10 +58,11 @@ async def test_a_query_of_no_table_confirms_nothing(bench):
 
 @pytest.mark.parametrize(
     ("prompt", "source"),
-    [("Sort sales.csv", SORT), ("Put the total of sales.csv in total.csv", TOTAL)],
-    ids=["wrote", "should have written"],
+    [("Sort sales.csv", SORT), *((f"Total sales.csv into {name}.csv", TOTAL) for name in ("new", "old"))],
+    ids=["wrote", "should have created", "should have replaced"],
 )
 async def test_a_job_that_writes_is_checked_in_python(bench, prompt, source):
+    (bench.root / "old.csv").write_text("total\n1\n")
     await bench.play(prompt, [code(source), respond("Done."), code(source)], verify="full")
     assert prompts(bench) == ["second"]
 
@@ -68,3 +71,35 @@ async def test_a_file_that_can_be_read_in_two_ways_is_checked_in_python(bench):
     (bench.root / "sales.csv").write_text("day,amount\n03/04/2026,200\n05/04/2026,47\n")
     await bench.play(ASK, [*FIRST, code(TOTAL)], verify="full")
     assert prompts(bench) == ["second"]
+
+
+async def test_python_keeps_its_second_try(bench):
+    result = await bench.play(ASK, [*FIRST, "No.", code("print(x)"), code(TOTAL)], verify="full")
+    assert (result.verdict, prompts(bench)) == ("confirmed", ["query", "second", "second"])
+
+
+@pytest.mark.parametrize(
+    ("prints", "answer", "query", "verdict"),
+    [
+        ('rows[1]["region"], rows[1]["amount"]', "South, with 75.", f"{RANKING} DESC", "checked"),
+        ('rows[3]["region"]', "East.", f"{RANKING} LIMIT 1", "confirmed"),
+        (
+            '{"most": rows[3]["region"], "least": rows[0]["region"]}',
+            "East sold most and north least.",
+            f"{RANKING} DESC LIMIT 1; {RANKING} LIMIT 1",
+            "checked",
+        ),
+        ('{"over": rows[1]["amount"] > 99}', "No.", "SELECT MAX(amount) > 99 AS over FROM sales", "disputed"),
+        (
+            '{"n": rows[0]["amount"], "over": rows[1]["amount"] > 99}',
+            "It is 120, and no.",
+            "SELECT MAX(amount), MAX(amount) > 99 FROM sales",
+            "checked",
+        ),
+    ],
+    ids=["a pick from a ranking", "the one row", "swapped", "yes for no", "yes for no beside a figure"],
+)
+async def test_a_query_confirms_only_what_it_singles_out(bench, prints, answer, query, verdict):
+    first = code(f'rows = read_table("sales.csv")\nprint({prints})')
+    replies = [first, respond(answer), sql(query), respond(answer)]
+    assert (await bench.play("Look at sales.csv", replies, verify="full")).verdict == verdict

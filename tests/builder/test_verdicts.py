@@ -218,3 +218,16 @@ with open("sorted.csv", "w") as file:
     result = await bench.play(SAVE, [code(source), respond("Saved."), respond("Saved.")], run=YES)
     assert (failed(result), bench.files()) == (["outputs"], ["sales.csv"])
     assert "repeats the header" in bench.told(2)
+
+
+async def test_a_mended_result_that_says_more_than_the_second_is_no_longer_disputed(bench):
+    mended = code(f'{TOTAL}\nprint("first:", read_table("sales.csv")[0]["amount"])')
+    replies = [code(WRONG_TOTAL), respond("127"), code(TOTAL), mended, respond("247. I had skipped 120.")]
+    assert (await bench.play(ASK, replies, verify="full")).verdict == "checked"
+
+
+async def test_a_saved_skill_does_not_end_a_disagreement(bench):
+    tool = create("sum-amount", TOTAL_TOOL.replace('["path"])', '["path"])[1:]'))
+    await bench.play(ASK, [tool, use := call("sum-amount", path="sales.csv"), respond("127")], run=YES)
+    replies = [code(WRONG_TOTAL), respond("127"), code(TOTAL), use, respond("127")]
+    assert failed(await bench.play(ASK, replies, verify="full")) == ["second_opinion"]

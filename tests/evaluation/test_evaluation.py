@@ -31,7 +31,7 @@ def test_an_answer_is_right_only_if_it_states_the_value(answer, value, right):
 @pytest.mark.parametrize(
     ("answer", "right"),
     [
-        ("20 of the 891 fares in 2015.csv lie beyond 3.", True),
+        ("20 of the 891 fares (of 900 rows) in 2015.csv lie beyond 3.", True),
         ("The mean is 81.25, the median 20 and the deviation 14.11.", False),
         ("@n[20], given a mean of 32.2 and a deviation of 49.69", True),
     ],

@@ -28,7 +28,7 @@ TABLE = "name,Unit Price,kind,on\nAnn,1.5,a,31/01/2026\nBo,,b,01/02/2026\nCy,3,a
         (lambda rows: rows["Unit Price"].mean(), AttributeError, "statistics.mean"),
         (lambda rows: rows.__setitem__("new", 1), TypeError, "one value for each"),
         (lambda rows: rows.groupby("kind"), AttributeError, "not a DataFrame"),
-        (set, TypeError, r"tuple\(row.values\(\)\)"),
+        (set, TypeError, r"tuple\(r.values\(\)\)"),
         (lambda _: read_table("t.csv", dtype=str), TypeError, "not pandas"),
         (lambda _: read_table("tt.csv"), FileNotFoundError, "did you mean 't.csv'"),
         (lambda _: read_table("."), TableError, "a folder"),

@@ -11,9 +11,9 @@ from .tools.imports import unavailable_import
 
 _OPENING_LINES = 30
 _LONGEST_LOOP = 12  # lines
-_LOOPING_LINES = 12
-_LOOPING_ROUNDS = 4
-_LOOPING_CHARS = 400
+_LOOPING_LINES = 24
+_LOOPING_ROUNDS = 8
+_LOOPING_CHARS = 1000
 _RUN_OF_ONE_CHARACTER = re.compile(r"(.)\1+")
 
 

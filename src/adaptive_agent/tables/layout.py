@@ -231,7 +231,7 @@ def _index_of(start: list[Record], header: int, name: str) -> int:
         if line == header and _filled(cells):
             return index
     if header:
-        raise TableError(f"{name} has no header on line {header}. Lines count from 1.")
+        raise TableError(f"{name} has no header on line {header}. Leave out header= to have it found.")
     return -1
 
 

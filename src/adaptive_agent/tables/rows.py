@@ -84,7 +84,10 @@ class Row(dict[str, Any]):
         )
 
     def __hash__(self) -> int:  # type: ignore[override]
-        raise TypeError("a row is a dict, which is unhashable: use tuple(row.values()) as the key")
+        raise TypeError(
+            "a row is a dict, which is unhashable. To drop repeated rows, write "
+            "rows = list({tuple(r.values()): r for r in rows}.values())"
+        )
 
     def copy(self) -> "Row":
         twin = Row(self)

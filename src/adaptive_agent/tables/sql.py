@@ -4,18 +4,18 @@ import math
 import re
 import sqlite3
 import statistics
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import closing
-from itertools import chain, count
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import closing, suppress
 from typing import Any
 
 from .loading import read_table
+from .notes import TableError, show
 from .profiles import BESIDE, Profile
 
 _SCHEMA_CHARS = 3000
 _MAX_CELLS = 1_000_000
 _OPTION = re.compile(r"[a-z]=")  # a note that offers another reading names the option of `read_table` for it
-_TYPES = {"int": "INT", "float": "REAL", "bool": "BOOLEAN"}
+_TYPES = {"int": "INT", "float": "REAL", "bool": "BOOLEAN", "str": "TEXT", "date": "TEXT", "None": "TEXT"}
 _QUOTED = re.compile(r"""'[^']*'|(?P<compared>(?:=|<>|\blike)\s*)?"(?P<text>[^"`]*)\"""", re.IGNORECASE)
 _AGGREGATES: dict[str, Callable[[list[float]], float]] = {
     "median": statistics.median,
@@ -26,16 +26,13 @@ _AGGREGATES: dict[str, Callable[[list[float]], float]] = {
 }
 
 
-def identifiers(names: Iterable[str]) -> list[str]:
-    """A different name for each, which needs no quotes: 'Unit Price' is unit_price."""
-    taken: dict[str, None] = {}
-    with closing(sqlite3.connect(":memory:")) as database:
-        for name in names:
-            stem = _plain(name)
-            stem = stem if _stands_alone(stem, database) else f"_{stem}"
-            numbered = (f"{stem}_{number}" for number in count(2))
-            taken[next(one for one in chain([stem], numbered) if one not in taken)] = None
-    return list(taken)
+def identifier(name: str) -> str:
+    """A spelling that needs no quotes: 'Unit Price' is unit_price. SQLite knows its own keywords."""
+    plain = _plain(name)
+    with closing(sqlite3.connect(":memory:")) as database, suppress(sqlite3.Error):
+        if database.execute(f"SELECT {plain} FROM (SELECT 'x' AS `{plain}`)").fetchone() == ("x",):
+            return plain
+    return f"_{plain}"
 
 
 def schema(table: str, found: Profile) -> str | None:
@@ -43,13 +40,15 @@ def schema(table: str, found: Profile) -> str | None:
     columns = found.columns
     if BESIDE in found.summary or not found.rows or found.rows * len(columns) > _MAX_CELLS:
         return None
-    if any(map(_OPTION.search, found.notes)) or any("list" in c.type or "dict" in c.type for c in columns):
+    if any(map(_OPTION.search, found.notes)) or any(column.type not in _TYPES for column in columns):
         return None
+    named = {identifier(column.name): column for column in columns}
     lines = [f"Table {table}: {'about ' * bool(found.sampled)}{found.rows:,} rows"]
-    for name, column in zip(identifiers(column.name for column in columns), columns, strict=True):
+    for name, column in named.items():
         examples = column.examples(found.sampled or found.rows, 2)
-        lines.append(f"{name} {_TYPES.get(column.type, 'TEXT')}{examples}")
-    return text if len(text := "\n".join(lines)) <= _SCHEMA_CHARS else None
+        lines.append(f"{name} {_TYPES[column.type]}{' or NULL' * (column.empty > 0)}{examples}")
+    text = "\n".join(lines)
+    return text if len(named) == len(columns) and len(text) <= _SCHEMA_CHARS else None
 
 
 def query(script: str, paths: Mapping[str, str]) -> list[dict[str, Any]]:
@@ -59,11 +58,12 @@ def query(script: str, paths: Mapping[str, str]) -> list[dict[str, Any]]:
         for table, path in paths.items():
             if table in _plain(script):
                 known.update(_load(database, table, path))
+        database.execute("PRAGMA query_only = ON")  # a DELETE would stand for a change that no file has had
         rows = []
         for statement in _statements(_requoted(script, known)):
             cursor = database.execute(statement)
-            labels = [label for label, *_ in cursor.description or ()]
-            labels = labels if len(set(labels)) == len(labels) else identifiers(labels)
+            given = [label for label, *_ in cursor.description or ()]
+            labels = [f"{one} {at + 1}" if one in given[:at] else one for at, one in enumerate(given)]
             rows += [dict(zip(labels, row, strict=True)) for row in cursor]
         return rows
 
@@ -72,20 +72,14 @@ def _plain(name: str) -> str:
     return re.sub(r"\W+", "_", name.lower()).strip("_")
 
 
-def _stands_alone(name: str, database: sqlite3.Connection) -> bool:
-    """SQLite is asked, since it knows its own keywords."""
-    try:
-        return bool(database.execute(f"SELECT {name} FROM (SELECT 'x' AS `{name}`)").fetchone() == ("x",))
-    except sqlite3.Error:
-        return False
-
-
 def _connect() -> sqlite3.Connection:
     database = sqlite3.connect(":memory:")
     database.execute("PRAGMA temp_store = MEMORY")
     for name, function in _AGGREGATES.items():
         aggregate: Any = type(name, (_Aggregate,), {"function": staticmethod(function)})
         database.create_window_function(name, 1, aggregate)
+    # A half rounds as it does in the program that the query is set against.
+    database.create_function("round", -1, lambda x, places=0: None if x is None else round(float(x), places))
     # Not every build of SQLite has these.
     database.create_function("sqrt", 1, lambda x: None if x is None else math.sqrt(x))
     for name in ("pow", "power"):
@@ -118,16 +112,23 @@ class _Aggregate:
 
 def _load(database: sqlite3.Connection, table: str, path: str) -> list[str]:
     rows = read_table(path)
-    keys = list(dict.fromkeys(key for row in rows for key in row))
-    names = identifiers(keys)
-    database.execute(f"CREATE TABLE {table} ({', '.join(names)})")
-    cells = ([_storable(dict.get(row, key)) for key in keys] for row in rows)
-    database.executemany(f"INSERT INTO {table} VALUES ({', '.join('?' * len(keys))})", cells)
-    return names
+    keys = dict.fromkeys(key for row in rows for key in row)
+    columns = {key: [dict.get(row, key) for row in rows] for key in keys}
+    # With a type, year = '2024' finds the number.
+    typed = (f"{identifier(key)} {_type_of(key, cells)}" for key, cells in columns.items())
+    database.execute(f"CREATE TABLE {table} ({', '.join(typed)})")
+    insert = f"INSERT INTO {table} VALUES ({', '.join('?' * len(columns))})"
+    database.executemany(insert, zip(*columns.values(), strict=True))
+    return [identifier(key) for key in columns]
 
 
-def _storable(value: object) -> object:
-    return str(value) if isinstance(value, int) and abs(value) >= 1 << 63 else value
+def _type_of(name: str, cells: list[Any]) -> str:
+    kinds = set(map(type, cells)) - {type(None)}
+    if kinds <= {str}:
+        return "TEXT"
+    if not kinds <= {bool, int, float}:
+        raise TableError(f"Column {show(name)} mixes types, which SQL cannot compare.")
+    return "REAL" if float in kinds else "INT"
 
 
 def _requoted(script: str, known: set[str]) -> str:

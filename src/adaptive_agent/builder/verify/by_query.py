@@ -35,14 +35,18 @@ class Database(Struct, frozen=True):
 def database_of(stage: Stage, paths: Sequence[str]) -> Database | None:
     """None unless SQL can see all that is in these files."""
     from ...tables import TableError, profile
-    from ...tables.sql import identifiers, schema
+    from ...tables.sql import identifier, schema
 
-    tables = dict(zip(identifiers(PurePath(path).stem for path in paths), paths, strict=True))
+    tables = {identifier(PurePath(path).stem): path for path in paths}
     try:
         schemas = [schema(table, profile(stage.locate(path), name=path)) for table, path in tables.items()]
     except (TableError, WorkspaceError, OSError):
         return None
-    return Database(tables, list(filter(None, schemas))) if tables and all(schemas) else None
+    return (
+        Database(tables, list(filter(None, schemas)))
+        if len(tables) == len(paths) > 0 and all(schemas)
+        else None
+    )
 
 
 def sql_in(reply: str) -> str | None:

@@ -21,6 +21,7 @@ Row = tuple[Fact, ...]
 _WORST_FIRST: tuple[Finding, ...] = ("different", "unclear", "same")
 _PLAIN_NUMBER = re.compile(r"[-+]?(?!0\d\d)(\d+\.?\d*|\.\d+)([eE][-+]?\d{1,2})?", re.ASCII)
 _MAX_FACTS = 2000
+_TRUTHS = frozenset({"true", "false"})
 
 
 def worst(findings: Iterable[Finding]) -> Finding:
@@ -34,6 +35,8 @@ def compare_results(first: Any, second: Any, answer: str, given: Collection[floa
     """
     first, second = structured(first), structured(second)
     ours, theirs = facts_in(first), facts_in(second)
+    if _TRUTHS.intersection(ours) and not _TRUTHS.intersection(theirs):
+        theirs = facts_in(second := _with_truths(second, ours))
     if not ours or not theirs or max(len(ours), len(theirs)) > _MAX_FACTS:
         return "unclear"
     said, shares = stated(ours, answer), _shares([*ours, *theirs], answer)
@@ -41,7 +44,7 @@ def compare_results(first: Any, second: Any, answer: str, given: Collection[floa
     if clashes := set(_clashes(first, second, shares)):
         # One number that the second gives too, under another label, may be "total" in two senses.
         relabelled = len(clashes) == 1 and all(isinstance(c, float) and c not in only_ours for c in clashes)
-        matters = not said or clashes & {*said, "true", "false"}
+        matters = not said or clashes & {*said, *_TRUTHS}
         return "different" if matters and not relabelled else "unclear"
     unmatched = [fact for fact in said if fact in only_ours]
     if len(unmatched) < len(said):
@@ -52,7 +55,8 @@ def compare_results(first: Any, second: Any, answer: str, given: Collection[floa
         words = [fact for fact in only_ours if isinstance(fact, str)]
         # A program that prints the whole table would agree with anything.
         floods = len(only_theirs) > 2 * len(ours) + 3
-        doubt = open_ or floods or _reordered(said, theirs) or _conflict([*unmatched, *words], only_theirs)
+        doubt = open_ or floods or _reordered(first, said, theirs)
+        doubt = doubt or _conflict([*unmatched, *words], only_theirs)
         return "unclear" if doubt or _too_coarse(ours, theirs, answer, given) else "same"
     if _conflict(unmatched or only_ours, only_theirs):
         return "different"
@@ -100,6 +104,15 @@ def compare_documents(first: str, second: str) -> Finding:
     return "same" if mine and len(mine) == len(other) and all(map(_equal, mine, other)) else "unclear"
 
 
+def _with_truths(value: Any, numbers: Collection[Fact]) -> Any:
+    """SQL has only 1 and 0 for yes and no. `numbers` are to stay what they are."""
+    if isinstance(value, dict):
+        return {key: _with_truths(item, numbers) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_with_truths(item, numbers) for item in value]
+    return bool(value) if value in (0, 1) and value not in numbers else value
+
+
 def _shares(facts: Sequence[Fact], answer: str) -> dict[Fact, Fact]:
     """The fractions that the answer gives as percentages, each with its percentage."""
     scaled = {fact * 100: fact for fact in facts if isinstance(fact, float)}
@@ -136,11 +149,13 @@ def _too_coarse(ours: Sequence[Fact], theirs: Sequence[Fact], answer: str, given
     return False
 
 
-def _reordered(said: Sequence[Fact], theirs: Sequence[Fact]) -> bool:
+def _reordered(first: Any, said: Sequence[Fact], theirs: Sequence[Fact]) -> bool:
     """Names in two orders, neither alphabetical, may be two rankings."""
     shared = {fact for fact in said if isinstance(fact, str)} & set(theirs)
     mine, other = ([str(fact) for fact in side if fact in shared] for side in (said, theirs))
-    return mine != other and sorted(mine) not in (mine, other)
+    # One order of a pair is always alphabetical, and unless it is a list it may be "best" and "worst".
+    is_pair = len(mine) == 2 and frozenset(mine) not in _name_lists(first)
+    return mine != other and (is_pair or sorted(mine) not in (mine, other))
 
 
 def _conflict(ours: Sequence[Fact], theirs: Sequence[Fact]) -> bool:

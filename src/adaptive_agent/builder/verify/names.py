@@ -39,17 +39,18 @@ def compare_names(first: str, second: str, answer: str, request: str, columns: S
     for column in columns if max(len(first), len(second)) <= _SHORT_RESULT else ():
         ours = _named(first, column)
         said = _named(answer, ours) - _named(request, ours)
-        if said and not said <= (theirs := _named(second, column)):
+        theirs = _named(second, column) if said else said
+        others = theirs - _named(f"{answer}\n{request}", theirs)
+        if not said <= theirs:
             rivals = theirs - ours - _named(request, theirs)
             findings.append("different" if rivals and not said & theirs else "unclear")
+        elif others:
+            findings.append("unclear")  # a whole ranking would agree with any pick from it
     return worst(findings)
 
 
 def swapped(answer: str, results: Sequence[Any]) -> str | None:
-    """A label beside another's figure, where a turn of phrase cannot be the cause.
-
-    Either two labels have each other's, or one figure is given twice and the label's own not at all.
-    """
+    """Two labels that each stand beside another's figure. One alone may be a turn of phrase."""
     found = labelled([structured(result) for result in results])
     text = answer.casefold()
     numbers = {label: [one for one in facts if isinstance(one, float)] for label, facts in found.items()}
@@ -60,10 +61,8 @@ def swapped(answer: str, results: Sequence[Any]) -> str | None:
     pairs = [pair for sentence in _SENTENCE_END.split(text) for pair in _beside(sentence, own)]
     right = {label for label, figures in pairs if any(map(own[label].holds, figures))}
     wrong = {label: figures[0] for label, figures in pairs if label not in right}
-    said = stated_figures(text)
     for label, figure in wrong.items():
-        left_out = not any(map(own[label].holds, said))
-        if any(own[other].holds(figure) for other in [*wrong, *(right if left_out else ())]):
+        if any(own[other].holds(figure) for other in wrong):
             return f"The answer gives {figure.text} for {label}, but the result has {numbers[label][0]:.12g}."
     return None
 

@@ -30,7 +30,7 @@ class Review:
         self._work = work
         self._raised: set[str] = set()
         self._opinion: Opinion | NoOpinion | None = None
-        self._disagreed = False
+        self._dispute: tuple[object, Check] | None = None  # with the results that it was about
         self._asked_for = 0  # how much the user had said when the opinion was given
 
     async def judge(self, answer: str, *, last_word: bool = False) -> tuple[Verdict, tuple[Check, ...]]:
@@ -41,15 +41,15 @@ class Review:
             self._weigh(check, self._objection(check), last_word)
         if not all(check.passed for check in found) and self._opinion is None:
             return "disputed", tuple(found)
-        agrees = False
-        if work.options.verify == "full" and self._is_own_work():
-            agrees, second = await self._second(answer, tables, last_word)
-            found += second
+        second = None
+        if work.options.verify == "full" and (self._is_own_work() or self._dispute):
+            second = await self._second(answer, tables, last_word)
+            found += filter(None, [second])
         if not all(check.passed for check in found):
             return "disputed", tuple(found)
         if not work.evidence.current or work.evidence.unmended:
             return "unchecked", ()
-        return "confirmed" if agrees else "checked", tuple(found)
+        return "confirmed" if second else "checked", tuple(found)
 
     def _objection(self, check: Check) -> str:
         """With the result once more, as a small model takes its figures from what it read last."""
@@ -81,31 +81,26 @@ class Review:
             found.append(checks.faithful(answer, evidence, tables, wrote=bool(changes)))
         return [check for check in found if check is not None], tables
 
-    async def _second(self, answer: str, tables: Tables, last_word: bool) -> tuple[bool, list[Check]]:
+    async def _second(self, answer: str, tables: Tables, last_word: bool) -> Check | None:
+        """None if there is no second result, or it cannot be compared."""
         from .agreement import agreement
 
         work = self._work
-        if self._opinion is None or self._asked_for != len(work.evidence.given):
-            self._asked_for, self._disagreed = len(work.evidence.given), False
-            await work.tell("Checking the result with a second, independent program.")
-            try:
-                self._opinion = await second_opinion(work)
-            except NoOpinion as error:
-                self._opinion = error
-        if isinstance(self._opinion, NoOpinion):
-            await work.warn(f"There is no second opinion. {self._opinion}")
-            return False, []
+        if (opinion := await self._current_opinion()) is None:
+            return None
+        results = await asyncio.to_thread(self._results)
+        if self._dispute and self._dispute[0] == results:
+            return self._dispute[1]  # rewording the answer settles nothing
         finding, ours, theirs = await asyncio.to_thread(
-            agreement, answer, work.evidence, work.stage, self._opinion, tables
+            agreement, answer, work.evidence, work.stage, opinion, tables
         )
-        # Rewording the answer until the two cannot be compared settles nothing.
-        if finding == "unclear" and not self._disagreed:
+        if finding == "unclear":
             await work.warn("The second program's result could not be compared with the first's.")
-            return False, []
+            return None
         agrees = finding == "same"
-        self._disagreed |= not agrees
         both = f"Two programs disagree.\nThe first: {ours}\nThe second: {theirs}"
         check = Check("second_opinion", agrees, "A second, independent program agrees." if agrees else both)
+        self._dispute = self._dispute if agrees else (results, check)
         objection = (
             f"Another program for the same request got:\n{theirs}\nIf yours is at fault, run mended code, "
             f"which starts from the original files. If not, answer again from your own result:\n{ours}"
@@ -115,7 +110,27 @@ class Review:
         except Objection:
             work.start_afresh = True
             raise
-        return agrees, [check]
+        return check
+
+    async def _current_opinion(self) -> Opinion | None:
+        """It is asked for once, and again if the user has said more."""
+        work = self._work
+        if self._opinion is None or self._asked_for != len(work.evidence.given):
+            self._asked_for, self._dispute = len(work.evidence.given), None
+            await work.tell("Checking the result with a second, independent program.")
+            try:
+                self._opinion = await second_opinion(work)
+            except NoOpinion as error:
+                self._opinion = error
+        if isinstance(self._opinion, NoOpinion):
+            await work.warn(f"There is no second opinion. {self._opinion}")
+            return None
+        return self._opinion
+
+    def _results(self) -> object:
+        """Equal for as long as no code has given another result or written again."""
+        stage, calls = self._work.stage, self._work.evidence.current
+        return {call.text for call in calls if call.code}, stage.version if stage.changes() else None
 
     def _weigh(self, check: Check, objection: str, last_word: bool) -> None:
         self._work.trace("verify", check=check.name, verifyPassed=check.passed, verifyReason=check.detail)

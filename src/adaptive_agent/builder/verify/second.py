@@ -24,7 +24,7 @@ from ..tools.imports import with_imports
 from ..work import Work
 from .by_query import HINT, Database, database_of, sql_in
 
-_ATTEMPTS = 2
+_PYTHON_ATTEMPTS = 2
 
 
 class Opinion(Struct, frozen=True):
@@ -42,24 +42,16 @@ async def second_opinion(work: Work) -> Opinion:
     """In SQL where that fits, and otherwise, or if that fails, in Python."""
     stage = work.stages.enter_context(await asyncio.to_thread(work.stage.workspace.stage))
     paths = await asyncio.to_thread(_inputs, work, stage)
-    only_asks = len(paths) <= PROFILED_FILES and await asyncio.to_thread(_only_asks, work, stage)
-    database = await asyncio.to_thread(database_of, stage, paths) if only_asks else None
-    in_python = [*opening("second"), await asyncio.to_thread(_python_task, work, stage, paths)]
-    for attempt in range(_ATTEMPTS):
-        tables = None if attempt else database
-        messages = [*opening("query"), _task(work, tables.schemas, HINT)] if tables else in_python
+    if database := await asyncio.to_thread(_database, work, stage, paths):
+        completion = await _ask(work, [*opening("query"), _task(work, database.schemas, HINT)])
+        if isinstance(outcome := await _try(work, stage, completion, database), Opinion):
+            return outcome
+    messages = [*opening("second"), await asyncio.to_thread(_python_task, work, stage, paths)]
+    for _ in range(_PYTHON_ATTEMPTS):
         completion = await _ask(work, messages)
-        try:
-            call = await _run(work, stage, *_program(completion, tables))
-        except BadReply:
-            fault = "Reply with only a ```python block."
-        else:
-            if call.ok and (call.text or await asyncio.to_thread(stage.changes)):
-                return Opinion(call, stage)
-            fault = observation(call, work.result_chars)
-            await asyncio.to_thread(stage.clear)
-        if not tables:
-            in_python += [as_message(completion), Message("user", fault)]
+        if isinstance(outcome := await _try(work, stage, completion), Opinion):
+            return outcome
+        messages += [as_message(completion), Message("user", outcome)]
     raise NoOpinion("The model wrote no second program that works.")
 
 
@@ -86,12 +78,22 @@ def _program(completion: Completion, database: Database | None) -> tuple[str, Jo
     return code, Job(with_imports(mend_source(code)))
 
 
-async def _run(work: Work, stage: Stage, code: str, job: Job) -> Call:
+async def _try(
+    work: Work, stage: Stage, completion: Completion, database: Database | None = None
+) -> Opinion | str:
+    """The opinion, or what to tell the model."""
+    try:
+        code, job = _program(completion, database)
+    except BadReply:
+        return "Reply with only a ```python block."
     call = Call(name="second_opinion", input={"code": code}, origin="script", code=code)
     await work.narrator.call_aside(call.name, call.input)
     record(work, call, await execute(work, stage, job, offline=True))
-    await work.narrator.end_tool(call.ok, observation(call, work.result_chars))
-    return call
+    await work.narrator.end_tool(call.ok, told := observation(call, work.result_chars))
+    if call.ok and (call.text or await asyncio.to_thread(stage.changes)):
+        return Opinion(call, stage)
+    await asyncio.to_thread(stage.clear)
+    return told
 
 
 def _inputs(work: Work, stage: Stage) -> list[str]:
@@ -103,9 +105,13 @@ def _inputs(work: Work, stage: Stage) -> list[str]:
     return [path for path in present if path in evidence.profiles or path in read] or present
 
 
-def _only_asks(work: Work, stage: Stage) -> bool:
-    """No file was written, and the request names none that should have been."""
-    return not work.stage.changes() and not absent_files("\n".join(work.evidence.given), stage)
+def _database(work: Work, stage: Stage, paths: list[str]) -> Database | None:
+    """SQL cannot write, so it is not for a job that did, or that names a file which may be its output."""
+    evidence = work.evidence
+    unread = evidence.profiles.keys() - evidence.files_read
+    if work.stage.changes() or unread or absent_files("\n".join(evidence.given), stage):
+        return None
+    return database_of(stage, paths) if len(paths) <= PROFILED_FILES else None
 
 
 def _python_task(work: Work, stage: Stage, paths: list[str]) -> Message:
