@@ -61,7 +61,10 @@ def _number(text: str) -> float:
 
 
 def _has_words(text: str, words: str) -> bool:
-    return re.search(rf"(?<![a-z]){re.escape(words.lower())}(?![a-z])", text.lower()) is not None
+    """Or their regular plural."""
+    words = words.lower()
+    forms = "|".join(map(re.escape, [words, f"{words}s", f"{words}es", re.sub("f$", "ves", words)]))
+    return re.search(rf"(?<![a-z])(?:{forms})(?![a-z])", text.lower()) is not None
 
 
 def _holds(path: Path, expected: Sequence[Sequence[object]]) -> bool:

@@ -21,6 +21,7 @@ TASKS = {task.id: task for task in own_tasks()}
         ("-7", "7", False),
         ("@x[1.5], or else 2.5", "2.5", False),
         ("It is Nigeria", "Niger", False),
+        ("Orcs and Wolves", "Wolf", True),
         ("7 " * 400, "7", False),
     ],
 )

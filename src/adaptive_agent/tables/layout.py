@@ -121,7 +121,7 @@ class Layout:
             self._notes.add(
                 "title",
                 f"The header is line {line}; what is above it ({_line_of(titles[0])}) is left out. "
-                "Pass header=N to name another line.",
+                "If that is wrong, pass header=.",
             )
         if len(header) < self.width:
             self._notes.add(
