@@ -90,7 +90,8 @@ async def _try(
     await work.narrator.call_aside(call.name, call.input)
     record(work, call, await execute(work, stage, job, offline=True))
     await work.narrator.end_tool(call.ok, told := observation(call, work.result_chars))
-    if call.ok and (call.text or await asyncio.to_thread(stage.changes)):
+    changes = await asyncio.to_thread(stage.changes)
+    if call.ok and (call.text or changes):
         return Opinion(call, stage)
     await asyncio.to_thread(stage.clear)
     return told
