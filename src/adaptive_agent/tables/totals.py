@@ -44,7 +44,7 @@ def is_total(source: Source, last: Record, earlier: Callable[[], Iterable[list[s
     adds_up = bool(labelled or suspect) and _adds_up(cells, earlier(), source.columns)
     if labelled and adds_up:
         source.total = cells
-        source.notes.add("total", f"The total row (line {line:,}) is left out. Pass totals=True to keep it.")
+        source.notes.add("total", f"The total row (line {line:,}) is already left out; totals=True keeps it.")
     elif labelled or adds_up:
         _note_kept(source, "last", line, "does not add up" if labelled else "has no such label")
     elif has_label(cells, _AVERAGES) and _adds_up(cells, earlier(), source.columns, mean=True):
