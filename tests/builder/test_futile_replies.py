@@ -48,9 +48,14 @@ def test_only_the_opening_imports_are_judged(source, module):
         code("grid = [\n" + "    [0, 0, 0],\n" * 30 + "]"),
         '{"action":"respond","text":"' + "The same again and again and again.\\n" * 500 + '"}',
         code("page = '''\n" + f"<p>{'Sign here, please. ' * 9}</p>\n<hr>\n<br>\n<br>\n" * 6 + "'''"),
+        code(
+            "\n".join(
+                f'    "the name of land number {n}": "the name of its capital, {n}",' for n in range(99)
+            )
+        ),
         "You could\nimport pandas\nbut need not.\n",
     ],
-    ids=["short", "alike", "short lines", "one line", "a form", "prose"],
+    ids=["short", "alike", "short lines", "one line", "a form", "a mapping", "prose"],
 )
 def test_a_reply_that_may_be_of_use_is_left_alone(reply):
     assert found(reply) is None
@@ -58,7 +63,12 @@ def test_a_reply_that_may_be_of_use_is_left_alone(reply):
 
 def test_a_loop_of_several_lines_is_kept_once():
     circle = f"However, this code will {'still ' * 20}not work.\n\nHere is a better version:\n"
-    assert found(f"Well.\n{circle * 9}").text.count("However") == 1
+    assert found(f"Well.\n{circle * 13}").text.count("However") == 1
+
+
+def test_a_statement_that_comes_again_with_other_values_is_a_loop():
+    lines = [f'names = [name for name in names if name != "land {n}"]' for n in range(40)]
+    assert found(code("\n\n".join(lines))).text == f"```python\n{lines[0]}"
 
 
 async def test_a_slow_model_is_stopped_at_an_import_that_cannot_work(bench, slow_model):

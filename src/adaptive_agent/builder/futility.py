@@ -13,7 +13,9 @@ _OPENING_LINES = 30
 _LONGEST_LOOP = 12  # lines
 _LOOPING_LINES = 24
 _LOOPING_ROUNDS = 8
-_LOOPING_CHARS = 1000
+_LOOPING_CHARS = 900
+_STATEMENT_CHARS = 40
+_QUOTED = re.compile(r"\"[^\"]*\"|'[^']*'")
 _RUN_OF_ONE_CHARACTER = re.compile(r"(.)\1+")
 
 
@@ -27,7 +29,8 @@ class Futile(Struct, frozen=True):
 class Watch:
     def __init__(self) -> None:
         self._lines: list[str] = []
-        self._shapes: list[str] = []
+        self._shapes: list[str] = []  # of the lines that are not blank
+        self._ends: list[int] = []  # how many lines there were after each of those
         self._open: list[str] = []
         self.found: Futile | None = None
 
@@ -41,9 +44,10 @@ class Watch:
 
     def _take(self, line: str) -> None:
         self._lines.append(line)
-        # A looping model may count up as it goes: 0.0, 0.00, 0.000.
-        self._shapes.append(_RUN_OF_ONE_CHARACTER.sub(r"\1", line))
-        self.found = self._bad_import() or self._loop()
+        if line.strip():
+            self._shapes.append(_shape(line))
+            self._ends.append(len(self._lines))
+            self.found = self._bad_import() or self._loop()
 
     def _bad_import(self) -> Futile | None:
         if len(self._lines) > _OPENING_LINES:
@@ -63,5 +67,11 @@ class Watch:
                 break
             repeats = all(shapes[-back] == shapes[-back - size] for back in range(1, count - size + 1))
             if repeats and sum(map(len, shapes[-count:])) >= _LOOPING_CHARS:
-                return Futile("\n".join(self._lines[: size - count]), is_looping=True)
+                return Futile("\n".join(self._lines[: self._ends[size - count - 1]]), is_looping=True)
         return None
+
+
+def _shape(line: str) -> str:
+    """A looping model may vary a value as it goes. In a line that is mostly values, they are the content."""
+    bare = _QUOTED.sub("", line)
+    return _RUN_OF_ONE_CHARACTER.sub(r"\1", bare if len(bare.strip()) >= _STATEMENT_CHARS else line)
