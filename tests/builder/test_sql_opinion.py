@@ -82,6 +82,12 @@ async def test_python_keeps_its_second_try(bench):
     ("prints", "answer", "query", "verdict"),
     [
         ('rows[1]["region"], rows[1]["amount"]', "South, with 75.", f"{RANKING} DESC", "checked"),
+        (
+            '{r["region"]: r["amount"] for r in rows[1::2]}',
+            "South has 75.",
+            f"{RANKING} LIMIT 2",
+            "confirmed",
+        ),
         ('rows[3]["region"]', "East.", f"{RANKING} LIMIT 1", "confirmed"),
         (
             '{"most": rows[3]["region"], "least": rows[0]["region"]}',
@@ -97,7 +103,14 @@ async def test_python_keeps_its_second_try(bench):
             "checked",
         ),
     ],
-    ids=["a pick from a ranking", "the one row", "swapped", "yes for no", "yes for no beside a figure"],
+    ids=[
+        "a pick from a ranking",
+        "both list all",
+        "the one row",
+        "swapped",
+        "yes for no",
+        "yes for no beside a figure",
+    ],
 )
 async def test_a_query_confirms_only_what_it_singles_out(bench, prints, answer, query, verdict):
     first = code(f'rows = read_table("sales.csv")\nprint({prints})')

@@ -40,12 +40,11 @@ def compare_names(first: str, second: str, answer: str, request: str, columns: S
         ours = _named(first, column)
         said = _named(answer, ours) - _named(request, ours)
         theirs = _named(second, column) if said else said
-        others = theirs - _named(f"{answer}\n{request}", theirs)
+        rivals = theirs - ours - _named(request, theirs)
         if not said <= theirs:
-            rivals = theirs - ours - _named(request, theirs)
             findings.append("different" if rivals and not said & theirs else "unclear")
-        elif others:
-            findings.append("unclear")  # a whole ranking would agree with any pick from it
+        elif rivals:
+            findings.append("unclear")  # a whole ranking would agree with any pick of the first's
     return worst(findings)
 
 
