@@ -114,12 +114,13 @@ def _load(database: sqlite3.Connection, table: str, path: str) -> list[str]:
     rows = read_table(path)
     keys = dict.fromkeys(key for row in rows for key in row)
     columns = {key: [dict.get(row, key) for row in rows] for key in keys}
+    names = {key: identifier(key) for key in columns}
     # With a type, year = '2024' finds the number.
-    typed = (f"{identifier(key)} {_type_of(key, cells)}" for key, cells in columns.items())
+    typed = (f"{names[key]} {_type_of(key, cells)}" for key, cells in columns.items())
     database.execute(f"CREATE TABLE {table} ({', '.join(typed)})")
     insert = f"INSERT INTO {table} VALUES ({', '.join('?' * len(columns))})"
     database.executemany(insert, zip(*columns.values(), strict=True))
-    return [identifier(key) for key in columns]
+    return list(names.values())
 
 
 def _type_of(name: str, cells: list[Any]) -> str:

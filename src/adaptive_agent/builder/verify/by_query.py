@@ -38,15 +38,13 @@ def database_of(stage: Stage, paths: Sequence[str]) -> Database | None:
     from ...tables.sql import identifier, schema
 
     tables = {identifier(PurePath(path).stem): path for path in paths}
+    if not paths or len(tables) < len(paths):
+        return None  # no table, or two of one name
     try:
         schemas = [schema(table, profile(stage.locate(path), name=path)) for table, path in tables.items()]
     except (TableError, WorkspaceError, OSError):
         return None
-    return (
-        Database(tables, list(filter(None, schemas)))
-        if len(tables) == len(paths) > 0 and all(schemas)
-        else None
-    )
+    return Database(tables, list(filter(None, schemas))) if all(schemas) else None
 
 
 def sql_in(reply: str) -> str | None:

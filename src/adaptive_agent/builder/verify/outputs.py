@@ -33,9 +33,11 @@ def outputs(
         may_be_empty = file.size == 0 and file.kind == "created" and not data_files(file.path.lower())
         if not may_be_empty and (fault := check_file(stage.locate(file.path), name=file.path)):
             return _failed(fault)
-    for name in _promised(answer, evidence):
+    promised = list(_promised(answer, evidence))
+    absent = absent_files(answer, stage) if promised else []
+    for name in promised:
         in_data = any(name.casefold() in column for column in tables.columns)
-        if not in_data and name in absent_files(answer, stage):
+        if not in_data and name in absent:
             return _failed(f"The answer names {name}, but no such file was written.")
     return Check("outputs", True, "Each written file was read again in full.") if files else None
 
