@@ -1,6 +1,7 @@
 from .builder.driver import Builder
 from .core.agent import Agent, RunOptions
 from .core.changes import Change, TableChange
+from .core.content import Image
 from .core.decisions import Allow, Answer, Deny, Permission, PlanReview, Question, Step
 from .core.driver import Driver, Outcome, Trace, Turn
 from .core.errors import (
@@ -42,7 +43,7 @@ from .core.events import (
 from .core.log import Buffer
 from .core.mcp import McpServer
 from .core.policy import Capabilities, Policy
-from .core.result import Attention, Check, Result, Usage
+from .core.result import Attention, Check, Difference, Program, Result, Source, Usage, Value
 from .core.run import Run
 from .core.sessions import MemoryStore
 from .drivers.acp.driver import Acp
@@ -71,10 +72,12 @@ __all__ = [
     "DecisionEnded",
     "DecisionStarted",
     "Deny",
+    "Difference",
     "Driver",
     "DriverError",
     "Dropped",
     "Event",
+    "Image",
     "McpServer",
     "MemoryStore",
     "MissingExtra",
@@ -87,6 +90,7 @@ __all__ = [
     "PlanUpdated",
     "Policy",
     "PostgresStore",
+    "Program",
     "Question",
     "Raw",
     "ReasoningDelta",
@@ -100,6 +104,7 @@ __all__ = [
     "RunOptions",
     "RunStarted",
     "SessionBusy",
+    "Source",
     "Spawned",
     "SqliteStore",
     "Stderr",
@@ -118,4 +123,5 @@ __all__ = [
     "Turn",
     "Unsupported",
     "Usage",
+    "Value",
 ]

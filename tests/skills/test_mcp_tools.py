@@ -5,8 +5,8 @@ import sys
 import pytest
 
 from adaptive_agent import McpServer
-from adaptive_agent.builder.host_tools import HostToolError
-from adaptive_agent.builder.mcp_tools import connect
+from adaptive_agent.core.mcp_tools import connect
+from adaptive_agent.core.tools import ToolError
 
 # Written without the SDK, which takes over a second to import at each start.
 SERVER = """
@@ -40,7 +40,7 @@ async def test_a_server_that_dies_is_started_again_and_no_call_is_repeated(tmp_p
         assert await tool.call({}) == first
         os.kill(int(first), signal.SIGKILL)
         second = await tool.call({})
-        with pytest.raises(HostToolError, match="server s failed"):
+        with pytest.raises(ToolError, match="server s failed"):
             await tool.call({"crash": True})
         third = await tool.call({})
     assert len({first, second, third}) == 3

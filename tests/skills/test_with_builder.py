@@ -6,7 +6,7 @@ from typing import Literal
 import pytest
 
 from adaptive_agent import Notice
-from adaptive_agent.builder.host_tools import HostToolError, from_function
+from adaptive_agent.core.tools import ToolError, from_function
 
 from .support import TOTAL, Session, calls, creates, earlier_skill, edit, responds, returning
 
@@ -119,7 +119,7 @@ async def test_a_functions_input_is_converted_and_its_result_is_json():
     ],
 )
 async def test_a_functions_failure_is_news_for_the_model(input, words):
-    with pytest.raises(HostToolError, match=words):
+    with pytest.raises(ToolError, match=words):
         await from_function(shift).call(input)
 
 

@@ -13,13 +13,13 @@ from ..core.errors import DriverError, Unsupported
 from ..core.mcp import McpServer
 from ..core.policy import Capabilities, Policy
 from ..core.tasks import uninterrupted
+from ..core.tools import Tool, from_function
 from ..models.protocol import Model
 from ..sandbox import Limits, Mode
 from ..skills import Library
 from ..workspace import Workspace
 from ..workspace.paths import StrPath
 from .conversation import Conversation
-from .host_tools import HostTool, from_function
 from .loop import Loop
 from .narrator import Narrator
 from .tools.drafts import keep_drafts
@@ -65,7 +65,7 @@ class Builder:
         max_output_bytes: int = 65536,
         compaction_threshold: int = 12000,
         hidden: Sequence[StrPath] = (),
-        tools: Sequence[Callable[..., Any] | HostTool] = (),
+        tools: Sequence[Callable[..., Any] | Tool] = (),
         mcp_servers: Mapping[str, McpServer] | None = None,
     ) -> None:
         _require_choice("verify", verify, get_args(Verify))
@@ -92,9 +92,7 @@ class Builder:
             compaction_threshold=compaction_threshold,
             hidden=(*map(Path, hidden), *filter(None, [skills])),
         )
-        self._tools = _by_name(
-            [tool if isinstance(tool, HostTool) else from_function(tool) for tool in tools]
-        )
+        self._tools = _by_name([tool if isinstance(tool, Tool) else from_function(tool) for tool in tools])
         self._mcp_servers = dict(mcp_servers or {})
 
     @property
@@ -145,10 +143,10 @@ class Builder:
         finally:
             await uninterrupted(asyncio.to_thread(clear_away))
 
-    async def _host_tools(self, turn: Turn) -> Mapping[str, HostTool]:
+    async def _host_tools(self, turn: Turn) -> Mapping[str, Tool]:
         if not self._mcp_servers:
             return self._tools
-        from .mcp_tools import connect
+        from ..core.mcp_tools import connect
 
         served = await turn.keep("mcp", lambda: connect(self._mcp_servers))
         return {tool.name: tool for tool in served} | self._tools
@@ -159,8 +157,8 @@ def _require_choice(name: str, value: str, allowed: Sequence[str]) -> None:
         raise ValueError(f"{name} must be one of {', '.join(allowed)}, not {value!r}.")
 
 
-def _by_name(tools: Sequence[HostTool]) -> dict[str, HostTool]:
-    named: dict[str, HostTool] = {}
+def _by_name(tools: Sequence[Tool]) -> dict[str, Tool]:
+    named: dict[str, Tool] = {}
     for tool in tools:
         if built_in(tool.name) or named.setdefault(tool.name, tool) is not tool:
             raise ValueError(f"There is a tool named {tool.name} already. Give it another name.")

@@ -12,13 +12,13 @@ from msgspec import Struct, field
 from ..core.decisions import Allow, Permission, Reply
 from ..core.driver import Trace, Turn
 from ..core.events import Notice
+from ..core.tools import Tool
 from ..models.protocol import Connection, Model
 from ..sandbox import Limits, Mode, Sandbox
 from ..skills import Library
 from ..workspace import Stage, Workspace
 from .conversation import Conversation
 from .evidence import Evidence
-from .host_tools import HostTool
 from .narrator import Narrator
 
 Verify = Literal["full", "checks"]
@@ -56,7 +56,7 @@ class Work(Struct, kw_only=True):
     stage: Stage
     stages: ExitStack  # discards every stage at the end of the turn
     library: Library | None
-    host_tools: Mapping[str, HostTool]
+    host_tools: Mapping[str, Tool]
     evidence: Evidence = field(default_factory=Evidence)
     start_afresh: bool = False  # the next code replaces what is staged, so that no edit is made twice
     _told: set[str] = field(default_factory=set)

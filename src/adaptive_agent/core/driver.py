@@ -12,10 +12,12 @@ from typing import Any, Protocol, TypeVar
 from msgspec import Struct
 
 from .changes import Change
+from .content import Image
 from .decisions import Reply, Request
 from .events import Event
 from .policy import Capabilities, Policy
-from .result import Attention, Check, Usage, Verdict
+from .result import Attention, Check, Program, Source, Usage, Value, Verdict
+from .tools import Tool
 
 T = TypeVar("T")
 
@@ -52,6 +54,13 @@ class Turn:
     trace: Callable[[Trace], None]
     keep: Keep  # the agent's one open resource under this key; it is closed with the agent
 
+    # For this run alone. The core refuses whatever the driver's capabilities do not list.
+    tools: tuple[Tool, ...] = ()
+    images: tuple[Image, ...] = ()
+    model: str | None = None
+    effort: str | None = None
+    instructions: str = ""
+
     # Kept up to date by the driver, so that a failed or cancelled run reports them too.
     usage: Usage = field(default_factory=Usage)
     changes: list[Change] = field(default_factory=list)
@@ -64,6 +73,11 @@ class Outcome(Struct, frozen=True, kw_only=True):
     output: Any = None  # for `output_schema`; None: the text, read as JSON
     verdict: Verdict = "unchecked"
     checks: tuple[Check, ...] = ()
+    values: tuple[Value, ...] = ()
+    sources: tuple[Source, ...] = ()
+    assumptions: tuple[str, ...] = ()
+    programs: tuple[Program, ...] = ()
+    images: tuple[Image, ...] = ()
 
 
 class Driver(Protocol):

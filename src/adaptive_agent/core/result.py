@@ -7,6 +7,7 @@ from typing import Any, Literal
 from msgspec import Struct
 
 from .changes import Change
+from .content import Image
 
 Verdict = Literal["confirmed", "checked", "disputed", "unchecked"]
 
@@ -51,6 +52,47 @@ class Attention(Struct, frozen=True):
     message: str
 
 
+class Difference(Struct, frozen=True):
+    """One place at which two programs differ. A side that has nothing there is None."""
+
+    where: str  # a group, a row or a cell; empty for the value as a whole
+    first: Any
+    second: Any
+
+
+class Value(Struct, frozen=True, omit_defaults=True):
+    """One named finding, as JSON. A table is a list of objects, and a date is ISO 8601 text.
+
+    A written file on which the programs differ is a disputed value too, named by its path.
+    """
+
+    name: str
+    value: Any
+    status: Literal["confirmed", "checked", "disputed"]
+    second: Any = None  # the second program's, where it differs
+    differences: tuple[Difference, ...] = ()
+    note: str = ""  # why it is only checked
+
+
+class Source(Struct, frozen=True):
+    """A file that the answer rests on, as the runtime saw it read."""
+
+    path: str
+    sheet: str | None = None
+    columns: tuple[str, ...] = ()
+    rows: int | None = None
+
+
+class Program(Struct, frozen=True, kw_only=True):
+    """Code that an answer rests on. The first programs, run in order, give its values and files."""
+
+    role: Literal["first", "second"]
+    code: str
+    language: Literal["python", "sql"] = "python"
+    entrypoint: str | None = None  # called with `input`; None for a script
+    input: Any = None
+
+
 class Result(Struct, frozen=True, kw_only=True):
     text: str = ""
     verdict: Verdict = "unchecked"
@@ -59,3 +101,8 @@ class Result(Struct, frozen=True, kw_only=True):
     usage: Usage = Usage()
     attention: tuple[Attention, ...] = ()
     output: Any = None  # the value that `output_schema` asked for
+    values: tuple[Value, ...] = ()
+    sources: tuple[Source, ...] = ()
+    assumptions: tuple[str, ...] = ()  # as the model declared them
+    programs: tuple[Program, ...] = ()
+    images: tuple[Image, ...] = ()  # charts that were shown or written, as they were then

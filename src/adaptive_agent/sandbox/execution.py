@@ -7,7 +7,9 @@ from typing import Any, Literal
 
 from msgspec import Struct, structs
 
+from ..core.content import Image
 from ..core.errors import AgentError
+from ..tables.readings import TableRead
 
 Mode = Literal["auto", "namespaces", "landlock", "off"]
 Reason = Literal["out_of_workspace", "read_outside", "hidden", "network", "process", "memory", "disk"]
@@ -65,6 +67,11 @@ class Execution(Struct, frozen=True):
     missing_module: str | None = None
     notes: tuple[str, ...] = ()
     refusals: tuple[Refusal, ...] = ()
+    values: dict[str, Any] = {}  # what the code gave to `result(...)`, as JSON
+    assumptions: tuple[str, ...] = ()  # what it gave to `assume(...)`
+    shown: str = ""  # a script's last expression, as a notebook would print it
+    figures: tuple[Image, ...] = ()  # charts that it showed, or left open and never saved
+    tables: tuple[TableRead, ...] = ()  # each table that it read, with whatever library
 
 
 class Tier(Struct, frozen=True):

@@ -1,13 +1,36 @@
 """Read, write and describe tables. Also runs inside the sandbox, so it imports nothing else of ours."""
 
-from .checks import check_file
-from .files import is_table_name
-from .loading import read_table
-from .notes import TableError, drain_notes
-from .numerals import is_formula
-from .profiles import Profile, profile
-from .reader import raw_rows
-from .writer import write_table
+from importlib import import_module
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from .checks import check_file
+    from .files import is_table_name
+    from .loading import read_table
+    from .notes import TableError, drain_notes
+    from .numerals import is_formula
+    from .profiles import Profile, profile
+    from .reader import raw_rows
+    from .writer import write_table
+else:
+    _HOMES = {
+        "checks": "check_file",
+        "files": "is_table_name",
+        "loading": "read_table",
+        "notes": "TableError drain_notes",
+        "numerals": "is_formula",
+        "profiles": "Profile profile",
+        "reader": "raw_rows",
+        "writer": "write_table",
+    }
+
+    def __getattr__(name: str) -> object:
+        """Names load on first use, since most runs need only a few."""
+        for module, names in _HOMES.items():
+            if name in names.split():
+                return getattr(import_module(f"{__name__}.{module}"), name)
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
 
 __all__ = [
     "Profile",

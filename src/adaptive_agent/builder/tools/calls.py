@@ -12,6 +12,7 @@ from msgspec import Struct
 
 from ...core.decisions import Deny, Permission
 from ...core.errors import AgentError, DriverError
+from ...core.tools import Tool
 from ...sandbox import Job
 from ...skills import Skill, ToolSpec
 from ...skills.spec import input_fault, signature
@@ -19,7 +20,6 @@ from ...workspace import HiddenPath, OutOfWorkspace
 from ..actions import CallTool
 from ..conversation import excerpt
 from ..evidence import Call
-from ..host_tools import HostTool
 from ..replies import mend_source
 from ..work import Work
 from . import registry
@@ -99,7 +99,7 @@ async def _dispatch(work: Work, call: Call) -> None:
             await _function(work, call, tool)
         case Skill():
             await _skill(work, call, tool)
-        case HostTool():
+        case Tool():
             await _host_tool(work, call, tool, tool_id)
 
 
@@ -160,7 +160,7 @@ async def _skill(work: Work, call: Call, skill: Skill) -> None:
         await work.relay_library_warnings()
 
 
-async def _host_tool(work: Work, call: Call, tool: HostTool, tool_id: str) -> None:
+async def _host_tool(work: Work, call: Call, tool: Tool, tool_id: str) -> None:
     call.name, call.origin = tool.name, "host"
     detail = json.dumps(call.input, ensure_ascii=False, indent=2)
     request = Permission("host_tool", f"Call {tool.name}", detail, tool_id=tool_id)

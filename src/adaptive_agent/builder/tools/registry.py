@@ -8,10 +8,10 @@ import warnings
 
 from msgspec import structs
 
+from ...core.tools import Tool
 from ...skills import Match, Skill, SkillNotFound, ToolSpec
 from ...skills.spec import fold_name, signature
 from ..actions import BadReply, canonical
-from ..host_tools import HostTool
 from ..replies import mend_source, syntax_error
 from ..work import Work
 
@@ -23,7 +23,7 @@ def built_in(name: str) -> str | None:
     return next((known for known in _BUILT_IN if canonical(known) == canonical(name)), None)
 
 
-async def find(work: Work, name: str) -> str | ToolSpec | HostTool | Skill | None:
+async def find(work: Work, name: str) -> str | ToolSpec | Tool | Skill | None:
     """A built-in tool is given by its name. The exact name is tried before the folded one."""
     if known := built_in(name):
         return known
@@ -41,7 +41,7 @@ async def find(work: Work, name: str) -> str | ToolSpec | HostTool | Skill | Non
 
 def unsaved(work: Work) -> list[Match]:
     """The tools of this conversation and of the host."""
-    tools: list[ToolSpec | HostTool] = [*work.conversation.tools.values(), *work.host_tools.values()]
+    tools: list[ToolSpec | Tool] = [*work.conversation.tools.values(), *work.host_tools.values()]
     return [Match(tool.name, tool.description, signature(tool.input_schema)) for tool in tools]
 
 

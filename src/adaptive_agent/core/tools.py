@@ -10,16 +10,16 @@ from typing import Any
 
 import msgspec
 
-from ..core.errors import AgentError
+from .errors import AgentError
 
 
-class HostToolError(AgentError):
+class ToolError(AgentError):
     """A host tool refused its input or failed. The message is for the model."""
 
 
 @dataclass(frozen=True)
-class HostTool:
-    """`call` takes the input and returns JSON, or raises HostToolError."""
+class Tool:
+    """`call` takes the input and returns JSON, or raises ToolError."""
 
     name: str
     description: str
@@ -27,7 +27,7 @@ class HostTool:
     call: Callable[[dict[str, Any]], Awaitable[Any]]
 
 
-def from_function(function: Callable[..., Any]) -> HostTool:
+def from_function(function: Callable[..., Any]) -> Tool:
     """A tool from a typed function, plain or async. Its docstring is the description.
 
     The input is checked against the annotations and converted to them before the function sees it.
@@ -41,7 +41,7 @@ def from_function(function: Callable[..., Any]) -> HostTool:
         try:
             given = msgspec.structs.asdict(msgspec.convert(input, arguments, dec_hook=_decode))
         except msgspec.ValidationError as error:
-            raise HostToolError(f"The input does not fit {name}: {error}") from None
+            raise ToolError(f"The input does not fit {name}: {error}") from None
         try:
             if inspect.iscoroutinefunction(function):
                 value = function(**given)
@@ -51,10 +51,10 @@ def from_function(function: Callable[..., Any]) -> HostTool:
                 value = await value
             return msgspec.json.decode(msgspec.json.encode(value, enc_hook=_encode))
         except Exception as error:
-            raise HostToolError(f"{type(error).__name__}: {error}") from error
+            raise ToolError(f"{type(error).__name__}: {error}") from error
 
     description = inspect.getdoc(function) or name.replace("_", " ")
-    return HostTool(name, description, _schema(arguments, name), call)
+    return Tool(name, description, _schema(arguments, name), call)
 
 
 def _arguments(function: Callable[..., Any], name: str) -> type[msgspec.Struct]:

@@ -12,27 +12,28 @@ from contextlib import AsyncExitStack, asynccontextmanager
 from functools import partial
 from typing import TYPE_CHECKING, Any, TextIO
 
-from ..core.errors import DriverError, MissingExtra
-from ..core.mcp import McpServer
-from ..core.resources import Resources
-from .host_tools import HostTool, HostToolError
+from .errors import DriverError, MissingExtra
+from .mcp import McpServer
+from .resources import Resources
+from .tools import Tool, ToolError
 
 if TYPE_CHECKING:
     from mcp import Client
-    from mcp.types import CallToolResult, Tool
+    from mcp.types import CallToolResult
+    from mcp.types import Tool as ServedTool
 
 START_SECONDS = 60.0
 CALL_SECONDS = 300.0
 
 
 @asynccontextmanager
-async def connect(servers: Mapping[str, McpServer]) -> AsyncIterator[list[HostTool]]:
+async def connect(servers: Mapping[str, McpServer]) -> AsyncIterator[list[Tool]]:
     """Starts each server. Its tools are named `SERVER_TOOL`.
 
     Raises DriverError("mcp_unavailable") if one does not start.
     """
     async with AsyncExitStack() as stack:
-        tools: dict[str, HostTool] = {}
+        tools: dict[str, Tool] = {}
         for name, server in servers.items():
             connection = _Connection(name, server)
             stack.push_async_callback(connection.close)
@@ -49,9 +50,9 @@ class _Connection:
         self._name, self._server = name, server
         self._held, self._lock = Resources(), asyncio.Lock()
 
-    async def tools(self) -> list[HostTool]:
+    async def tools(self) -> list[Tool]:
         return [
-            HostTool(
+            Tool(
                 re.sub(r"[^\w-]+", "_", f"{self._name}_{tool.name}"),
                 tool.description or tool.name,
                 tool.input_schema,
@@ -63,7 +64,7 @@ class _Connection:
     async def close(self) -> None:
         await self._held.close()
 
-    async def _started(self) -> tuple[Client, list[Tool]]:
+    async def _started(self) -> tuple[Client, list[ServedTool]]:
         return await self._held.keep("server", lambda: _start(self._name, self._server))
 
     async def _call(self, tool: str, input: dict[str, Any]) -> Any:
@@ -74,12 +75,12 @@ class _Connection:
                 client, _ = await self._started()
             result = await client.call_tool(tool, input)
         except Exception as error:
-            raise HostToolError(f"The MCP server {self._name} failed: {_reason(error)}") from error
+            raise ToolError(f"The MCP server {self._name} failed: {_reason(error)}") from error
         return _value(result)
 
 
 @asynccontextmanager
-async def _start(name: str, server: McpServer) -> AsyncIterator[tuple[Client, list[Tool]]]:
+async def _start(name: str, server: McpServer) -> AsyncIterator[tuple[Client, list[ServedTool]]]:
     try:
         await asyncio.to_thread(__import__, "mcp")  # it takes over a second
         from mcp import Client, StdioServerParameters, stdio_client
@@ -127,7 +128,7 @@ def _value(result: CallToolResult) -> Any:
         if getattr(block, "text", None) != ""
     )
     if result.is_error:
-        raise HostToolError(text or "The tool failed and gave no reason.")
+        raise ToolError(text or "The tool failed and gave no reason.")
     if result.structured_content is not None:
         return result.structured_content
     try:
