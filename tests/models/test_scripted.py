@@ -2,7 +2,17 @@
 
 import pytest
 
-from adaptive_agent.models import Completion, ModelError, OpenAI, ToolCall
+from adaptive_agent.models import (
+    CallPiece,
+    Completion,
+    Message,
+    ModelError,
+    OpenAI,
+    ToolCall,
+    ToolConnection,
+    ToolSchema,
+    Traits,
+)
 from adaptive_agent.testing import ScriptedModel
 from tests.models.support import QUESTION, Pieces, ask, fail
 
@@ -40,3 +50,21 @@ async def test_a_script_that_runs_out_says_which_request_it_missed(script):
 
 async def test_a_scripted_exception_is_raised():
     assert (await fail(ScriptedModel([ModelError("timeout", "Silent")]))).kind == "timeout"
+
+
+async def test_traits_make_a_tool_connection_that_refuses_what_servers_refuse():
+    async with ScriptedModel([]).connect() as plain:
+        assert not isinstance(plain, ToolConnection)
+    call, tools, pieces = ToolCall("1", "f", {"x": 1}), [ToolSchema("f", "", {})], Pieces()
+    model = ScriptedModel([Completion(text="", tool_calls=(call,))], chunk=5, traits=Traits())
+    async with model.connect() as connection:
+        assert isinstance(connection, ToolConnection)
+        await connection.complete(QUESTION, pieces, tools)
+        for history, fault in [
+            ([Message("assistant", "", tool_calls=(call,)), *QUESTION], "not followed by its result"),
+            ([Message("tool", "", call_id="1")], "follows no such call"),
+        ]:
+            with pytest.raises(ModelError, match=fault):
+                await connection.complete(history, pieces, tools)
+    assert pieces == [CallPiece(0, "f", '{"x":'), CallPiece(0, "f", " 1}")]
+    assert model.offered == [tools]

@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 from .protocol import (
+    CallPiece,
     Completion,
     Connection,
     Health,
@@ -17,6 +18,9 @@ from .protocol import (
     Restart,
     TextPiece,
     ToolCall,
+    ToolConnection,
+    ToolSchema,
+    Traits,
 )
 
 if TYPE_CHECKING:
@@ -37,6 +41,7 @@ else:
 __all__ = [
     "Anthropic",
     "Auto",
+    "CallPiece",
     "Completion",
     "Connection",
     "Health",
@@ -53,4 +58,7 @@ __all__ = [
     "Restart",
     "TextPiece",
     "ToolCall",
+    "ToolConnection",
+    "ToolSchema",
+    "Traits",
 ]
