@@ -13,9 +13,9 @@ from adaptive_agent.tables import (
     profile,
     raw_rows,
     read_table,
-    reader,
     write_table,
 )
+from adaptive_agent.tables.read import reader
 
 RECORDS = [{"name": "Orc", "hp": 150}, {"name": "Éa", "hp": None}]
 LINES = "".join(json.dumps(record) + "\n\n" for record in RECORDS)
@@ -225,6 +225,6 @@ def test_a_shared_string_counts_once_for_each_use():
 
 
 def test_zip_expansion_is_refused(monkeypatch):
-    monkeypatch.setattr("adaptive_agent.tables.archive.MAX_UNPACKED_BYTES", 10**6)
+    monkeypatch.setattr("adaptive_agent.tables.read.archive.MAX_UNPACKED_BYTES", 10**6)
     with pytest.raises(TableError, match="unpacks to over 1 MB"):
         read_table(repacked({"xl/padding": b" " * 10**6}))

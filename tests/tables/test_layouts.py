@@ -232,7 +232,7 @@ def test_codes_with_a_point_keep_their_leading_zeros(read):
 def test_quoted_lines_are_whole_wherever_the_file_is_cut_into_pieces(read, monkeypatch):
     content = 'sep=;\r\na;b\r\n1;x\r\n2;"y\r\n;z"\r\n3;"w"\r\n4;"open\r\n5;v\r\n6\r\n'
     for size in range(1, len(content)):
-        monkeypatch.setattr("adaptive_agent.tables.files._PIECE", size)
+        monkeypatch.setattr("adaptive_agent.tables.read.files._PIECE", size)
         rows, notes = read(content)
         assert [row["b"] for row in rows] == ["x", "y\r\n;z", "w", '"open', "v", None]
         assert "Line 7 has a stray" in notes

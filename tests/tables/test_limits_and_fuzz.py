@@ -38,7 +38,7 @@ def test_past_a_limit_there_is_a_clear_refusal(save, name, content, cause):
 
 
 def test_short_rows_cannot_be_padded_past_the_limit(read, monkeypatch):
-    monkeypatch.setattr("adaptive_agent.tables.reader.MAX_WHOLE_CELLS", 1000)
+    monkeypatch.setattr("adaptive_agent.tables.read.reader.MAX_WHOLE_CELLS", 1000)
     with pytest.raises(TableError, match=r"over 1,000 cells.*stream=True"):
         read("a," * 100 + "\n" + "1\n" * 11)
 

@@ -5,22 +5,22 @@ from importlib import import_module
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from .checks import check_file
-    from .files import is_table_name
-    from .loading import read_table
     from .notes import TableError, drain_notes
-    from .numerals import is_formula
     from .profiles import Profile, profile
-    from .reader import raw_rows
+    from .read.files import is_table_name
+    from .read.loading import read_table
+    from .read.numerals import is_formula
+    from .read.reader import raw_rows
     from .writer import write_table
 else:
     _HOMES = {
         "checks": "check_file",
-        "files": "is_table_name",
-        "loading": "read_table",
+        "read.files": "is_table_name",
+        "read.loading": "read_table",
         "notes": "TableError drain_notes",
-        "numerals": "is_formula",
+        "read.numerals": "is_formula",
         "profiles": "Profile profile",
-        "reader": "raw_rows",
+        "read.reader": "raw_rows",
         "writer": "write_table",
     }
 

@@ -5,14 +5,14 @@ import re
 from collections import deque
 from collections.abc import Iterator
 
-from . import documents
-from .files import StrPath, first_bytes, format_of, named_format, open_text, suffix
-from .layout import Layout
 from .limits import MAX_WHOLE_BYTES
 from .notes import Notes, TableError, show
-from .reader import Options, grid
-from .rows import Source
-from .workbook import Workbook
+from .read import documents
+from .read.files import StrPath, first_bytes, format_of, named_format, open_text, suffix
+from .read.layout import Layout
+from .read.reader import Options, grid
+from .read.rows import Source
+from .read.sheets import Workbook
 
 # What a reader forgives in someone's file is a fault in one that a tool has just written.
 _FAULTS = ("quote", "short", "long", "constant", "repeat")

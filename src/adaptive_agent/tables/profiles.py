@@ -5,14 +5,14 @@ from collections import Counter
 from itertools import islice
 from typing import Any, NamedTuple
 
-from . import documents, shapes, totals
-from .delimited import NO_SEPARATOR
-from .files import StrPath, format_of, named_format, open_text
 from .limits import MAX_WHOLE_BYTES, SAMPLE
 from .notes import Notes, TableError, show, show_some
-from .numerals import PLAIN
-from .reader import Options, Reading, collector_paused, read
-from .rows import Source
+from .read import documents, shapes, totals
+from .read.delimited import NO_SEPARATOR
+from .read.files import StrPath, format_of, named_format, open_text
+from .read.numerals import PLAIN
+from .read.reader import Options, Reading, collector_paused, read
+from .read.rows import Source
 
 BESIDE = " (beside "  # in a summary: the JSON holds more than the table
 _BRIEF_COLUMNS = 900  # characters

@@ -9,15 +9,15 @@ from datetime import date, datetime, time, timedelta
 from itertools import chain
 from typing import Any
 
-from . import dates
-from .delimited import Quoted
-from .files import make_folder
 from .limits import MAX_COLUMNS
 from .notes import Notes, TableError, show
-from .rows import Source
+from .read import dates
+from .read.delimited import Quoted
+from .read.files import make_folder
+from .read.rows import Source
+from .read.sheets import Workbook
+from .read.stored import Stored
 from .spelling import Speller, plain_text, plain_value
-from .stored import Stored
-from .workbook import Workbook
 
 _MAX_ROWS = 1_048_576
 _MAX_TEXT = 32_767

@@ -4,7 +4,7 @@ from collections import deque
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from .rows import Source, origin_of
+from .read.rows import Source, origin_of
 
 _recent: deque[Source] = deque(maxlen=4)
 

@@ -8,11 +8,11 @@ from datetime import date, time
 from functools import cached_property
 from typing import Any
 
-from .delimited import Quoted, with_quotes
 from .notes import Notes, TableError, show
-from .numerals import PLAIN, is_formula
-from .rows import Origin, Source, origin_of
-from .stored import Stored
+from .read.delimited import Quoted, with_quotes
+from .read.numerals import PLAIN, is_formula
+from .read.rows import Origin, Source, origin_of
+from .read.stored import Stored
 
 _BARE_NUMBER = re.compile(r"[-+]?[0-9]*[.,]?[0-9]*(?:[eE][-+]?[0-9]+)?")
 

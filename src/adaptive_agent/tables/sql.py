@@ -8,9 +8,9 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import closing, suppress
 from typing import Any
 
-from .loading import read_table
 from .notes import TableError, show
 from .profiles import BESIDE, Profile
+from .read.loading import read_table
 
 _SCHEMA_CHARS = 3000
 _MAX_CELLS = 1_000_000

@@ -8,12 +8,12 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import chain, islice
 from typing import IO, Any
 
-from . import documents
-from .delimited import NO_SEPARATOR, Dialect, with_quotes
-from .files import StrPath, known_encoding, known_separator, make_folder, named_format, suffix
 from .joining import join
 from .notes import Notes, TableError, show
-from .rows import Source, no_column
+from .read import documents
+from .read.delimited import NO_SEPARATOR, Dialect, with_quotes
+from .read.files import StrPath, known_encoding, known_separator, make_folder, named_format, suffix
+from .read.rows import Source, no_column
 from .sources import source_of
 from .spelling import Speller, plain_text, plain_value
 

@@ -80,7 +80,7 @@ def _likeliest(data: bytes, readings: dict[str, str], other: Text | None) -> str
     best = max(shared, key=shared.__getitem__)
     if shared[best] or len(readings) == 1:
         return best
-    from ..tables.charsets import guess
+    from ..tables.read.charsets import guess
 
     return codec if (codec := guess(data)) in readings else best
 

@@ -9,9 +9,9 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import IO
 
+from ..limits import MAX_LINE, MAX_SHEET_CELLS, MAX_UNPACKED_BYTES
+from ..notes import Notes, TableError
 from .files import StrPath
-from .limits import MAX_LINE, MAX_SHEET_CELLS, MAX_UNPACKED_BYTES
-from .notes import Notes, TableError
 
 # Cells that only carry formatting close at once, and are not allocated.
 _PLACE = rb"""\sr\s*=\s*["']([A-Za-z]*)([0-9]+)["'][^<>]*+(?<!/)>"""

@@ -5,9 +5,9 @@ from collections.abc import Collection, Iterable, Sequence
 from string import digits
 from typing import NamedTuple
 
+from ..notes import Notes, show, show_some
 from . import dates, numerals
 from .columns import BOOLEANS, Column, Kind, is_missing, tidy
-from .notes import Notes, show, show_some
 
 _DATE_NAME = re.compile(r"(?:\b|_)date|\bday\b|datum|fecha|날짜|일자|日付|日期", re.IGNORECASE)
 _YEAR_AND_MONTH = re.compile(r"(?:19|20)[0-9]{2}\.(?:0[1-9]|1[0-2])")

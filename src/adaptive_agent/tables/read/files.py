@@ -9,9 +9,9 @@ from collections.abc import Iterator
 from itertools import chain
 from typing import Literal, NamedTuple
 
+from ..limits import MAX_LINE
+from ..notes import Notes, TableError, show, show_some
 from . import charsets
-from .limits import MAX_LINE
-from .notes import Notes, TableError, show, show_some
 
 StrPath = str | os.PathLike[str]
 Format = Literal["csv", "json", "jsonl", "excel"]

@@ -8,9 +8,9 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import accumulate, islice
 from typing import NamedTuple
 
+from ..limits import MAX_LINE
+from ..notes import Notes, TableError
 from . import numerals
-from .limits import MAX_LINE
-from .notes import Notes, TableError
 
 Record = tuple[int, list[str]]  # the line on which it starts, and its cells
 NO_SEPARATOR = "\x1f"  # for one column, whose commas are part of its cells

@@ -3,10 +3,10 @@
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, NamedTuple, NoReturn
 
+from ..notes import Notes, show, show_some
 from .columns import Column
 from .delimited import Dialect
 from .literals import Literals
-from .notes import Notes, show, show_some
 
 
 class Source:

@@ -5,10 +5,10 @@ import re
 from collections.abc import Callable, Iterable, Sequence
 from itertools import islice
 
+from ..notes import show
 from . import numerals
 from .columns import Column
 from .delimited import Record
-from .notes import show
 from .rows import Source
 
 _WORDS = (

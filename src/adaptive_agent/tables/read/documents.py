@@ -6,10 +6,10 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
+from ..limits import MAX_LINE, MAX_NESTING, MAX_WHOLE_BYTES
+from ..notes import Notes, TableError, show, show_some
 from .files import TextFile
-from .limits import MAX_LINE, MAX_NESTING, MAX_WHOLE_BYTES
 from .literals import Literals
-from .notes import Notes, TableError, show, show_some
 
 Keys = tuple[str, ...]
 _LIST_START = re.compile(r'\s*(?:\{[^\[\]{}]*?"([^"\\]*)"\s*:\s*)?\[\s*')

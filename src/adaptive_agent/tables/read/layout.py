@@ -5,11 +5,11 @@ from collections import Counter, deque
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, islice, repeat
 
+from ..limits import MAX_COLUMNS
+from ..notes import Notes, TableError, show, show_some
 from . import dates, numerals
 from .columns import is_missing, tidy
 from .delimited import Record, resized
-from .limits import MAX_COLUMNS
-from .notes import Notes, TableError, show, show_some
 from .stored import as_shown
 
 _ASIDE = re.compile(r"#|.{1,80}:\s*$")  # a comment, or the label of an export's detail

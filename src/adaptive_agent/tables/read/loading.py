@@ -4,11 +4,11 @@ import os
 from collections.abc import Iterator
 from typing import Any
 
+from ..notes import Notes, TableError, show
+from ..sources import remember
 from .files import StrPath, known_separator, suffix
-from .notes import Notes, TableError, show
 from .reader import Options, collector_paused, read
 from .rows import Row, Rows, Stream
-from .sources import remember
 
 _OPTIONS = "stream, sheet, header, encoding, separator, decimal, dayfirst and totals"
 _NOT_TABLES = (".md", ".parquet", ".pdf", ".docx", ".xml", ".html", ".yaml", ".yml", ".db", ".sqlite", ".gz")

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from .notes import show
+from ..notes import show
 
 _MAX_KEYS = 12
 _MAX_DEPTH = 5

@@ -7,7 +7,7 @@ import re
 from collections import deque
 from typing import Any
 
-from .notes import Notes
+from ..notes import Notes
 
 STREAMED = 100_000  # spellings that a stream keeps: far more than lie between its reader and a writer
 

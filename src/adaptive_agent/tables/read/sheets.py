@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 from typing import Any
 
+from ..notes import Notes, TableError, show, show_some
 from .archive import inspect_archive
 from .delimited import Record
 from .files import StrPath, first_bytes
-from .notes import Notes, TableError, show, show_some
 from .stored import spell, stored
 
 _SHEETS_TRIED = 8

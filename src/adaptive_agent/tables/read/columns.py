@@ -5,8 +5,8 @@ import unicodedata
 from collections.abc import Iterable
 from typing import Any, Literal
 
+from ..notes import Notes, show
 from . import dates, numerals
-from .notes import Notes, show
 from .stored import as_shown
 
 Kind = Literal["number", "date", "bool", "text", "empty"]

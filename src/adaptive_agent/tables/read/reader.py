@@ -11,16 +11,16 @@ from itertools import chain, islice
 from operator import getitem, itemgetter
 from typing import Any, NamedTuple
 
+from ..limits import MAX_COLUMNS, MAX_WHOLE_BYTES, MAX_WHOLE_CELLS, SAMPLE
+from ..notes import Notes, TableError, show
 from . import delimited, documents, layout, totals
 from .delimited import Record
 from .files import StrPath, format_of, open_text, suffix
 from .inference import Hints, infer
-from .limits import MAX_COLUMNS, MAX_WHOLE_BYTES, MAX_WHOLE_CELLS, SAMPLE
 from .literals import STREAMED, Literals
-from .notes import Notes, TableError, show
 from .rows import Origin, Row, Source
+from .sheets import Workbook, sheet_records
 from .stored import as_shown
-from .workbook import Workbook, sheet_records
 
 
 class Options(NamedTuple):
