@@ -48,9 +48,9 @@ class Bench:
         self.stack = AsyncExitStack()
         self.box = self.stage = None
 
-    async def open(self, *, hidden=(), network=False, **limits):
+    async def open(self, *, hidden=(), network=False, packages=None, **limits):
         workspace = Workspace(self.root, hidden=[self.root / path for path in hidden])
-        box = Sandbox(workspace, limits=Limits(**limits), network=network)
+        box = Sandbox(workspace, limits=Limits(**limits), network=network, packages=packages)
         self.box = await self.stack.enter_async_context(box)
         self.stage = self.stack.enter_context(workspace.stage())
 

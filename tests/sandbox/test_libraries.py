@@ -5,7 +5,7 @@ from tests.sandbox.support import BROKERED, on, put, reasons
 
 
 def test_the_data_extra_is_offered():
-    assert available_packages() == ("duckdb", "matplotlib", "openpyxl")
+    assert {"duckdb", "matplotlib", "openpyxl", "pandas", "sklearn"} < set(available_packages())
 
 
 @BROKERED

@@ -1,7 +1,7 @@
 """Run model-written Python under kernel confinement, with every write staged."""
 
 from .execution import Execution, Job, Limits, Mode, Refusal, SandboxUnavailable, Tier
-from .runtime import available_packages
+from .packages import Packages, available_packages, can_import
 from .sandbox import Sandbox, probe
 
 __all__ = [
@@ -9,10 +9,12 @@ __all__ = [
     "Job",
     "Limits",
     "Mode",
+    "Packages",
     "Refusal",
     "Sandbox",
     "SandboxUnavailable",
     "Tier",
     "available_packages",
+    "can_import",
     "probe",
 ]

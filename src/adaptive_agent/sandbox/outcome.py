@@ -13,6 +13,7 @@ import msgspec
 from ..workspace.display import visible
 from .execution import Execution, Job, Limits, Reason, Refusal
 from .inside import wire
+from .runtime import without_places
 
 _SHOWN_PER_KIND = 3
 _SPAWNING = re.compile(r"subprocess|multiprocessing|ProcessPool|\b(system|popen|fork|exec[lv]|\w*spawn)\w*\(")
@@ -63,12 +64,15 @@ class _Result(msgspec.Struct):
     notes: tuple[str, ...] = ()
     denials: list[tuple[str, str]] = []
     read: tuple[str, ...] = ()
+    values: dict[str, Any] = {}
+    assumptions: tuple[str, ...] = ()
+    shown: str = ""
 
 
 def interpret(report: wire.Report, job: Job, limits: Limits, root: str) -> Execution:
     result = _result_of(report, job, limits)
     stdout, stderr = (data.decode(errors="replace") for data in (report.stdout, report.stderr))
-    stderr = _joined(stderr, result.error)
+    stderr = without_places(_joined(stderr, result.error))
     denials = [*report.denials, *result.denials, (result.limit, "")]
     refusals: tuple[Refusal, ...] = ()
     if len(denials) > 1 or result.limit:
@@ -87,6 +91,9 @@ def interpret(report: wire.Report, job: Job, limits: Limits, root: str) -> Execu
         missing_module=result.missing_module,
         notes=(*result.notes, *_unkept(report.denials)),
         refusals=refusals,
+        values=result.values if ok else {},
+        assumptions=result.assumptions if ok else (),
+        shown=result.shown if ok else "",
     )
 
 

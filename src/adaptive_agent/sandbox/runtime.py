@@ -4,12 +4,9 @@ from __future__ import annotations
 
 import functools
 import os
+import re
 import sys
-from importlib.machinery import PathFinder
 
-_DATA_PACKAGES = ("duckdb", "matplotlib", "openpyxl")
-# Drawing a chart often takes these, and they come with matplotlib.
-_COMPANIONS = {"matplotlib": ("mpl_toolkits", "numpy")}
 _SYSTEM = """
     /lib /lib64 /usr/lib /usr/lib64 /usr/local/lib /etc/ld.so.cache /nix/store
     /etc/localtime /usr/share/zoneinfo /etc/mime.types /usr/share/fonts /usr/local/share/fonts
@@ -33,20 +30,6 @@ def sites() -> list[str]:
 
 
 @functools.cache
-def available_packages() -> tuple[str, ...]:
-    """The packages of the `[data]` extra that are installed, and so can be imported by tools."""
-    return tuple(name for name in _DATA_PACKAGES if PathFinder.find_spec(name, sites()))
-
-
-def importable() -> list[str]:
-    return [name for package in available_packages() for name in (package, *_COMPANIONS.get(package, ()))]
-
-
-def can_import(module: str) -> bool:
-    return module in sys.stdlib_module_names or module in ("adaptive_agent", *importable())
-
-
-@functools.cache
 def readable(network: bool) -> list[str]:
     """Each path as it is spelled and as it resolves, since a tool may reach it either way."""
     python = [os.path.dirname(os.__file__), _PACKAGE, *sites()]
@@ -61,6 +44,17 @@ def readable(network: bool) -> list[str]:
 def _forms(path: str) -> set[str]:
     head, name = os.path.split(os.path.abspath(path))
     return {os.path.join(head, name), os.path.join(os.path.realpath(head), name), os.path.realpath(path)}
+
+
+@functools.cache
+def _places() -> re.Pattern[str]:
+    folders = {*sites(), os.path.dirname(_PACKAGE), os.path.dirname(os.__file__)} - {"/"}
+    return re.compile("|".join(f"{re.escape(path)}/" for path in sorted(folders, key=len, reverse=True)))
+
+
+def without_places(text: str) -> str:
+    """With each library's file named from its package on, since the rest describes only this machine."""
+    return text and _places().sub("", text)
 
 
 def environment() -> dict[str, str]:

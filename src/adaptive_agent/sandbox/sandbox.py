@@ -20,6 +20,7 @@ from .forkserver import ForkServer
 from .inside import wire
 from .launcher import Launcher
 from .outcome import interpret, timed_out
+from .packages import Packages, importable
 
 if TYPE_CHECKING:
     from .mirror import Mirror
@@ -38,10 +39,12 @@ class Sandbox:
         limits: Limits | None = None,
         network: bool = False,
         mode: Mode = "auto",
+        packages: Packages = None,
     ) -> None:
         if mode not in tiers.MODES:
             raise ValueError(f"The sandbox must be one of {', '.join(tiers.MODES)}, not {mode!r}.")
         self.workspace, self.limits, self.network, self.mode = workspace, limits or Limits(), network, mode
+        self.packages, self._importable = packages, importable(packages)
         self._slots = asyncio.Semaphore(_CALLS_AT_ONCE)
         self._choice: asyncio.Task[Tier] | None = None
 
@@ -114,7 +117,7 @@ class Sandbox:
                 await asyncio.to_thread(stage.absorb, Path(report.upper), written, removed, began_ns)
             except WorkspaceError as failure:
                 stderr = f"{execution.stderr}\nNone of the tool's changes were kept: {failure}".lstrip()
-                return replace(execution, ok=False, value=None, exit_code=1, stderr=stderr)
+                return replace(execution, ok=False, value=None, values={}, exit_code=1, stderr=stderr)
             return replace(execution, written=tuple(written), removed=tuple(removed))
 
     def _plan(self, tier: Tier, root: Path, stages: Path, copy: Path | None) -> wire.Plan:
@@ -126,7 +129,7 @@ class Sandbox:
             runtime=runtime.readable(self.network),
             hidden=[str(path.relative_to(self.workspace.root)) for path in self.workspace.hidden],
             sites=runtime.sites(),
-            packages=runtime.importable(),
+            packages=self._importable,
             network=self.network,
             **asdict(self.limits),
         )

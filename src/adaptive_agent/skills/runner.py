@@ -15,7 +15,7 @@ from msgspec import Struct
 from ..core.changes import Change
 from ..core.decisions import Permission
 from ..core.tasks import uninterrupted
-from ..sandbox import Execution, Job, Limits, Mode, Sandbox
+from ..sandbox import Execution, Job, Limits, Mode, Packages, Sandbox, available_packages
 from ..workspace import Workspace
 from .errors import BadInput, NotApproved, SkillError, SkillFailed
 from .library import Library, Skill
@@ -45,13 +45,15 @@ class SkillRunner:
         tool_timeout: float = 20.0,
         max_output_bytes: int = 65536,
         hidden: Sequence[str | os.PathLike[str]] = (),
+        packages: Packages = None,
     ) -> None:
         if isinstance(hidden, str):
             raise TypeError("hidden takes a list of paths, not one string.")
         self.library = Library(skills_dir)
         self.workspace = Workspace(workspace, hidden=[self.library.root, *hidden])
         self._limits = Limits(timeout=tool_timeout, output_bytes=max_output_bytes)
-        self._mode, self._network = sandbox, network
+        available_packages(packages)  # a wrong name is refused now, not at the first run
+        self._mode, self._network, self._packages = sandbox, network, packages
         self._warm: Sandbox | None = None
         self._stack = AsyncExitStack()
 
@@ -108,7 +110,11 @@ class SkillRunner:
         if not self.workspace.root.is_dir():
             raise SkillError(f"The workspace {self.workspace.root} is not a folder.")
         async with Sandbox(
-            self.workspace, limits=self._limits, network=self._network, mode=self._mode
+            self.workspace,
+            limits=self._limits,
+            network=self._network,
+            mode=self._mode,
+            packages=self._packages,
         ) as sandbox:
             yield sandbox
 

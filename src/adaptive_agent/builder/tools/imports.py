@@ -4,7 +4,7 @@ import ast
 import re
 import warnings
 
-from ...sandbox.runtime import can_import
+from ...sandbox import can_import
 
 _IMPORT = re.compile(r"(?:import|from) +([A-Za-z_]\w*)[\w., *]*(?:#.*)?", re.ASCII)
 _USUAL = ("collections", "csv", "itertools", "json", "math", "os", "re", "statistics", "sys")

@@ -12,8 +12,12 @@ import io
 import json
 import site
 import sys
+import warnings
 
-from .values import plain
+from ...analysis import TABLE_HELPERS, findings
+from ...analysis.values import TooLarge, plain
+from . import failures, libraries
+from .failures import FILE
 from .wire import Order
 
 TYPE_CHECKING = False
@@ -21,9 +25,9 @@ if TYPE_CHECKING:
     from types import CodeType
     from typing import Any
 
-FILE = "<tool>"
 _TABLES = "adaptive_agent.tables"
-_ERROR_CHARACTERS = 8000
+_NEEDS = {"read_frame": "pandas", "sql": "duckdb"}
+_SHOWN_CHARACTERS = 20_000
 _REHEARSAL = "import csv, json\ndef run(input):\n    return {'a': [len(input) + 0.5]}\nrun({})"
 
 
@@ -31,8 +35,13 @@ def encode(outcome: dict[str, object]) -> bytes:
     return json.dumps(outcome, ensure_ascii=False).encode(errors="replace")
 
 
-def _from_tables(name: str) -> Any:
+def _from_tables(name: str, offered: set[str]) -> Any:
     def call(*arguments: object, **options: object) -> object:
+        if (needed := _NEEDS.get(name)) and needed not in offered:
+            advice = "Use read_table(path), which gives a list of dicts, and the standard library."
+            raise ModuleNotFoundError(
+                f"{name}() needs {needed}, which tools lack here. {advice}", name=needed
+            )
         return getattr(__import__(_TABLES, fromlist=[name]), name)(*arguments, **options)
 
     call.__name__ = call.__qualname__ = name
@@ -43,6 +52,9 @@ class Runner:
     def __init__(self, packages: list[str], sites: list[str]) -> None:
         self._importable = {*sys.stdlib_module_names, *packages, "adaptive_agent", "__main__", "tool"}
         self._sites = tuple(sites)
+        findings.printing = False
+        warnings.showwarning = failures.show_warning
+        libraries.fit()
         site.setquit()
         # The native half of `uuid` keeps a file under /var, and the tool would be blamed for that write.
         sys.modules["_uuid"] = None  # type: ignore[assignment]
@@ -61,11 +73,13 @@ class Runner:
             self._new_module()
 
     def _new_module(self) -> None:
+        self._shown = ""
         self._module = type(sys)("tool")
         self._scope = vars(self._module)
         self._scope["__file__"] = "tool.py"  # without one, DuckDB prints progress bars
         # Among the builtins, a tool's own function of the same name takes their place without a clash.
-        helpers = {name: _from_tables(name) for name in ("read_table", "write_table")}
+        helpers = {name: _from_tables(name, self._importable) for name in TABLE_HELPERS}
+        helpers |= {"result": findings.result, "assume": findings.assume, "display": _display}
         self._scope["__builtins__"] = vars(builtins) | helpers | {"__import__": self._import}
 
     def _import(
@@ -91,14 +105,18 @@ class Runner:
             try:
                 outcome["value"] = self._call(order) if order.entrypoint else self._script(order)
             except SystemExit as stop:
-                outcome |= _exit_of(stop, order)
+                outcome |= failures.of_exit(stop, order.entrypoint)
             self._finish()
         except BaseException as failure:
-            outcome = _failure(failure, order.code)
+            outcome = failures.of_error(failure, order.code)
         _flush_streams()
         if _TABLES in sys.modules:
             outcome["notes"] = sys.modules[_TABLES].drain_notes()
-        return outcome
+        return outcome | {
+            "values": findings.values,
+            "assumptions": findings.assumptions,
+            "shown": self._shown,
+        }
 
     def _load(self, name: str, code: CodeType) -> None:
         self._scope["__name__"] = name
@@ -123,10 +141,11 @@ class Runner:
             if value is not None:
                 print(json.dumps(value, ensure_ascii=False))
             return value
+        self._shown = _notebook_text(value)
         try:
-            return plain(value)
-        except TypeError:
-            return None  # a last line such as `plt.plot(...)` is not meant as an answer
+            return plain(value, findings.MOST_CELLS)
+        except (TypeError, TooLarge):
+            return None  # a last line such as `plt.plot(...)`, or a whole table, is not meant as an answer
 
     def _finish(self) -> None:
         if "threading" in sys.modules:
@@ -143,6 +162,22 @@ class Runner:
             self._scope[name] = None
         gc.collect()
         _flush_files()
+
+
+def _notebook_text(value: Any) -> str:
+    """Empty for None and for the parts of a chart, which the last line of a plot gives in passing."""
+    first = value[0] if type(value) in (list, tuple) and value else value
+    if value is None or type(first).__module__.startswith(("matplotlib.", "seaborn.")):
+        return ""
+    text = value.as_text() if hasattr(type(value), "as_text") else repr(value)  # a summary of statsmodels
+    half = _SHOWN_CHARACTERS // 2
+    return text if len(text) <= 2 * half else f"{text[:half]}\n...\n{text[-half:]}"
+
+
+def _display(*values: object) -> None:
+    """Code that was learnt in notebooks calls this without importing it."""
+    for value in values:
+        print(value if isinstance(value, str) else _notebook_text(value))
 
 
 def _invoke(function: Any, argument: object) -> object:
@@ -186,40 +221,3 @@ def _flush_streams() -> None:
             stream.flush()  # type: ignore[union-attr]
         except Exception:
             continue
-
-
-def _exit_of(stop: SystemExit, order: Order) -> dict[str, object]:
-    if stop.code is not None and not isinstance(stop.code, int):
-        return {"exit_code": 1, "error": f"{stop.code}\n"[-_ERROR_CHARACTERS:]}
-    if not stop.code and order.entrypoint:
-        return {"exit_code": 1, "error": f"The tool exited before {order.entrypoint}() returned a value.\n"}
-    return {"exit_code": int(stop.code or 0) % 256 or int(bool(stop.code))}
-
-
-def _failure(failure: BaseException, code: str) -> dict[str, object]:
-    outcome: dict[str, object] = {"exit_code": 1}
-    if isinstance(failure, ModuleNotFoundError) and failure.name:
-        outcome["missing_module"] = failure.name.partition(".")[0]
-    if isinstance(failure, MemoryError) or type(failure).__name__ == "OutOfMemoryException":
-        outcome["limit"] = "memory"
-    elif isinstance(failure, OSError) and failure.errno in (12, 27):  # ENOMEM, EFBIG
-        outcome["limit"] = "memory" if failure.errno == 12 else "disk"
-    try:
-        text = _traceback(failure, code)
-    except BaseException:
-        text = f"{type(failure).__name__}\n"
-    half = _ERROR_CHARACTERS // 2
-    return outcome | {"error": text if len(text) <= 2 * half else f"{text[:half]}\n...\n{text[-half:]}"}
-
-
-def _traceback(failure: BaseException, code: str) -> str:
-    import linecache
-    import traceback
-
-    linecache.cache[FILE] = len(code), None, io.StringIO(code, newline=None).readlines(), FILE
-    report = traceback.TracebackException(type(failure), failure, failure.__traceback__, lookup_lines=False)
-    parts = [report]
-    for part in parts:  # grows as we go
-        part.stack[:] = [frame for frame in part.stack if frame.filename == FILE]
-        parts += filter(None, [part.__cause__, part.__context__, *(part.exceptions or ())])
-    return "".join(report.format())
