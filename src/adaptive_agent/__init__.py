@@ -7,15 +7,17 @@ __version__ = "0.2.0"
 _EXPORTS = {
     "builder.driver": "Builder",
     "core.agent": "Agent RunOptions",
+    "core.budget": "Budget",
     "core.changes": "Change TableChange",
-    "core.content": "Image",
+    "core.content": "File Image",
     "core.decisions": "Allow Answer Deny Permission PlanReview Question Step",
     "core.driver": "Driver Outcome Trace Turn",
     "core.errors": "AgentError DriverError MissingExtra RunFailed SessionBusy StoreError Unsupported",
     "core.events": (
-        "DecisionEnded DecisionStarted Dropped Event Notice PlanEnded PlanStarted PlanUpdated Raw "
+        "DecisionEnded DecisionStarted Dropped Event Guided Notice PlanEnded PlanStarted PlanUpdated Raw "
         "ReasoningDelta ReasoningEnded ReasoningStarted Retrying RunEnded RunStarted Spawned Stderr "
-        "TextDelta TextEnded TextStarted ToolArgumentsDelta ToolCalled ToolEnded ToolOutputDelta ToolStarted"
+        "TextDelta TextEnded TextStarted ToolArgumentsDelta ToolCalled ToolEnded ToolOutputDelta ToolStarted "
+        "UsageUpdated"
     ),
     "core.log": "Buffer",
     "core.mcp": "McpServer",
@@ -23,6 +25,7 @@ _EXPORTS = {
     "core.result": "Attention Check Difference Program Result Source Usage Value",
     "core.run": "Run",
     "core.sessions": "MemoryStore",
+    "core.tools": "ClientTool Tool ToolError",
     "drivers.acp.driver": "Acp",
     "drivers.claude.driver": "Claude",
     "drivers.codex.driver": "Codex",

@@ -1,7 +1,8 @@
 from .builder.driver import Builder
 from .core.agent import Agent, RunOptions
+from .core.budget import Budget
 from .core.changes import Change, TableChange
-from .core.content import Image
+from .core.content import File, Image
 from .core.decisions import Allow, Answer, Deny, Permission, PlanReview, Question, Step
 from .core.driver import Driver, Outcome, Trace, Turn
 from .core.errors import (
@@ -18,6 +19,7 @@ from .core.events import (
     DecisionStarted,
     Dropped,
     Event,
+    Guided,
     Notice,
     PlanEnded,
     PlanStarted,
@@ -39,6 +41,7 @@ from .core.events import (
     ToolEnded,
     ToolOutputDelta,
     ToolStarted,
+    UsageUpdated,
 )
 from .core.log import Buffer
 from .core.mcp import McpServer
@@ -46,6 +49,7 @@ from .core.policy import Capabilities, Policy
 from .core.result import Attention, Check, Difference, Program, Result, Source, Usage, Value
 from .core.run import Run
 from .core.sessions import MemoryStore
+from .core.tools import ClientTool, Tool, ToolError
 from .drivers.acp.driver import Acp
 from .drivers.claude.driver import Claude
 from .drivers.codex.driver import Codex
@@ -61,12 +65,14 @@ __all__ = [
     "Allow",
     "Answer",
     "Attention",
+    "Budget",
     "Buffer",
     "Builder",
     "Capabilities",
     "Change",
     "Check",
     "Claude",
+    "ClientTool",
     "Codex",
     "Cursor",
     "DecisionEnded",
@@ -77,6 +83,8 @@ __all__ = [
     "DriverError",
     "Dropped",
     "Event",
+    "File",
+    "Guided",
     "Image",
     "McpServer",
     "MemoryStore",
@@ -114,14 +122,17 @@ __all__ = [
     "TextDelta",
     "TextEnded",
     "TextStarted",
+    "Tool",
     "ToolArgumentsDelta",
     "ToolCalled",
     "ToolEnded",
+    "ToolError",
     "ToolOutputDelta",
     "ToolStarted",
     "Trace",
     "Turn",
     "Unsupported",
     "Usage",
+    "UsageUpdated",
     "Value",
 ]

@@ -7,34 +7,26 @@ import os
 from collections.abc import AsyncIterator, Mapping, Sequence
 from contextlib import asynccontextmanager
 from pathlib import Path
-from typing import Any, TypedDict, Unpack
+from typing import Any, Unpack, get_origin
 
+from .budget import Budget
 from .driver import Driver
-from .errors import Unsupported
+from .equipment import Equipment
 from .gate import DecisionHandler
 from .log import Buffer
+from .mcp import McpServer
+from .options import GivenTool, RunOptions, combined, require_supported, validate
 from .policy import Capabilities, Policy, require_enforceable
 from .resources import Resources
 from .result import Result
 from .run import Observer, Run, RunSpec
-from .schemas import schema_fault
+from .schemas import schema_fault, schema_of
 from .sessions import MemoryStore, Store
 from .tasks import uninterrupted
+from .tools import as_tools
 from .wire import well_formed
 
-
-class RunOptions(TypedDict, total=False):
-    """What one call may set. A value given here beats the agent's; None leaves it."""
-
-    session: str | None
-    fork: str | None  # start `session` as a copy of this one
-    stream: bool | None
-    policy: Policy | None
-    workspace: str | os.PathLike[str] | None
-    on_decision: DecisionHandler | None
-    buffer: Buffer | None
-    output_schema: Mapping[str, Any] | None
-    context: str | None
+__all__ = ["Agent", "RunOptions"]
 
 
 class Agent:
@@ -54,6 +46,11 @@ class Agent:
         on_decision: DecisionHandler | None = None,
         buffer: Buffer | None = None,
         observers: Sequence[Observer] = (),
+        tools: Sequence[GivenTool] = (),
+        mcp_servers: Mapping[str, McpServer] | None = None,
+        instructions: str | None = None,
+        budget: Budget | None = None,
+        timeout: float | None = None,
     ) -> None:
         self.driver = driver
         self.workspace = Path(workspace).resolve()
@@ -63,6 +60,11 @@ class Agent:
         self._on_decision = on_decision
         self._buffer = buffer or Buffer()
         self._observers = tuple(observers)
+        self._given = RunOptions(
+            tools=tools, mcp_servers=mcp_servers, instructions=instructions, budget=budget, timeout=timeout
+        )
+        validate(self._given)
+        self._given["tools"] = as_tools(tools)
         # By event loop, since `run_sync` may be called from several threads.
         self._resources: dict[asyncio.AbstractEventLoop, Resources] = {}
 
@@ -114,21 +116,29 @@ class Agent:
             await self.__aexit__()
 
     def _prepare(self, prompt: str, options: RunOptions, *, attended: bool) -> Run:
-        _validate(prompt, options)
-        policy = self.policy.merged(options.get("policy"))
-        self._require_supported(policy, options)
-        stream, workspace = options.get("stream"), options.get("workspace")
+        if not isinstance(prompt, str):
+            raise ValueError("The request must be a string. Send pictures as images=, and data as files=.")
+        if not prompt.strip():
+            raise ValueError("The request is empty. Say what you want done.")
+        options, policy = self._settled(options)
+        schema, output_type = _output(options.get("output_schema"))
+        stream, folder = options.get("stream"), options.get("workspace")
+        workspace = self.workspace if folder is None else Path(folder).resolve()
         return Run(
             RunSpec(
                 driver=self.driver,
                 prompt=well_formed(prompt),
-                workspace=self.workspace if workspace is None else Path(workspace).resolve(),
+                workspace=workspace,
                 policy=policy,
                 stream=bool(self._stream if stream is None else stream),
                 buffer=options.get("buffer") or self._buffer,
                 session=options.get("session"),
                 fork=options.get("fork"),
-                output_schema=options.get("output_schema"),
+                output_schema=schema,
+                output_type=output_type,
+                equipment=Equipment.read(options, self._given["mcp_servers"] or {}, workspace),
+                budget=options.get("budget") or Budget(),
+                timeout=options.get("timeout"),
                 context=well_formed(options.get("context") or ""),
                 on_decision=options.get("on_decision") or self._on_decision,
                 attended=attended,
@@ -138,27 +148,23 @@ class Agent:
             )
         )
 
-    def _require_supported(self, policy: Policy, options: RunOptions) -> None:
-        name, can = self.driver.name, self.capabilities
-        for option, supported, what in (
-            ("session", can.resume, "continue a session"),
-            ("fork", can.fork, "fork a session"),
-            ("output_schema", can.typed_output, "give typed output"),
-        ):
-            if options.get(option) is not None and not supported:
-                raise Unsupported(f"The {name} driver cannot {what}.")
-        require_enforceable(policy, can, name)
+    def check(self, **options: Unpack[RunOptions]) -> None:
+        """Raise what `start` would raise for options that the driver cannot honour."""
+        self._settled(options)
+
+    def _settled(self, given: RunOptions) -> tuple[RunOptions, Policy]:
+        validate(given)
+        options, policy = combined(self._given, given), self.policy.merged(given.get("policy"))
+        require_supported(options, self.capabilities, self.driver.name)
+        require_enforceable(policy, self.capabilities, self.driver.name)
         self.driver.check(policy)
+        return options, policy
 
 
-def _validate(prompt: str, options: RunOptions) -> None:
-    if unknown := options.keys() - RunOptions.__optional_keys__:
-        raise TypeError(f"Unknown run option: {', '.join(sorted(unknown))}")
-    if not isinstance(prompt, str) or not prompt.strip():
-        raise ValueError("The request is empty. Say what you want done.")
-    for key in (options.get("session"), options.get("fork")):
-        if key is not None and (not isinstance(key, str) or not key or key != well_formed(key)):
-            raise ValueError("A session key must be a string of valid text, and not empty.")
-    schema = options.get("output_schema")
-    if schema is not None and (fault := schema_fault(schema)):
+def _output(wanted: Any) -> tuple[Mapping[str, Any] | None, Any]:
+    """The schema, and the type that it was made from, if any."""
+    if isinstance(wanted, type) or get_origin(wanted):
+        return schema_of(wanted), wanted
+    if wanted is not None and (fault := schema_fault(wanted)):
         raise ValueError(f"output_schema is not a valid JSON Schema: {fault}")
+    return wanted, None

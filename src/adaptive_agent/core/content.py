@@ -9,3 +9,10 @@ class Image(Struct, frozen=True):
     data: bytes
     media_type: str = "image/png"
     name: str = ""  # the workspace file that it was, if any
+
+
+class File(Struct, frozen=True):
+    """A file to send with a prompt. In JSON, `data` is base64."""
+
+    name: str
+    data: bytes

@@ -29,6 +29,8 @@ class Permission(Struct, frozen=True, tag_field="kind", tag="permission"):
     tool_id: str | None = None  # the tool call that waits for the reply
     needs_person: bool = False  # a policy that allows everything does not cover it
     optional: bool = False  # an offer: declining it leaves nothing undone
+    # What an approval for the session covers, such as a tool's name. Empty: only this very request.
+    subject: str = ""
 
 
 class PlanReview(Struct, frozen=True, tag_field="kind", tag="plan_review"):
@@ -39,10 +41,20 @@ class PlanReview(Struct, frozen=True, tag_field="kind", tag="plan_review"):
 class Question(Struct, frozen=True, tag_field="kind", tag="question"):
     text: str
     choices: tuple[str, ...] = ()
+    tool: str = ""  # a ClientTool's name, if the answer is to be the result of calling it
+    arguments: str = ""  # that call's, as JSON
 
 
-class Allow(Struct, frozen=True, tag_field="kind", tag="allow", forbid_unknown_fields=True):
-    pass
+class Allow(
+    Struct, frozen=True, tag_field="kind", tag="allow", forbid_unknown_fields=True, omit_defaults=True
+):
+    """With the scope "session", it also approves later permissions of the same action and subject."""
+
+    scope: Literal["once", "session"] = "once"
+
+    def __post_init__(self) -> None:
+        if self.scope not in ("once", "session"):
+            raise ValueError(f"The scope of an approval is 'once' or 'session', not {self.scope!r}.")
 
 
 class Deny(Struct, frozen=True, tag_field="kind", tag="deny", forbid_unknown_fields=True):
@@ -71,6 +83,8 @@ def reply_to(request: Request, given: object) -> Reply:
         if isinstance(given, Answer):
             return given
         raise TypeError(f"A question takes a string, Answer or Deny, not {given!r}.")
+    if isinstance(given, Allow) and isinstance(request, Permission) and not request.needs_person:
+        return given
     if given is True or isinstance(given, Allow):
         return Allow()
     raise TypeError(f"An approval takes True, False, Allow or Deny, not {given!r}.")

@@ -11,6 +11,7 @@ from typing import Any, Protocol, TypeVar
 
 from msgspec import Struct
 
+from .budget import Budget
 from .changes import Change
 from .content import Image
 from .decisions import Reply, Request
@@ -53,6 +54,8 @@ class Turn:
     ask: Callable[[Request], Awaitable[Reply]]  # cancel the call to withdraw the request
     trace: Callable[[Trace], None]
     keep: Keep  # the agent's one open resource under this key; it is closed with the agent
+    # Adds to `usage` and tells the readers. Past a cap, it raises DriverError("budget") and stops the run.
+    spend: Callable[[Usage], Awaitable[None]]
 
     # For this run alone. The core refuses whatever the driver's capabilities do not list.
     tools: tuple[Tool, ...] = ()
@@ -60,6 +63,9 @@ class Turn:
     model: str | None = None
     effort: str | None = None
     instructions: str = ""
+    files: tuple[str, ...] = ()  # attached, as paths in the workspace; `context` names them
+    env: Mapping[str, str] = field(default_factory=dict, repr=False)
+    budget: Budget = field(default_factory=Budget)
 
     # Kept up to date by the driver, so that a failed or cancelled run reports them too.
     usage: Usage = field(default_factory=Usage)

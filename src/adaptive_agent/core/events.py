@@ -13,10 +13,10 @@ from typing import Any, Literal
 from msgspec import Struct
 
 from .decisions import Reply, Request, Step
-from .result import Result
+from .result import Result, Usage
 
 RunStatus = Literal["completed", "failed", "cancelled"]
-DecidedBy = Literal["policy", "handler", "host", "unattended", "timeout", "withdrawn"]
+DecidedBy = Literal["policy", "handler", "host", "unattended", "timeout", "withdrawn", "session"]
 
 
 def _snake_case(name: str) -> str:
@@ -141,6 +141,18 @@ class PlanEnded(_Event, frozen=True):
     text: str = ""
 
 
+class Guided(_Event, frozen=True):
+    """The user told the agent this while it worked."""
+
+    text: str
+
+
+class UsageUpdated(_Event, frozen=True):
+    """All that the run has spent so far."""
+
+    usage: Usage
+
+
 class Spawned(_Event, frozen=True):
     pid: int
     program: str
@@ -197,6 +209,8 @@ Event = (
     | PlanStarted
     | PlanUpdated
     | PlanEnded
+    | Guided
+    | UsageUpdated
     | Spawned
     | Stderr
     | Retrying
@@ -205,4 +219,6 @@ Event = (
     | Dropped
 )
 
-DROPPABLE = frozenset({TextDelta, ReasoningDelta, ToolArgumentsDelta, ToolOutputDelta, Stderr, Raw})
+DROPPABLE = frozenset(
+    {TextDelta, ReasoningDelta, ToolArgumentsDelta, ToolOutputDelta, UsageUpdated, Stderr, Raw}
+)

@@ -8,6 +8,7 @@ from collections.abc import Awaitable, Callable
 
 from .decisions import Allow, Deny, Permission, Question, Reply, Request, reply_to
 from .events import DecidedBy, DecisionEnded, DecisionStarted, Event
+from .grants import Grants
 from .policy import Policy
 from .result import Attention
 from .tasks import stop_task
@@ -32,6 +33,7 @@ class Gate:
         self._pending: dict[str, tuple[DecisionStarted, asyncio.Future[Reply]]] = {}
         self._count = 0
         self.attention: list[Attention] = []
+        self.grants = Grants()
 
     @property
     def pending(self) -> tuple[DecisionStarted, ...]:
@@ -47,6 +49,8 @@ class Gate:
         timeout = _DEFAULT_TIMEOUT_SECONDS if timeout is None else timeout
         if (ruling := _ruling(self._policy, request)) is not None:
             self.settle(started.id, ruling, "policy")
+        elif self.grants.cover(request):
+            self.settle(started.id, Allow(), "session")
         elif timeout == 0 or not (self._handler or self._attended):
             self.settle(started.id, Deny(), "unattended")
         else:
@@ -63,6 +67,11 @@ class Gate:
             self.attention += _left_open(started.request)
         self._publish(DecisionEnded(decision_id, started.request, reply, by))
         replied.set_result(reply)
+        if isinstance(reply, Allow) and reply.scope == "session":
+            self.grants.add(started.request)
+            for waiting in self.pending:
+                if self.grants.cover(waiting.request):
+                    self.settle(waiting.id, Allow(), "session")
         return True
 
     def withdraw_all(self) -> None:

@@ -59,6 +59,8 @@ class Lifecycle:
                 out.append(event)
             case e.RunStarted() | e.RunEnded() | e.DecisionStarted() | e.DecisionEnded() | e.Dropped():
                 pass  # only the core may send these
+            case e.Guided() | e.UsageUpdated():
+                pass
             case _:
                 raise TypeError(f"A driver emitted {event!r}, which is not an event.")
         return out

@@ -83,18 +83,16 @@ class _Connection:
 async def _start(name: str, server: McpServer) -> AsyncIterator[tuple[Client, list[ServedTool]]]:
     try:
         await asyncio.to_thread(__import__, "mcp")  # it takes over a second
-        from mcp import Client, StdioServerParameters, stdio_client
+        from mcp import Client
     except ImportError:
         raise MissingExtra("mcp", "Calling an MCP server") from None
 
-    command = StdioServerParameters(command=server.command, args=list(server.args), env=dict(server.env))
     stack = AsyncExitStack()
     log = stack.enter_context(tempfile.TemporaryFile("w+"))  # noqa: SIM115
     try:
         async with asyncio.timeout(START_SECONDS):
-            client = await stack.enter_async_context(
-                Client(stdio_client(command, log), read_timeout_seconds=CALL_SECONDS)
-            )
+            transport = await _transport(server, log, stack)
+            client = await stack.enter_async_context(Client(transport, read_timeout_seconds=CALL_SECONDS))
             page = await client.list_tools()
             listed = list(page.tools)
             while page.next_cursor:
@@ -107,6 +105,18 @@ async def _start(name: str, server: McpServer) -> AsyncIterator[tuple[Client, li
         yield client, listed
     finally:
         await stack.aclose()  # not given the error, which the SDK's task groups would wrap
+
+
+async def _transport(server: McpServer, log: TextIO, stack: AsyncExitStack) -> Any:
+    import httpx2
+    from mcp import StdioServerParameters, stdio_client
+    from mcp.client.streamable_http import streamable_http_client
+
+    if server.url:
+        http = httpx2.AsyncClient(headers=dict(server.headers), timeout=CALL_SECONDS)
+        return streamable_http_client(server.url, http_client=await stack.enter_async_context(http))
+    command = StdioServerParameters(command=server.command, args=list(server.args), env=dict(server.env))
+    return stdio_client(command, log)
 
 
 async def _has_gone(client: Client) -> bool:

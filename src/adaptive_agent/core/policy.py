@@ -21,13 +21,14 @@ class Policy(Struct, frozen=True, kw_only=True):
     approvals: Approvals | None = None
     plan_review: bool | None = None
     decision_timeout: float | None = None  # seconds; ten minutes by default, and 0 denies at once
+    isolated: bool | None = None  # the agent reads no other user's files, and no key of the host's
 
     def __post_init__(self) -> None:
         # A misspelt restriction must not pass for no restriction.
         for name, allowed in (("sandbox", get_args(SandboxLevel)), ("approvals", get_args(Approvals))):
             if (value := getattr(self, name)) is not None and value not in allowed:
                 raise ValueError(f"Policy.{name} must be one of {', '.join(allowed)}, not {value!r}.")
-        for name in ("network", "plan_review"):
+        for name in ("network", "plan_review", "isolated"):
             if not isinstance(value := getattr(self, name), bool | None):
                 raise ValueError(f"Policy.{name} must be True or False, not {value!r}.")
         if self.decision_timeout is not None and not self.decision_timeout >= 0:
@@ -53,6 +54,15 @@ class Capabilities(Struct, frozen=True, kw_only=True):
     typed_output: bool = False
     sandboxes: tuple[SandboxLevel, ...] = ()  # the levels that it can enforce
     blocks_network: bool = False
+    isolates: bool = False  # can enforce `Policy.isolated`
+    caps: tuple[Literal["tokens", "cost", "steps"], ...] = ()  # what it reports in time for a Budget
+    # What it takes for one call:
+    host_tools: bool = False
+    images: bool = False
+    model_choice: bool = False
+    effort: bool = False
+    instructions: bool = False
+    environment: bool = False
 
 
 def require_enforceable(policy: Policy, capabilities: Capabilities, driver: str) -> None:
@@ -60,6 +70,10 @@ def require_enforceable(policy: Policy, capabilities: Capabilities, driver: str)
         raise Unsupported(f"The {driver} driver cannot enforce the {policy.sandbox} sandbox.")
     if policy.network is False and not capabilities.blocks_network:
         raise Unsupported(f"The {driver} driver cannot block the network.")
+    if policy.isolated and not capabilities.isolates:
+        raise Unsupported(f"The {driver} driver cannot keep its agent from reading outside the workspace.")
+    if policy.isolated and policy.sandbox == "full_access":
+        raise Unsupported("An agent with full_access cannot be isolated.")
     if policy.approvals in ("ask", "deny") and "permission" not in capabilities.decisions:
         raise Unsupported(f"The {driver} driver cannot ask for approval before it acts.")
     if policy.plan_review and "plan_review" not in capabilities.decisions:

@@ -16,19 +16,22 @@ from typing import Any
 
 from msgspec import structs
 
+from .budget import Budget
 from .decisions import Deny, Permission, Reply, Request
 from .driver import Driver, Outcome, Trace, Turn
+from .equipment import Equipment
 from .errors import AgentError, DriverError, RunFailed, StoreError, Unsupported
-from .events import DROPPABLE, DecisionStarted, Event, Notice, RunEnded, RunStarted
+from .events import DROPPABLE, DecisionStarted, Event, Guided, Notice, RunEnded, RunStarted, UsageUpdated
 from .gate import DecisionHandler, Gate
 from .lifecycle import Lifecycle
 from .log import Buffer, Cursor, EventLog
 from .policy import Policy
 from .resources import Resources
-from .result import Result
-from .schemas import typed_output
+from .result import Result, Usage
+from .schemas import instance_of, typed_output
 from .sessions import Exchange, Lease, Session, Store
 from .tasks import stop_task, uninterrupted
+from .wire import well_formed
 
 Observer = Callable[["Run", Event | Trace], None]
 
@@ -46,6 +49,10 @@ class RunSpec:
     session: str | None
     fork: str | None
     output_schema: Mapping[str, Any] | None
+    output_type: Any  # what `result.output` is to be an instance of, if anything
+    equipment: Equipment
+    budget: Budget
+    timeout: float | None
     context: str
     on_decision: DecisionHandler | None
     attended: bool  # someone holds the run and may call `decide`
@@ -73,6 +80,7 @@ class Run:
         self._stop: asyncio.Future[None] | None = None
         self._error: BaseException | None = None
         self._driving = False
+        self._instance: Any = None
 
     async def __aenter__(self) -> Run:
         if self._stop is not None:
@@ -85,6 +93,7 @@ class Run:
                 lease = await stack.enter_async_context(spec.store.claim(spec.session, self.id))
             earlier = await self._earlier(lease)
             turn = self._turn(earlier, await stack.enter_async_context(spec.resources()))
+            await spec.equipment.hand_to(turn)
             self._driving = True
             self._publish(RunStarted(self.id, spec.driver.name, spec.prompt, spec.session))
             self._supervisor = asyncio.create_task(self._supervise(turn, lease, earlier, stack.pop_all()))
@@ -119,7 +128,8 @@ class Run:
         if not self.capabilities.guidance:
             raise Unsupported(f"The {self._spec.driver.name} driver takes no guidance during a run.")
         if self._driving:
-            self._guidance.put_nowait(text)
+            self._guidance.put_nowait(text := well_formed(text))
+            self._publish(Guided(text))
         return self._driving
 
     async def result(self) -> Result:
@@ -128,7 +138,8 @@ class Run:
         end = await asyncio.shield(self._started())
         if end.status != "completed":
             raise RunFailed(end.reason or end.status, end.message or "", end.result) from self._error
-        return end.result
+        # Events and stores hold the output as JSON.
+        return structs.replace(end.result, output=self._instance) if self._spec.output_type else end.result
 
     async def cancel(self) -> None:
         """Stop the run, and wait until all that it started is gone."""
@@ -147,9 +158,14 @@ class Run:
             self._stop.set_result(None)
 
     def _abort(self, error: Exception) -> None:
-        self._error = DriverError("handler_failed", f"on_decision failed: {error!r}")
-        self._error.__cause__ = error
+        self._fail("handler_failed", f"on_decision failed: {error!r}").__cause__ = error
+
+    def _fail(self, reason: str, message: str) -> DriverError:
+        error = DriverError(reason, message)
+        if self._stop is not None and not self._stop.done():
+            self._error = error
         self._request_stop()
+        return error
 
     async def _earlier(self, lease: Lease | None) -> Session | None:
         spec, earlier = self._spec, lease.session if lease else None
@@ -167,14 +183,14 @@ class Run:
 
     def _turn(self, earlier: Session | None, resources: Resources) -> Turn:
         spec = self._spec
-        return Turn(
+        turn: Turn = Turn(
             run_id=self.id,
             prompt=spec.prompt,
             workspace=spec.workspace,
             policy=spec.policy,
             stream=spec.stream,
             session=spec.session,
-            state=earlier.state if earlier else None,
+            state=self._gate.grants.take_from(earlier.state if earlier else None, fork=spec.fork is not None),
             fork=spec.fork is not None,
             output_schema=spec.output_schema,
             context=spec.context,
@@ -183,7 +199,17 @@ class Run:
             ask=self._ask,
             trace=self._observe,
             keep=resources.keep,
+            spend=lambda usage: self._spend(turn, usage),
+            budget=spec.budget,
         )
+        return turn
+
+    async def _spend(self, turn: Turn, usage: Usage) -> None:
+        turn.usage = turn.budget.priced(turn.usage + usage)
+        if self._driving and usage != Usage():
+            self._publish(UsageUpdated(turn.usage))
+            if cap := turn.budget.passed_by(turn.usage):
+                raise self._fail("budget", cap)
 
     async def _emit(self, event: Event) -> None:
         await self._log.make_room()
@@ -226,10 +252,17 @@ class Run:
                     if turn.output_schema is not None:
                         output = typed_output(outcome.output, result.text, turn.output_schema)
                         result = structs.replace(result, output=output)
+                        if self._spec.output_type:
+                            self._instance = instance_of(self._spec.output_type, output)
                     if lease is not None:
                         inherited = earlier.exchanges if earlier and turn.fork else ()
                         exchange = Exchange(self.id, turn.prompt, result)
-                        await lease.save(self._spec.driver.name, outcome.state, *inherited, exchange)
+                        await lease.save(
+                            self._spec.driver.name,
+                            self._gate.grants.stored_with(outcome.state),
+                            *inherited,
+                            exchange,
+                        )
         except Exception as error:
             self._error, outcome = error, None
         except asyncio.CancelledError:  # the event loop is shutting down
@@ -243,10 +276,12 @@ class Run:
     async def _drive(self, turn: Turn) -> Outcome | None:
         """None if the run was stopped first."""
         assert self._stop is not None
-        work = asyncio.create_task(self._spec.driver.run(turn))
+        work = asyncio.create_task(self._work(turn))
         try:
             either: list[asyncio.Future[Any]] = [work, self._stop]
-            await asyncio.wait(either, return_when=asyncio.FIRST_COMPLETED)
+            seconds = self._spec.timeout
+            if not (await asyncio.wait(either, timeout=seconds, return_when=asyncio.FIRST_COMPLETED))[0]:
+                self._fail("timeout", f"The run passed its limit of {seconds:g} s and was stopped.")
             finished = work.done()
         finally:
             await stop_task(work)
@@ -259,6 +294,10 @@ class Run:
         if not isinstance(outcome := work.result(), Outcome):
             raise TypeError(f"A driver must return an Outcome, not {outcome!r}.")
         return outcome
+
+    async def _work(self, turn: Turn) -> Outcome:
+        async with self._spec.equipment.connected(turn):
+            return await self._spec.driver.run(turn)
 
     def _result(self, turn: Turn, outcome: Outcome) -> Result:
         return Result(

@@ -3,7 +3,9 @@
 import json
 import re
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, get_args
+
+import msgspec
 
 from .errors import DriverError
 
@@ -40,6 +42,46 @@ def mismatch(value: Any, schema: Mapping[str, Any]) -> str | None:
     return None if error is None else f"{error.json_path}: {error.message[:300]}"
 
 
+def schema_of(kind: Any) -> dict[str, Any]:
+    """The JSON Schema of a pydantic, msgspec or dataclass type, with the type's own fields at the top."""
+    try:
+        schema = _adapter(kind).json_schema() if _is_pydantic(kind) else msgspec.json.schema(kind)
+    except (TypeError, RuntimeError) as error:
+        raise TypeError(f"output_schema takes a JSON Schema, or a type that JSON can hold: {error}") from None
+    if top := schema.pop("$ref", None):
+        name = top.rpartition("/")[2]
+        schema |= schema["$defs"][name]
+        if json.dumps(top) not in json.dumps(schema):  # it does not refer to itself
+            del schema["$defs"][name]
+    return {key: value for key, value in schema.items() if key != "$defs" or value}
+
+
+def instance_of(kind: Any, output: Any) -> Any:
+    try:
+        if _is_pydantic(kind):
+            return _adapter(kind).validate_json(json.dumps(output))
+        return msgspec.json.decode(json.dumps(output), type=kind)
+    except ValueError as error:
+        raise DriverError("invalid_output", f"The answer does not fit the output type: {error}") from None
+
+
+def _is_pydantic(kind: Any) -> bool:
+    return hasattr(kind, "__pydantic_core_schema__") or any(map(_is_pydantic, get_args(kind)))
+
+
+def _adapter(kind: Any) -> Any:
+    from pydantic import TypeAdapter
+
+    return TypeAdapter(kind)
+
+
+def json_in(text: str) -> Any:
+    try:
+        return json.loads(_FENCED.sub(r"\1", text.strip()), parse_constant=_not_json)
+    except (ValueError, RecursionError):
+        raise DriverError("invalid_output", "The answer is not the JSON that was asked for.") from None
+
+
 def _not_json(word: str) -> None:
     raise ValueError(f"{word} is not JSON")
 
@@ -47,10 +89,7 @@ def _not_json(word: str) -> None:
 def typed_output(output: Any, text: str, schema: Mapping[str, Any]) -> Any:
     """A run's output, or else its text read as JSON, once it is known to fit."""
     if output is None:
-        try:
-            output = json.loads(_FENCED.sub(r"\1", text.strip()), parse_constant=_not_json)
-        except (ValueError, RecursionError):
-            raise DriverError("invalid_output", "The answer is not the JSON that was asked for.") from None
+        output = json_in(text)
     if problem := mismatch(output, schema):
         raise DriverError("invalid_output", f"The answer does not fit the output schema: {problem}")
     return output

@@ -2,15 +2,20 @@
 
 import asyncio
 import inspect
+import re
 import typing
-from collections.abc import Awaitable, Callable
-from dataclasses import dataclass
+from collections.abc import Awaitable, Callable, Iterable
+from dataclasses import dataclass, field, replace
 from pathlib import PurePath
 from typing import Any
 
 import msgspec
 
+from .decisions import Permission
 from .errors import AgentError
+from .wire import to_json
+
+TOOL_NAME = re.compile(r"[A-Za-z0-9_-]{1,64}")  # what every provider takes
 
 
 class ToolError(AgentError):
@@ -25,6 +30,39 @@ class Tool:
     description: str
     input_schema: dict[str, Any]
     call: Callable[[dict[str, Any]], Awaitable[Any]]
+    needs_approval: bool = True
+
+    @staticmethod
+    def of(function: Callable[..., Any], *, needs_approval: bool = True) -> "Tool":
+        """A typed function as a tool. One that does no harm may go without approval."""
+        return replace(from_function(function), needs_approval=needs_approval)
+
+    def permission(self, input: dict[str, Any], tool_id: str | None) -> Permission:
+        """What every driver asks before a call."""
+        detail = to_json(input).decode()
+        return Permission("host_tool", f"Call {self.name}", detail, tool_id=tool_id, subject=self.name)
+
+
+@dataclass(frozen=True)
+class ClientTool:
+    """A tool that whoever answers the run's decisions carries out. A call is a Question with `tool` set."""
+
+    name: str
+    description: str
+    input_schema: dict[str, Any] = field(default_factory=lambda: {"type": "object", "properties": {}})
+
+
+def as_tools(given: Iterable[Callable[..., Any] | Tool | ClientTool]) -> list[Tool | ClientTool]:
+    tools: dict[str, Tool | ClientTool] = {}
+    for one in given:
+        tool = one if isinstance(one, Tool | ClientTool) else from_function(one)
+        if not TOOL_NAME.fullmatch(tool.name):
+            raise ValueError(
+                f"{tool.name[:80]!r} cannot name a tool. Use up to 64 of A-Z, a-z, 0-9, _ and -."
+            )
+        if tools.setdefault(tool.name, tool) is not tool:
+            raise ValueError(f"There is a tool named {tool.name} already. Give it another name.")
+    return list(tools.values())
 
 
 def from_function(function: Callable[..., Any]) -> Tool:

@@ -23,6 +23,14 @@ _EVERYTHING = Capabilities(
     typed_output=True,
     sandboxes=("read_only", "workspace_write", "full_access"),
     blocks_network=True,
+    isolates=True,
+    caps=("tokens", "cost", "steps"),
+    host_tools=True,
+    images=True,
+    model_choice=True,
+    effort=True,
+    instructions=True,
+    environment=True,
 )
 
 
