@@ -153,7 +153,7 @@ def test_a_good_output_passes(save, name, content):
 def test_reading_a_csv_loads_nothing_heavy_and_nothing_else_of_ours(save):
     code = f"import sys, adaptive_agent.tables as t; t.read_table({save(TABLE)!r}); print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout
-    heavy = ("charset_normalizer", "python_calamine", "openpyxl", "msgspec", "asyncio", "adaptive_agent.")
+    heavy = ("chardet", "python_calamine", "openpyxl", "msgspec", "asyncio", "adaptive_agent.")
     assert [name for name in loaded.split() if name.startswith(heavy) and ".tables" not in name] == []
 
 

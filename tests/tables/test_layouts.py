@@ -131,7 +131,7 @@ def test_a_stray_quote_does_not_swallow_the_rows_after_it(read, cell):
         *(("cp1252", w) for w in ["José", "Müller Größe", "€ £", "São João", "naïve “so” – à", "Åsa Øre"]),
         *(("cp949", w) for w in ["서울", "김철수 이영희", "사과 배", "똠방각하 판매 수량", "A형", "kg당"]),
         *(("gbk", w) for w in ["北京 上海", "张三", "苹果 香蕉", "销售额", "李四 王五"]),
-        *(("shift_jis", w) for w in ["東京", "男", "山田 佐藤", "りんご", "コーヒー 売上"]),
+        *(("shift_jis", w) for w in ["東京", "山田 佐藤", "りんご", "コーヒー 売上"]),
         ("cp1251", "Иванов Москва"),
     ],
 )

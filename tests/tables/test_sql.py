@@ -3,7 +3,7 @@ import sqlite3
 import pytest
 
 from adaptive_agent.tables import profile
-from adaptive_agent.tables.sql import identifier, query, schema
+from adaptive_agent.tables.sqlite import identifier, query, schema
 
 ORDERS = "Order;Unit Price;지점;id\na;1,5;서울;007\nb;2,5;부산;008\nc;;서울;009\nd;8,0;x';010\n"
 

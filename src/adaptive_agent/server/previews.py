@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import codecs
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -23,22 +22,11 @@ def preview(path: Path, name: str) -> dict[str, Any]:
             pass  # then its text shows what is wrong with it
     with path.open("rb") as file:
         data = file.read(_TEXT_BYTES + 1)
-    if (text := _decoded(data[:_TEXT_BYTES])) is None:
+    if (found := tables.decode(data[:_TEXT_BYTES])) is None:
         return {"kind": "binary"}
-    return {"kind": "text", "text": text, "truncated": len(data) > _TEXT_BYTES}
+    return {"kind": "text", "text": found.text, "truncated": len(data) > _TEXT_BYTES}
 
 
 def _table(rows: list[list[str]]) -> dict[str, Any]:
     shown = [[cell[:_CELL_CHARS] for cell in row[:_COLUMNS]] for row in rows[: _ROWS + 1]]
     return {"kind": "table", "columns": shown[0], "rows": shown[1:], "truncated": shown != rows}
-
-
-def _decoded(data: bytes) -> str | None:
-    try:
-        text = codecs.getincrementaldecoder("utf-8-sig")().decode(data)  # a cut character is held back
-    except UnicodeDecodeError:
-        from charset_normalizer import from_bytes
-
-        best = from_bytes(data).best()
-        text = "\0" if best is None else str(best)
-    return None if "\0" in text else text

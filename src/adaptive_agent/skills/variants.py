@@ -11,6 +11,7 @@ from typing import Any, Literal, get_args
 
 from msgspec import structs
 
+from .. import tables
 from .records import Case
 
 # Each keeps the shape of the data, as a tool that fails shows nothing.
@@ -49,11 +50,12 @@ def _changed_file(data: bytes, way: Way) -> bytes:
             return _changed_workbook(data, way)
     with suppress(ValueError, RecursionError):
         return json.dumps(_changed(json.loads(data), way), ensure_ascii=False).encode()
-    if data.startswith((b"\xff\xfe", b"\xfe\xff")):
-        with suppress(UnicodeError):
-            return _changed_file(data.decode("utf-16").encode(), way).decode().encode("utf-16")
     if b"\0" in data:
-        return data
+        if not (found := tables.decode(data)) or "\0" in found.text:
+            return data
+        return ("\ufeff" * found.bom + _changed_file(found.text.encode(), way).decode()).encode(
+            found.encoding
+        )
     with suppress(ValueError, RecursionError):
         records = _changed([json.loads(line) for line in data.splitlines() if line.strip()], way)
         return "".join(json.dumps(record, ensure_ascii=False) + "\n" for record in records).encode()

@@ -5,19 +5,25 @@ from importlib import import_module
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from .checks import check_file
-    from .notes import TableError, drain_notes
+    from .decoding import decode
+    from .frames import read_frame, sql
+    from .notes import TableError, drain_notes, drain_reads
     from .profiles import Profile, profile
     from .read.files import is_table_name
-    from .read.loading import read_table
+    from .read.loading import read_table, sheet_names
     from .read.numerals import is_formula
     from .read.reader import raw_rows
+    from .texts import text_of
     from .writer import write_table
 else:
     _HOMES = {
+        "decoding": "decode",
+        "frames": "read_frame sql",
+        "texts": "text_of",
         "checks": "check_file",
         "read.files": "is_table_name",
-        "read.loading": "read_table",
-        "notes": "TableError drain_notes",
+        "read.loading": "read_table sheet_names",
+        "notes": "TableError drain_notes drain_reads",
         "read.numerals": "is_formula",
         "profiles": "Profile profile",
         "read.reader": "raw_rows",
@@ -36,11 +42,17 @@ __all__ = [
     "Profile",
     "TableError",
     "check_file",
+    "decode",
     "drain_notes",
+    "drain_reads",
     "is_formula",
     "is_table_name",
     "profile",
     "raw_rows",
+    "read_frame",
     "read_table",
+    "sheet_names",
+    "sql",
+    "text_of",
     "write_table",
 ]

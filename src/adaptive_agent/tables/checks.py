@@ -36,7 +36,7 @@ def check_file(path: StrPath, *, name: str | None = None) -> str | None:
         return str(error)
     except OSError as error:
         return f"{notes.name} cannot be read: {error.strerror}."
-    fault = next((notes.by_cause[cause] for cause in _FAULTS if cause in notes.by_cause), None)
+    fault = next((notes.by_cause[cause].text for cause in _FAULTS if cause in notes.by_cause), None)
     return fault and f"{notes.name} is malformed. {fault.partition('. ')[0].partition('; ')[0].rstrip('.')}."
 
 

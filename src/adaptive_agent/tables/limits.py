@@ -7,4 +7,5 @@ MAX_WHOLE_BYTES = 64_000_000  # larger files have to be streamed
 MAX_WHOLE_CELLS = 20_000_000
 MAX_UNPACKED_BYTES = 400_000_000
 MAX_SHEET_CELLS = 10_000_000
+MAX_TEXT = 2_000_000  # characters that `text_of` gives
 SAMPLE = 1_000_000  # characters from which a profile or a stream learns the column types

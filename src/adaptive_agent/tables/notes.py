@@ -1,9 +1,13 @@
 """The two ways to report a doubt: an error, or a note that reaches the model and the user."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+
+from .readings import Note, TableRead
 
 _MAX_PENDING = 30
+_MAX_READS = 200
 _pending: dict[str, None] = {}
+_reads: dict[object, Callable[[], TableRead]] = {}
 
 
 class TableError(ValueError):
@@ -11,27 +15,59 @@ class TableError(ValueError):
 
 
 def drain_notes() -> list[str]:
-    """The notes that reads and writes have left since the last call."""
+    """The notes that reads and writes have left since the last call, each as one line."""
     notes = list(_pending)
     _pending.clear()
     return notes
 
 
+def record_read(key: object, report: Callable[[], TableRead]) -> None:
+    """`report` is called late, as a stream finds out more while it is read. A read repeated counts once."""
+    if key in _reads or len(_reads) < _MAX_READS or any(note.doubt for note in report().notes):
+        _reads[key] = report
+
+
+def drain_reads() -> list[TableRead]:
+    """What `read_table`, `read_frame` and `sql` have read since the last call."""
+    reads = [report() for report in _reads.values()]
+    _reads.clear()
+    return reads
+
+
+def spell(note: Note) -> str:
+    """For a reader who writes code: the remark and the way to overrule it."""
+    return f"{note.text} {note.advice}".rstrip()
+
+
 class Notes:
-    """The notes on one file, one for each cause."""
+    """The notes on one file, one for each cause and column."""
 
     def __init__(self, name: str, *, publish: bool = False) -> None:
         self.name = name
-        self.by_cause: dict[str, str] = {}
+        self.by_cause: dict[str, Note] = {}
         self._publish = publish
 
-    def add(self, cause: str, text: str) -> None:
-        if cause in self.by_cause:
+    def add(
+        self,
+        cause: str,
+        text: str,
+        advice: str = "",
+        *,
+        doubt: bool = False,
+        columns: tuple[str, ...] = (),
+        line: int | None = None,
+    ) -> None:
+        key = ":".join((cause, *columns))
+        if key in self.by_cause and (self.by_cause[key].doubt or not doubt):
             return
-        self.by_cause[cause] = text
+        note = self.by_cause[key] = Note(cause.partition(":")[0], text, advice, doubt, columns, line)
         if self._publish:
             full = len(_pending) >= _MAX_PENDING
-            _pending["More notes were left out." if full else f"{self.name}: {text}"] = None
+            _pending["More notes were left out." if full else f"{self.name}: {spell(note)}"] = None
+
+    def all(self) -> tuple[Note, ...]:
+        """Doubts first."""
+        return tuple(sorted(self.by_cause.values(), key=lambda note: not note.doubt))
 
 
 def show(value: object, width: int = 40) -> str:

@@ -6,13 +6,14 @@ from itertools import islice
 from typing import Any, NamedTuple
 
 from .limits import MAX_WHOLE_BYTES, SAMPLE
-from .notes import Notes, TableError, show, show_some
+from .notes import Notes, TableError, show, show_some, spell
 from .read import documents, shapes, totals
 from .read.delimited import NO_SEPARATOR
 from .read.files import StrPath, format_of, named_format, open_text
 from .read.numerals import PLAIN
 from .read.reader import Options, Reading, collector_paused, read
 from .read.rows import Source
+from .readings import ColumnShape, Note, TableRead
 
 BESIDE = " (beside "  # in a summary: the JSON holds more than the table
 _BRIEF_COLUMNS = 900  # characters
@@ -50,7 +51,7 @@ class ColumnProfile(NamedTuple):
 class Profile(NamedTuple):
     name: str
     summary: str
-    notes: tuple[str, ...] = ()
+    remarks: tuple[Note, ...] = ()
     format: str = "text"  # csv, json, jsonl, excel, text or binary
     size: int = 0
     encoding: str | None = None
@@ -60,7 +61,19 @@ class Profile(NamedTuple):
     sampled: int | None = None  # if set, `rows` is an estimate and the columns describe this many rows
     columns: tuple[ColumnProfile, ...] = ()
 
-    def brief(self) -> str:
+    @property
+    def notes(self) -> tuple[str, ...]:
+        """Each remark as one line."""
+        return tuple(map(spell, self.remarks))
+
+    def as_read(self) -> TableRead | None:
+        """What reading the file would report; None if it is no table."""
+        if self.rows is None:
+            return None
+        shapes = tuple(ColumnShape(column.name, column.type) for column in self.columns)
+        return TableRead(self.name, self.sheet, None if self.sampled else self.rows, shapes, self.remarks)
+
+    def brief(self, *, full: bool = False) -> str:
         """For a prompt: a few hundred bytes, and bounded however wide the file is."""
         notes = _fitting([f"Note: {note}" for note in self.notes], _BRIEF_NOTES, "notes")
         return "\n".join([f"{self.name}: {self.summary}", *self._brief_columns(), *notes])
@@ -93,7 +106,13 @@ class Profile(NamedTuple):
 
     def to_dict(self) -> dict[str, Any]:
         columns = [column._asdict() | {"samples": list(column.samples)} for column in self.columns]
-        return {"version": 1, **self._asdict(), "notes": list(self.notes), "columns": columns}
+        return {
+            "version": 1,
+            **self._asdict(),
+            "remarks": [note._asdict() for note in self.remarks],
+            "notes": list(self.notes),
+            "columns": columns,
+        }
 
 
 def _fitting(lines: list[str], room: int, what: str) -> list[str]:
@@ -139,7 +158,7 @@ def profile(path: StrPath, *, name: str | None = None) -> Profile:
         if form != "json" or not (document := _document(path, notes)):
             raise
         found = document
-    return found._replace(size=size, notes=tuple(notes.by_cause.values()))
+    return found._replace(size=size, remarks=notes.all())
 
 
 def _table(path: StrPath, notes: Notes) -> Profile:

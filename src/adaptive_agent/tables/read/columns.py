@@ -45,7 +45,8 @@ class Column(dict[str, Any]):
         self._notes = notes
 
     def note(self, cause: str, text: str) -> None:
-        self._notes.add(f"{cause}:{self.name}", f"Column {show(self.name)} {text}")
+        doubt = cause in ("mark", "marks", "doubt", "stray", "subtotal", "version")
+        self._notes.add(cause, f"Column {show(self.name)} {text}", doubt=doubt, columns=(self.name,))
 
     def note_two_ways(self, text: str, numeral: numerals.Numeral) -> None:
         other = "," if self.decimal == "." else "."

@@ -28,6 +28,7 @@ class Dialect(NamedTuple):
     quote_all: bool = False
     spaced: bool = False  # a space may stand before an opening quote
     sep_line: bool = False
+    escape: bool = False  # a quote inside quotes is written \", not doubled
 
 
 class Quoted(str):

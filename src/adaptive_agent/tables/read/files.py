@@ -9,9 +9,9 @@ from collections.abc import Iterator
 from itertools import chain
 from typing import Literal, NamedTuple
 
+from ..decoding import decode
 from ..limits import MAX_LINE
 from ..notes import Notes, TableError, show, show_some
-from . import charsets
 
 StrPath = str | os.PathLike[str]
 Format = Literal["csv", "json", "jsonl", "excel"]
@@ -28,7 +28,6 @@ _FORMATS: dict[str, Format] = {
     ".xls": "excel",
 }
 _WORKBOOK_STARTS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
-_CONTROL = re.compile(r"[\x00-\x08\x0e-\x19]")
 _PIECE = 1 << 16
 
 
@@ -120,22 +119,24 @@ class TextFile(NamedTuple):
 def open_text(path: StrPath, notes: Notes, encoding: str | None = None, *, quick: bool = False) -> TextFile:
     """With `quick`, only the start of a large file is searched for signs of its encoding."""
     head = first_bytes(path, 4096)
-    found = charsets.declared(head)
-    if encoding and not (found and found[1]):
-        found = known_encoding(encoding), False
-    guessed = b""
-    if not found:
-        guessed = _first_foreign(path, pieces=64 if quick else 1 << 40)
-        found = charsets.guess(guessed), False
-    file = TextFile(path, notes.name, *found)
-    start = head.decode(file.encoding, "replace")
-    if len(_CONTROL.findall(start)) > 2 + len(start) / 20 or head.startswith((b"%PDF-", b"\x1f\x8b")):
+    sample = (
+        head
+        if b"\0" in head or head.startswith(codecs.BOM_UTF8)
+        else _first_foreign(path, 64 if quick else 1 << 40)
+    )
+    found = decode(sample)
+    if encoding and not (found and found.bom):
+        return TextFile(path, notes.name, known_encoding(encoding), False)
+    if not found or head.startswith(b"%PDF-"):
         raise TableError(f"{notes.name} is not a text file.")
-    if guessed and file.encoding != "utf-8":
-        word = re.search(r"\w{0,12}[^\x00-\x7f]\w{0,12}", guessed.decode(file.encoding, "replace"))
+    if not found.encoding.startswith("utf"):
+        lines = [line for line in sample.splitlines() if not line.isascii()]
+        if sum("\ufffd" not in line.decode(errors="replace") for line in lines) * 2 >= len(lines):
+            return TextFile(path, notes.name, "utf-8", False)  # with damage, which reading reports by line
+        word = re.search(r"\w{0,12}[^\x00-\x7f]\w{0,12}", found.text)
         example = f", which gives {show(word[0])}" if word else ""
-        notes.add("encoding", f"Not UTF-8; read as {file.encoding}{example}. If garbled, pass encoding=.")
-    return file
+        notes.add("encoding", f"Not UTF-8; read as {found.encoding}{example}.", "If garbled, pass encoding=.")
+    return TextFile(path, notes.name, found.encoding, found.bom)
 
 
 def known_encoding(encoding: str) -> str:

@@ -105,6 +105,7 @@ class Layout:
         rows = [cells for _, cells in start]
         at = _header_index(rows) if header is None else _index_of(start, header, notes.name)
         self.above = rows[: max(at, 0)]
+        self.header_lines = (start[at][0],) if at >= 0 else ()
         self.below: list[list[str]] = []
         header_cells = rows[at] if at >= 0 else []
         self.width = _width(header_cells, rows[at + 1 :])

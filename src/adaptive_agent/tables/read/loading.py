@@ -4,11 +4,13 @@ import os
 from collections.abc import Iterator
 from typing import Any
 
-from ..notes import Notes, TableError, show
+from ..notes import Notes, TableError, record_read, show
+from ..readings import ColumnShape, TableRead
 from ..sources import remember
-from .files import StrPath, known_separator, suffix
+from .files import StrPath, format_of, known_separator, suffix
 from .reader import Options, collector_paused, read
-from .rows import Row, Rows, Stream
+from .rows import Row, Rows, Source, Stream
+from .sheets import Workbook
 
 _OPTIONS = "stream, sheet, header, encoding, separator, decimal, dayfirst and totals"
 _NOT_TABLES = (".md", ".parquet", ".pdf", ".docx", ".xml", ".html", ".yaml", ".yml", ".db", ".sqlite", ".gz")
@@ -39,8 +41,9 @@ def read_table(
     options = Options(sheet, line, encoding, separator, decimal, dayfirst, totals, whole=not stream)
 
     def start() -> Iterator[Row]:
-        reading = read(path, Notes(os.fspath(path), publish=True), options)
+        reading = read(path, notes := Notes(os.fspath(path), publish=True), options)
         remember(reading.source)
+        record_read((notes.name, options), lambda: _report(reading.source))
         return reading.rows
 
     if stream:
@@ -50,6 +53,19 @@ def read_table(
     if rows:
         rows[0]._origin.source.origins = [row._origin for row in rows]
     return rows
+
+
+def sheet_names(path: StrPath) -> list[str]:
+    """What `sheet=` can choose from."""
+    name = os.fspath(path)
+    return Workbook(path, Notes(name)).sheets if format_of(path, name) == "excel" else []
+
+
+def _report(source: Source) -> TableRead:
+    kinds = {"number": "float", "text": "str", "empty": "None"}
+    shapes = tuple(ColumnShape(c.name, kinds.get(c.kind, c.kind)) for c in source.columns)
+    rows = len(source.origins) or None
+    return TableRead(os.path.relpath(source.path), source.sheet, rows, shapes, source.notes.all())
 
 
 def _check(path: StrPath, decimal: str | None, unknown: dict[str, Any]) -> None:

@@ -70,6 +70,7 @@ def grid(
     notes = source.notes
     if source.format == "excel":
         source.sheet, sheet = Workbook(source.path, notes).load(options.sheet)
+        source.left = sheet.start[1]
         return partial(sheet_records, sheet, notes.name, exact=exact), sheet.height
     file = open_text(source.path, notes, options.encoding, quick=options.quick)
     head = next(file.pieces(), "")
@@ -110,6 +111,7 @@ def _read_grid(source: Source, options: Options) -> Reading:
     records, height = grid(source, options, exact=True)
     table = layout.Layout(records(), source.notes, options.header)
     source.names, source.header, source.above = table.names, table.header, table.above
+    source.header_lines = table.header_lines
     source.headless = options.header == 0
     body = table.body()
     encoding = source.dialect.encoding
@@ -145,10 +147,10 @@ def _read_grid(source: Source, options: Options) -> Reading:
 
 def _rows(source: Source, records: Iterable[Record]) -> Iterator[Row]:
     names, columns, width = source.names, source.columns, len(source.names)
-    for _, cells in records:
+    for line, cells in records:
         values = tuple(map(getitem, columns, cells))
         row = Row(zip(names, values))  # noqa: B905 (a keyword would slow every row)
-        row._origin = source.latest = tuple.__new__(Origin, (source, cells, values))  # faster than Origin()
+        row._origin = source.latest = tuple.__new__(Origin, (source, cells, values, line))
         if len(cells) > width:
             for number, cell in enumerate(cells[width:], width + 1):
                 name = f"column_{number}"
@@ -218,7 +220,7 @@ def _read_records(source: Source, options: Options) -> Reading:
 def _record_rows(source: Source, records: Iterable[dict[str, Any]]) -> Iterator[Row]:
     dated = [column for column in source.columns if column.kind == "date"]
     known = set(source.names)
-    for record in records:
+    for index, record in enumerate(records):
         row = Row(record)
         if not known.issuperset(record) and len(known) < MAX_COLUMNS:
             source.names = [*source.names, *(key for key in record if key not in known)]
@@ -227,7 +229,9 @@ def _record_rows(source: Source, records: Iterable[dict[str, Any]]) -> Iterator[
         for column, cell in zip(dated, cells, strict=True):
             if type(cell) is str:
                 row[column.name] = column[cell]
-        row._origin = source.latest = Origin(source, cells, [dict.get(row, column.name) for column in dated])
+        row._origin = source.latest = Origin(
+            source, cells, [dict.get(row, column.name) for column in dated], index
+        )
         yield row
 
 

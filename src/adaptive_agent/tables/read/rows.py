@@ -23,6 +23,10 @@ class Source:
         self.below: list[list[str]] = []
         self.total: list[str] | None = None
         self.headless = False
+        self.header_lines: tuple[int, ...] = ()
+        self.total_line: int | None = None
+        self.left = 0  # the sheet's column, or the field, in which the table starts; from 0
+        self.packed = False  # it lies in a .gz or .zip file
         self.document: Any = None  # the JSON around the records
         self.keys: tuple[str, ...] = ()  # the way to them
         self.indent = "  "
@@ -38,6 +42,7 @@ class Origin(NamedTuple):
     source: Source
     cells: Sequence[Any]
     values: Sequence[Any]
+    line: int = 0  # the sheet's row or the text's line, from 1; in JSON, the record's index
 
 
 def no_column(key: object, names: Iterable[object]) -> str:

@@ -17,7 +17,7 @@ class Workbook:
         from python_calamine import CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
         self._notes = notes
-        with _Guard(notes.name):
+        with Guard(notes.name):
             if first_bytes(path, 2) == b"PK":
                 inspect_archive(path, notes)
             with open(path, "rb") as file:
@@ -37,7 +37,7 @@ class Workbook:
                 raise TableError(f"{self._notes.name} has no sheet {show(wanted)}. Its sheets: {listed}.")
         best: tuple[str, Any] | None = None
         for name in names[:_SHEETS_TRIED]:
-            with _Guard(self._notes.name):
+            with Guard(self._notes.name):
                 sheet = self._book.get_sheet_by_name(name)
             # A cover sheet has a line or two of text in one column.
             if sheet.start is not None and (not best or sheet.width > 1):
@@ -51,7 +51,7 @@ class Workbook:
 
     def parse_all(self) -> int:
         """Raise if any sheet is damaged; return how many there are."""
-        with _Guard(self._notes.name):
+        with Guard(self._notes.name):
             for name in self.sheets:
                 self._book.get_sheet_by_name(name)
         return len(self.sheets)
@@ -67,16 +67,16 @@ class Workbook:
 def sheet_records(sheet: Any, name: str, *, exact: bool = False) -> Iterator[Record]:
     """With `exact`, a cell that is not text is `Stored`."""
     as_text = stored if exact else spell
-    with _Guard(name):
+    with Guard(name):
         for line, row in enumerate(sheet.iter_rows(), 1):
             yield line, [cell if type(cell) is str else as_text(cell) for cell in row]
 
 
-class _Guard:
+class Guard:
     """Turns whatever a damaged workbook raises, a panic of the Rust reader included, into a TableError."""
 
-    def __init__(self, name: str) -> None:
-        self._name = name
+    def __init__(self, name: str, what: str = "a workbook") -> None:
+        self._name, self._what = name, what
 
     def __enter__(self) -> None:
         pass
@@ -84,7 +84,10 @@ class _Guard:
     def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
         if isinstance(error, TableError | MemoryError | PermissionError):
             return
+        if isinstance(error, ImportError):
+            raise TableError(f"Reading {self._name} needs {error.name}, from the [data] extra.") from None
         if isinstance(error, Exception) or type(error).__name__ == "PanicException":
             raise TableError(
-                f"{self._name} is damaged, locked with a password, or not a workbook: {show(str(error), 100)}"
+                f"{self._name} is damaged, locked with a password, or not {self._what}: "
+                f"{show(str(error), 100)}"
             ) from None

@@ -43,7 +43,7 @@ def is_total(source: Source, last: Record, earlier: Callable[[], Iterable[list[s
     suspect = not cells[0].strip() or not "".join(words or "-").strip() or _IN_LABEL.search("".join(words))
     adds_up = bool(labelled or suspect) and _adds_up(cells, earlier(), source.columns)
     if labelled and adds_up:
-        source.total = cells
+        source.total, source.total_line = cells, line
         source.notes.add("total", f"The total row (line {line:,}) is already left out; totals=True keeps it.")
     elif labelled or adds_up:
         _note_kept(source, "last", line, "does not add up" if labelled else "has no such label")
