@@ -11,8 +11,36 @@ from msgspec import Struct
 Row = tuple[str, ...]
 
 
+class CellChange(Struct, frozen=True, kw_only=True):
+    """An empty or absent cell is "". A formula's result is in `old` and `new`."""
+
+    column: str  # its name, or its letter outside a table
+    address: str = ""  # such as "B5", in a sheet or in delimited text; the old one if the cell is gone
+    old: str = ""
+    new: str = ""
+    old_formula: str = ""
+    new_formula: str = ""
+
+
+class RowChange(Struct, frozen=True, kw_only=True):
+    """The cells that differ. Numbers are a sheet's rows, a text's lines, or else count records from 1."""
+
+    kind: Literal["added", "removed", "changed"]
+    number: int | None = None
+    old_number: int | None = None
+    label: str = ""  # the row's first cell, by which a reader knows it
+    cells: tuple[CellChange, ...] = ()
+
+
+class ColumnChange(Struct, frozen=True, kw_only=True):
+    name: str
+    kind: Literal["added", "removed", "renamed", "changed"] = "changed"
+    old_name: str | None = None
+    cells: int = 0  # how many differ, in the rows that stay
+
+
 class TableChange(Struct, frozen=True, kw_only=True):
-    """Exact row counts, and the first few rows of each sort."""
+    """Exact counts, and the first few rows: whole and by sort, and again cell by cell in `rows`."""
 
     columns: Row
     old_columns: Row | None = None  # set when the header changed
@@ -24,6 +52,13 @@ class TableChange(Struct, frozen=True, kw_only=True):
     added_rows: tuple[Row, ...] = ()
     removed_rows: tuple[Row, ...] = ()
     changed_rows: tuple[tuple[Row, Row], ...] = ()  # (before, after)
+    name: str | None = None  # of the sheet, or of the database's table
+    old_name: str | None = None  # set when it was renamed
+    kind: Literal["created", "changed", "deleted"] = "changed"
+    summary: str = ""  # such as "price: 212 cells changed; 3 rows removed"
+    by_column: tuple[ColumnChange, ...] = ()
+    rows: tuple[RowChange, ...] = ()  # the first of `total`, in the file's order, titles and header included
+    total: int = 0
 
 
 class Change(Struct, frozen=True, kw_only=True):
@@ -40,3 +75,14 @@ class Change(Struct, frozen=True, kw_only=True):
     table: TableChange | None = None
     flags: tuple[str, ...] = ()  # "symlink", "executable", "vcs_hook", "formula"
     notes: tuple[str, ...] = ()  # sentences for the reader, such as where a symlink points
+    sheets: tuple[TableChange, ...] = ()  # each sheet or database table that differs; `table` is the first
+    losses: tuple[str, ...] = ()  # sentences on what would be lost unasked; only a person can approve these
+
+
+class ChangePage(Struct, frozen=True, kw_only=True):
+    """A stretch of all that differs in one file, with nothing cut: rows of a table, or lines of a diff."""
+
+    rows: tuple[RowChange, ...] = ()
+    lines: tuple[str, ...] = ()
+    offset: int = 0
+    next: int | None = None  # the offset of the page after this one

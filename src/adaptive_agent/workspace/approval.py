@@ -32,7 +32,7 @@ async def settle(
     doubt: str = "",
     applied: Callable[[tuple[Change, ...]], object] = lambda changes: None,
 ) -> Settled:
-    """A `doubt` is shown with the preview, and only a person can approve in spite of it.
+    """A `doubt` is shown with the preview, and only a person can approve in spite of it, or of a loss.
 
     `applied` hears of a commit even if the caller is cancelled meanwhile. Raises WorkspaceError.
     """
@@ -40,7 +40,8 @@ async def settle(
         return Settled(Allow())
     paths = [change.path for change in changes if change.entry != "folder"] or [changes[0].path]
     title = title or f"Apply the changes to {listed(paths, most=_NAMED_PATHS)}"
-    reply = await ask(Permission("write_file", title, doubt, changes, needs_person=bool(doubt)))
+    needs_person = bool(doubt) or any(change.losses for change in changes)
+    reply = await ask(Permission("write_file", title, doubt, changes, needs_person=needs_person))
     if isinstance(reply, Allow):
         await uninterrupted(asyncio.to_thread(lambda: applied(stage.commit())))
     return Settled(reply, changes)

@@ -75,6 +75,8 @@ def _describe(change: Change) -> Iterator[Line]:
     if change.old_path is not None:
         name = f"{visible(change.old_path)} -> {name}"
     yield "heading", f"{change.kind} {name}{_sizes(change)}"
+    for loss in change.losses:
+        yield "warning", f"  ! {visible(loss)}"
     for flag in change.flags:
         yield "warning", f"  ! {_WARNINGS.get(flag) or visible(flag)}"
     for note in change.notes:

@@ -90,7 +90,9 @@ class Journal:
     def _prepare(self, entry: _Entry, plan: Plan, changes: Sequence[Change]) -> list[Step]:
         make_folder(self._tree, entry.folder)
         shelves = shelves_for(plan)
-        brief = tuple(replace(c, diff=None, table=None, truncated=False, notes=()) for c in changes)
+        brief = tuple(
+            replace(c, diff=None, table=None, sheets=(), truncated=False, notes=()) for c in changes
+        )
         record = Record(time=time.time(), changes=brief, steps=(), shelves=tuple(set(shelves.values())))
         if shelves:
             self._write(entry, record)  # so that they are cleared away if we die while filling them
