@@ -153,7 +153,7 @@ async def test_an_update_is_run_on_the_old_cases(check, library):
     assert [case.value for case in cases] == [{"total": 300}]
     renamed = tool(TOTAL.name, TOTAL.code.replace("path", "file"), file="string")
     notes, cases = await check(renamed, {"file": "sales.csv"})
-    assert "now fails, and saving drops it: the input lacks file" in notes
+    assert "saving drops it: Bad input for total-sales: the input lacks file" in notes
 
 
 async def test_a_changed_output_file_is_reported(check, library):

@@ -8,10 +8,13 @@ import sys
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
-from ..core.decisions import Permission
+from ..core.decisions import Allow, Deny, Permission, Reply
+from ..core.gate import policy_reply
+from ..core.policy import Policy
 from ..sandbox import Limits
 from ..skills import Library, NotApproved, SkillError, SkillFailed, SkillNotFound
-from ..skills.runner import SkillRunner, approved_code
+from ..skills.calling import approved_code
+from ..skills.runner import SkillRunner
 from ..workspace.display import visible
 from . import lines, wiring
 from .exits import Exit, UsageError
@@ -30,12 +33,12 @@ def run_one(runner: SkillRunner, args: argparse.Namespace) -> int:
     input = _parse_input(args.input)
 
     async def approve(permission: Permission) -> bool:
-        return await _decide(permission, yes=args.yes)
+        return isinstance(await _decide(permission, yes=args.yes), Allow)
 
     async def command() -> int:
         result = await runner.run(args.name, input, approve=approve)
         stderr().show([*lines.block("note", result.printed), *lines.applied(result.changes)])
-        stderr().show(line for note in result.notes for line in lines.labelled("warning", "note: ", note))
+        stderr().show(line for note in result.remarks() for line in lines.labelled("warning", "note: ", note))
         stdout().json_lines([result.value])
         return Exit.DONE
 
@@ -91,15 +94,16 @@ async def _test_skill(bench: Bench, library: Library, name: str) -> Exit:
     return Exit.DONE
 
 
-async def _decide(permission: Permission, *, yes: bool = False) -> bool:
+async def _decide(permission: Permission, *, yes: bool = False) -> Reply:
     stderr().show(lines.request(permission))
-    if yes and not permission.needs_person:
-        return True
+    if ruled := policy_reply(Policy(approvals="allow" if yes else "ask"), permission):
+        return ruled
     if sys.stdin is None or not sys.stdin.isatty():
         if not permission.needs_person:
             stderr().say("Pass --yes to apply these changes.", "warning")
-        return False
-    return approves(await PipedInput(stderr()).reply(f"{lines.question(permission)} (y/n) ") or "")
+        return Deny()
+    typed = await PipedInput(stderr()).reply(f"{lines.question(permission)} (y/n) ")
+    return Allow() if approves(typed or "") else Deny()
 
 
 def _parse_input(given: str) -> dict[str, Any]:

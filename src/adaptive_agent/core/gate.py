@@ -15,7 +15,7 @@ from .tasks import stop_task
 
 Given = Reply | bool | str | None
 DecisionHandler = Callable[[DecisionStarted], Given | Awaitable[Given]]
-_DEFAULT_TIMEOUT_SECONDS = 600.0
+DECISION_SECONDS = 600.0
 
 
 class Gate:
@@ -46,8 +46,8 @@ class Gate:
         replied: asyncio.Future[Reply] = asyncio.get_running_loop().create_future()
         self._pending[started.id] = (started, replied)
         timeout = self._policy.decision_timeout
-        timeout = _DEFAULT_TIMEOUT_SECONDS if timeout is None else timeout
-        if (ruling := _ruling(self._policy, request)) is not None:
+        timeout = DECISION_SECONDS if timeout is None else timeout
+        if (ruling := policy_reply(self._policy, request)) is not None:
             self.settle(started.id, ruling, "policy")
         elif self.grants.cover(request):
             self.settle(started.id, Allow(), "session")
@@ -103,11 +103,12 @@ class Gate:
 
 def refuses_at_once(policy: Policy, request: Request) -> bool:
     """Whether the policy alone settles it so, whoever is there to ask."""
-    ruling = _ruling(policy, request)
+    ruling = policy_reply(policy, request)
     return policy.decision_timeout == 0 if ruling is None else isinstance(ruling, Deny)
 
 
-def _ruling(policy: Policy, request: Request) -> Reply | None:
+def policy_reply(policy: Policy, request: Request) -> Reply | None:
+    """The reply that the policy gives by itself, or None if somebody has to be asked."""
     if isinstance(request, Question):
         return None
     if isinstance(request, Permission):

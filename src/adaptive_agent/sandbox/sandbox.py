@@ -6,7 +6,7 @@ import asyncio
 import json
 import os
 import time
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
@@ -25,6 +25,7 @@ from .packages import Packages, importable
 if TYPE_CHECKING:
     from .mirror import Mirror
 
+Keep = Callable[[Execution], bool]
 _CALLS_AT_ONCE = 16
 _proven: dict[Mode, Tier] = {}  # the self-test runs once in a process
 
@@ -75,8 +76,11 @@ class Sandbox:
             raise SandboxUnavailable("The sandbox is not open.")
         return choice.result()
 
-    async def run(self, stage: Stage, job: Job) -> Execution:
-        """A successful call's writes join `stage`; a failed or cancelled call's are dropped."""
+    def warm(self) -> None:
+        """Say that code is being written, so that the time can go into loading the heavy libraries."""
+
+    async def run(self, stage: Stage, job: Job, *, keep: Keep = lambda execution: True) -> Execution:
+        """A successful call's writes join `stage`, if `keep` agrees. Otherwise they are dropped."""
         if stage.root != self.workspace.root:
             raise ValueError("The stage belongs to another workspace.")
         tier = await self.tier()
@@ -84,16 +88,16 @@ class Sandbox:
             try:
                 with self._launcher.server() as server:
                     if tier.name in wire.BROKERED_TIERS:
-                        return await self._run(server, tier, stage, job, None)
+                        return await self._run(server, tier, stage, job, keep, None)
                     with server.mirror() as mirror:
-                        return await self._run(server, tier, stage, job, mirror)
+                        return await self._run(server, tier, stage, job, keep, mirror)
             except TimeoutError:
                 return Execution(False, stderr=timed_out(self.limits), exit_code=-1, timed_out=True)
             except (OSError, WorkspaceError) as failure:
                 return Execution(False, stderr=f"The call failed and changed nothing: {failure}", exit_code=1)
 
     async def _run(
-        self, server: ForkServer, tier: Tier, stage: Stage, job: Job, mirror: Mirror | None
+        self, server: ForkServer, tier: Tier, stage: Stage, job: Job, keep: Keep, mirror: Mirror | None
     ) -> Execution:
         began_ns = time.time_ns()
         if mirror:
@@ -111,7 +115,7 @@ class Sandbox:
             written, removed = report.written, report.removed
             if mirror:
                 written, removed = await asyncio.to_thread(mirror.effects)
-            if not (written or removed):
+            if not (written or removed) or not keep(execution):
                 return execution
             try:
                 await asyncio.to_thread(stage.absorb, Path(report.upper), written, removed, began_ns)

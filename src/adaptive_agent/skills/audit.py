@@ -10,7 +10,7 @@ from ..core.errors import AgentError
 from ..sandbox import Execution, Sandbox
 from ..workspace import Stage
 from . import records, samples
-from .cases import Bench, differences, open_bench
+from .cases import Bench, differences, given_by, open_bench
 from .errors import SkillError, SkillFailed, SkillNotFound
 from .library import Library
 from .records import Case
@@ -45,7 +45,7 @@ async def audit(
     try:
         async with (
             asyncio.timeout(max(_TIMEOUTS * sandbox.limits.timeout, _LEAST_SECONDS)),
-            open_bench(sandbox.limits, sandbox.mode) as bench,
+            open_bench(sandbox.limits, sandbox.mode, sandbox.packages) as bench,
         ):
             cases, changed = await _replay(bench, spec, old)
             notes += changed
@@ -100,7 +100,7 @@ async def _copied_call(
 
 
 def _reproduces(call: Case, execution: Execution) -> bool:
-    return call.value_varies or call.value == execution.value
+    return call.value_varies or call.value == given_by(execution)
 
 
 async def _probe(bench: Bench, spec: ToolSpec, call: Case, execution: Execution) -> list[str]:

@@ -12,12 +12,14 @@ from pathlib import Path
 
 from msgspec import structs
 
-from ..sandbox import Execution, Job, Limits, Mode, Sandbox
+from ..analysis.values import plain
+from ..sandbox import Execution, Limits, Mode, Packages, Sandbox
 from ..workspace import Stage, Workspace, WorkspaceError
 from ..workspace.paths import checked
-from .errors import SkillFailed
+from .calling import returned, run_tool
+from .errors import BadInput, SkillFailed
 from .records import Case, Output
-from .spec import ToolSpec, input_fault, result_fault
+from .spec import ToolSpec
 
 _TEXT_BYTES = 4096
 _UNPACKED_BYTES = 64 << 20
@@ -29,19 +31,17 @@ class Bench:
 
     async def observe(self, spec: ToolSpec, case: Case) -> Case:
         """The case, with what the tool gives now as its outcome. Raises SkillFailed if the tool fails."""
-        if fault := input_fault(spec, case.input):
-            raise SkillFailed(fault)
         with self._workspace.stage() as stage:
             try:
                 await asyncio.to_thread(_lay_out, stage, case)
+                ran = await run_tool(self._sandbox, stage, spec, case.input)
             except WorkspaceError as error:
                 raise SkillFailed(f"the case cannot be set up: {error}") from None
-            execution = await self._sandbox.run(stage, Job(spec.code, spec.entrypoint, case.input))
-            if not execution.ok:
-                raise SkillFailed(_last_words(execution))
-            if fault := result_fault(spec, execution.value):
-                raise SkillFailed(fault)
-            return await asyncio.to_thread(_outcome, stage, case, execution)
+            except BadInput as error:
+                raise SkillFailed(str(error)) from None
+            if ran.error:
+                raise SkillFailed(str(ran.error).rpartition("\n")[2][:300])
+            return await asyncio.to_thread(_outcome, stage, case, ran.execution)
 
     async def record(self, spec: ToolSpec, case: Case) -> Case:
         """Like `observe`, but what differs between two runs, or holds today's date, is left open."""
@@ -63,10 +63,10 @@ class Bench:
 
 
 @asynccontextmanager
-async def open_bench(limits: Limits, mode: Mode) -> AsyncIterator[Bench]:
+async def open_bench(limits: Limits, mode: Mode, packages: Packages = None) -> AsyncIterator[Bench]:
     with tempfile.TemporaryDirectory(prefix="adaptive-agent-case-") as folder:
         workspace = Workspace(Path(folder))
-        async with Sandbox(workspace, limits=limits, network=False, mode=mode) as sandbox:
+        async with Sandbox(workspace, limits=limits, network=False, mode=mode, packages=packages) as sandbox:
             yield Bench(workspace, sandbox)
 
 
@@ -88,13 +88,15 @@ def differences(expected: Case, found: Case) -> list[str]:
     return clauses
 
 
-def _last_words(execution: Execution) -> str:
-    lines = execution.stderr.strip().splitlines()
-    return lines[-1][:300] if lines else f"it exited with status {execution.exit_code}"
+def given_by(execution: Execution) -> object:
+    """What a case records as its value."""
+    both = execution.values and execution.value is not None
+    return {"returned": execution.value, "values": execution.values} if both else returned(execution)
 
 
 def _canonical(value: object) -> str:
-    text = json.dumps(value, ensure_ascii=False, sort_keys=True)
+    # Earlier releases recorded NaN as itself, and a date-time at midnight with its time.
+    text = json.dumps(plain(value), ensure_ascii=False, sort_keys=True).replace('T00:00:00"', '"')
     return text.encode(errors="backslashreplace").decode()
 
 
@@ -127,7 +129,9 @@ def _outcome(stage: Stage, case: Case, execution: Execution) -> Case:
         if path not in case.files or size != len(case.files[path]) or stage.read(path) != case.files[path]
     }
     removed = tuple(sorted(case.files.keys() - sizes.keys()))
-    return structs.replace(case, value=execution.value, value_varies=False, written=written, removed=removed)
+    return structs.replace(
+        case, value=given_by(execution), value_varies=False, written=written, removed=removed
+    )
 
 
 def _output(path: Path, size: int) -> Output:

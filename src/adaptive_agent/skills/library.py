@@ -9,11 +9,12 @@ from pathlib import Path
 
 from msgspec import Struct
 
+from ..tables.readings import TableRead
 from . import records, state
 from .errors import BadName, NewerFormat, SkillError, SkillNotFound
 from .folder import CODE, DRAFT, MANIFEST, Folder, sync_folder, unreadable
 from .lock import locked
-from .records import Case, Manifest, Version
+from .records import Case, KnownTable, Manifest, Version
 from .spec import MAX_NAME, NAME, ToolSpec, signature
 from .state import Skill
 
@@ -72,17 +73,29 @@ class Library:
         with self._opened(name) as folder:
             return state.cases(folder)
 
-    def save(self, spec: ToolSpec, cases: Sequence[Case] | None = None) -> Skill:
-        """Add a version and make it current. With no `cases`, it keeps those of the version before."""
+    def save(
+        self,
+        spec: ToolSpec,
+        cases: Sequence[Case] | None = None,
+        *,
+        tables: Sequence[TableRead] | None = None,
+    ) -> Skill:
+        """Add a version and make it current. Later runs are held against the shapes of `tables`.
+
+        With no `cases` or no `tables`, it keeps those of the version before.
+        """
+        from .drift import remembered
+
+        known = None if tables is None else remembered(tables)
         folder = self._folder(spec.name)
         if len(spec.name) > MAX_NAME and not folder.exists():
             raise BadName(f"A skill's name can have at most {MAX_NAME} characters.")
         _check_code(spec)
         with locked(self.root, f"save {spec.name}", write=True, create=True):
             if folder.exists():
-                self._add_version(folder, spec, cases)
+                self._add_version(folder, spec, cases, known)
             else:
-                self._create(folder, records.version_of(spec, 1, records.now(), tuple(cases or ())))
+                self._create(folder, records.version_of(spec, 1, records.now(), cases or (), known or ()))
             return state.read(folder)
 
     def approve(self, skill: Skill) -> Skill:
@@ -93,7 +106,7 @@ class Library:
             if current.spec != skill.spec:
                 raise SkillError(f"The skill {folder.name} changed again while it was being reviewed.")
             if current.edited:
-                self._add_version(folder, skill.spec, None)
+                self._add_version(folder, skill.spec, None, None)
             return state.read(folder)
 
     def rollback(self, name: str, version: int | None = None) -> Skill:
@@ -195,7 +208,13 @@ class Library:
             shutil.rmtree(draft.path, ignore_errors=True)
         sync_folder(self.root)
 
-    def _add_version(self, folder: Folder, spec: ToolSpec, cases: Sequence[Case] | None) -> None:
+    def _add_version(
+        self,
+        folder: Folder,
+        spec: ToolSpec,
+        cases: Sequence[Case] | None,
+        tables: Sequence[KnownTable] | None,
+    ) -> None:
         old = self._preserve(folder, spec)
         if cases is None:
             try:
@@ -203,7 +222,8 @@ class Library:
             except SkillError as error:
                 self._warn(f"{error} Its regression cases were not carried over.")
         number = max([old.version if old else 0, *folder.numbers()]) + 1
-        version = records.version_of(spec, number, records.now(), tuple(cases or ()))
+        tables = state.tables(folder, old) if tables is None else tables
+        version = records.version_of(spec, number, records.now(), cases or (), tables)
         folder.add(version)
         folder.make_current(version, old)
 

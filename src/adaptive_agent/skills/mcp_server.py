@@ -15,8 +15,10 @@ from mcp.types.version import MODERN_PROTOCOL_VERSIONS
 
 from .. import __version__
 from ..core.changes import Change
-from ..core.decisions import Permission
+from ..core.decisions import Allow, Permission
 from ..core.errors import AgentError
+from ..core.gate import DECISION_SECONDS, policy_reply
+from ..core.policy import Policy
 from ..core.tasks import stop_task
 from ..core.wire import to_json, well_formed
 from ..process.lines import MAX_LINE_BYTES, LineSplitter, LineTooLong
@@ -27,7 +29,6 @@ from .runner import SkillRunner
 
 Writes = Literal["ask", "allow", "deny"]
 
-_DECISION_SECONDS = 600.0
 _MAX_WAITING = 32
 _KEY = "approval"
 _NO_FIELDS = {"type": "object", "properties": {}}
@@ -44,6 +45,7 @@ class _Call:
     arguments: dict[str, Any]
     asked: asyncio.Future[str] = field(default_factory=asyncio.Future)
     answer: asyncio.Future[bool] = field(default_factory=asyncio.Future)
+    wants_person: bool = False
     task: asyncio.Task[types.CallToolResult] = field(init=False)
 
 
@@ -147,11 +149,15 @@ class _Service:
 
     async def _run(self, call: _Call, can_ask: bool) -> types.CallToolResult:
         async def approve(permission: Permission) -> bool:
-            # A client may answer without showing anyone, so edited code is never approved from here.
-            if permission.needs_person or self._writes != "ask" or not can_ask:
-                return self._writes == "allow" and not permission.needs_person
-            call.asked.set_result(f"{permission.title}\n{_preview(permission.changes)}")
-            await asyncio.wait([call.answer], timeout=_DECISION_SECONDS)
+            if ruled := policy_reply(Policy(approvals=self._writes), permission):
+                return isinstance(ruled, Allow)
+            # A client may answer without showing anyone, so it does not count as a person.
+            if permission.needs_person or not can_ask:
+                call.wants_person = permission.needs_person
+                return False
+            asked = permission.title, permission.detail, _preview(permission.changes)
+            call.asked.set_result("\n".join(filter(None, asked)))
+            await asyncio.wait([call.answer], timeout=DECISION_SECONDS)
             return call.answer.done() and call.answer.result()
 
         try:
@@ -165,23 +171,25 @@ class _Service:
                 name, input = _text(input, "name"), input.get("input", {})
             result = await self._runner.run(name, input, approve=approve)
         except NotApproved as error:
-            why = self._why_not(can_ask) if error.changes else ""
+            why = self._why_not(call, can_ask) if error.changes else ""
             return _reply(str(error), why, _preview(error.changes), ok=False)
         except AgentError as error:
             return _reply(str(error), ok=False)
         applied = result.changes and f"These changes were made:\n{_preview(result.changes)}"
         printed = result.printed and f"It printed:\n{result.printed}"
-        return _reply(to_json(result.value).decode(), applied or "", printed, *result.notes)
+        return _reply(to_json(result.value).decode(), applied or "", printed, *result.remarks())
 
-    def _why_not(self, can_ask: bool) -> str:
+    def _why_not(self, call: _Call, can_ask: bool) -> str:
         if self._writes == "deny":
             return "This server is read-only."
+        if call.wants_person:
+            return "Only a person can approve this, with `adaptive-agent skills run` at a terminal."
         return "" if can_ask else "This client cannot be asked. The user may start the server with --yes."
 
 
 async def _elicit(context: ServerRequestContext[Any], message: str) -> bool:
     try:
-        async with asyncio.timeout(_DECISION_SECONDS):
+        async with asyncio.timeout(DECISION_SECONDS):
             reply = await context.session.elicit_form(message, _NO_FIELDS, context.request_id)
     except (MCPError, TimeoutError, ValueError):
         return False

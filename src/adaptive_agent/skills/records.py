@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from collections.abc import Sequence
 from datetime import UTC, datetime
 from typing import Annotated, Any, Literal, TypeVar
 
@@ -54,6 +55,20 @@ class Case(Struct, frozen=True, kw_only=True, rename="camel"):
     removed: tuple[str, ...] = ()
 
 
+class KnownColumn(Struct, frozen=True, omit_defaults=True):
+    name: str
+    type: str
+    labels: tuple[str, ...] | None = None  # every spelling, if the column is a small category
+
+
+class KnownTable(Struct, frozen=True, omit_defaults=True):
+    """The shape of a table that a version read when it was saved."""
+
+    path: str
+    sheet: str | None = None
+    columns: tuple[KnownColumn, ...] = ()
+
+
 class Version(Struct, frozen=True, kw_only=True, rename="camel"):
     """One approved state of a skill. Its file is written once and never changed."""
 
@@ -66,6 +81,7 @@ class Version(Struct, frozen=True, kw_only=True, rename="camel"):
     entrypoint: str = "run"
     code: str
     cases: tuple[Case, ...] = ()
+    tables: tuple[KnownTable, ...] = ()
 
 
 _CAMEL = {field.name: field.encode_name for field in msgspec.structs.fields(Manifest)}
@@ -122,7 +138,9 @@ def spec_of(name: str, record: Manifest | Version, code: str) -> ToolSpec:
     )
 
 
-def version_of(spec: ToolSpec, number: int, saved_at: str, cases: tuple[Case, ...]) -> Version:
+def version_of(
+    spec: ToolSpec, number: int, saved_at: str, cases: Sequence[Case] = (), tables: Sequence[KnownTable] = ()
+) -> Version:
     return Version(
         version=number,
         saved_at=saved_at,
@@ -131,7 +149,8 @@ def version_of(spec: ToolSpec, number: int, saved_at: str, cases: tuple[Case, ..
         output_schema=spec.output_schema,
         entrypoint=spec.entrypoint,
         code=spec.code,
-        cases=cases,
+        cases=tuple(cases),
+        tables=tuple(tables),
     )
 
 

@@ -11,25 +11,39 @@ from contextlib import AsyncExitStack, asynccontextmanager
 from typing import Any, Self
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from ..core.changes import Change
-from ..core.decisions import Permission
-from ..core.tasks import uninterrupted
-from ..sandbox import Execution, Job, Limits, Mode, Packages, Sandbox, available_packages
+from ..core.decisions import Allow, Deny, Permission, Reply
+from ..core.gate import policy_reply
+from ..core.policy import Policy
+from ..sandbox import Limits, Mode, Packages, Sandbox, available_packages
 from ..workspace import Workspace
-from .errors import BadInput, NotApproved, SkillError, SkillFailed
-from .library import Library, Skill
-from .spec import ToolSpec, input_fault, result_fault, signature
+from ..workspace.approval import settle
+from .calling import Ask, approved_code, checked_input, returned, run_tool
+from .errors import NotApproved, SkillError
+from .library import Library
+
+_DRIFTED = "This run is not confirmed: the input is not shaped like the data that {} was saved on."
 
 Approve = bool | Callable[[Permission], bool | Awaitable[bool]]
 
 
 class SkillResult(Struct, frozen=True, kw_only=True):
-    value: Any
+    value: Any  # what the skill returned or, if nothing, its `values`
     version: int
     changes: tuple[Change, ...] = ()  # applied, as one step that can be undone
     notes: tuple[str, ...] = ()  # what the reader should know, such as how a table was read
     printed: str = ""
+    values: dict[str, Any] = {}  # what it named with `result`
+    assumptions: tuple[str, ...] = ()
+    drift: tuple[str, ...] = ()  # how its input differs from what it was saved on; also among the notes
+
+    def remarks(self) -> list[str]:
+        """All that a reader is told besides `value`, the changes and what was printed."""
+        named = {} if self.values == self.value else self.values
+        said = [f"{name}: {json.dumps(value, ensure_ascii=False)}" for name, value in named.items()]
+        return [*self.notes, *said, *(f"Assumed: {text}" for text in self.assumptions)]
 
 
 class SkillRunner:
@@ -73,28 +87,37 @@ class SkillRunner:
         Raises SkillNotFound, BadInput, NotApproved or SkillFailed, and then no file has changed.
         """
         skill = await asyncio.to_thread(self.library.load, name)
-        input = _checked_input(skill.spec, {} if input is None else input)
-        skill = await approved_code(self.library, skill, approve)
-        spec = skill.spec  # what was loaded is what runs, whatever is saved meanwhile
+        input = checked_input(skill.spec, {} if input is None else input)
+        ask = _asking(approve)
+        # What was loaded is what runs, whatever is saved meanwhile.
+        skill = await approved_code(self.library, skill, ask)
         async with self._sandbox() as sandbox:
             with self.workspace.stage() as stage:
-                execution = await sandbox.run(stage, Job(spec.code, spec.entrypoint, input))
-                error = _error(spec, execution)
-                await asyncio.to_thread(self.library.record_use, name, error is None)
-                if error:
-                    raise error
-                if changes := await asyncio.to_thread(stage.changes):
-                    title = f"Apply the changes that {name} makes?"
-                    if not await _allowed(approve, Permission("write_file", title, changes=changes)):
-                        raise NotApproved(f"The changes of {name} were not approved. None was made.", changes)
-                    await uninterrupted(asyncio.to_thread(stage.commit))
+                ran = await run_tool(sandbox, stage, skill, input, library=self.library)
+                if ran.error:
+                    raise ran.error
+                warnings = (_DRIFTED.format(name), *ran.drift) if ran.drift else ()
+
+                def ask_with_warnings(permission: Permission) -> Awaitable[Reply]:
+                    return ask(replace(permission, detail="\n".join([*warnings, permission.detail]).strip()))
+
+                settled = await settle(
+                    stage, ask_with_warnings, title=f"Apply the changes that {name} makes?"
+                )
+        if not isinstance(settled.reply, Allow):
+            refusal = f"The changes of {name} were not approved. None was made."
+            raise NotApproved("\n".join([refusal, *warnings]), settled.changes)
+        execution = ran.execution
         refused = (refusal.message for refusal in execution.refusals)
         return SkillResult(
-            value=execution.value,
+            value=returned(execution),
             version=skill.version,
-            changes=changes,
-            notes=(*execution.notes, *refused, *self.library.drain_warnings()),
+            changes=settled.changes,
+            notes=(*warnings, *execution.notes, *refused, *self.library.drain_warnings()),
             printed=execution.stdout + execution.stderr,
+            values=execution.values,
+            assumptions=execution.assumptions,
+            drift=ran.drift,
         )
 
     def run_sync(
@@ -119,47 +142,15 @@ class SkillRunner:
             yield sandbox
 
 
-async def approved_code(library: Library, skill: Skill, approve: Approve) -> Skill:
-    """The skill, once any edit to it has been approved."""
-    if not skill.edited:
-        return skill
-    from .review import edited_permission
+def _asking(approve: Approve) -> Ask:
+    """True stands for a policy that allows everything, and a function for a person."""
 
-    name = skill.spec.name
-    if not await _allowed(approve, await asyncio.to_thread(edited_permission, library, skill)):
-        raise NotApproved(
-            f"The skill {name} was edited outside the agent, and was not run. A person can approve the edit "
-            f"with `adaptive-agent skills test {name}` at a terminal, or drop it with `skills rollback`."
-        )
-    return await asyncio.to_thread(library.approve, skill)
+    async def ask(permission: Permission) -> Reply:
+        if not callable(approve):
+            return (
+                policy_reply(Policy(approvals="allow" if approve is True else "deny"), permission) or Deny()
+            )
+        given = approve(permission)
+        return Allow() if (await given if inspect.isawaitable(given) else given) is True else Deny()
 
-
-async def _allowed(approve: Approve, permission: Permission) -> bool:
-    if not callable(approve):
-        return approve is True and not permission.needs_person
-    given = approve(permission)
-    return (await given if inspect.isawaitable(given) else given) is True
-
-
-def _checked_input(spec: ToolSpec, input: object) -> dict[str, Any]:
-    try:
-        plain: dict[str, Any] = json.loads(json.dumps(input, allow_nan=False, default=os.fspath))
-    except (TypeError, ValueError, RecursionError) as error:
-        raise BadInput(f"The input for {spec.name} is not JSON: {error}.") from None
-    if fault := input_fault(spec, plain):
-        takes = ", ".join(signature(spec.input_schema)) or "no fields"
-        raise BadInput(f"Bad input for {spec.name}: {fault}. It takes {takes}.")
-    return plain
-
-
-def _error(spec: ToolSpec, execution: Execution) -> SkillError | None:
-    name = spec.name
-    # Even if the code caught this refusal, a write that it meant to make was not made.
-    if outside := next((r for r in execution.refusals if r.reason == "out_of_workspace"), None):
-        return NotApproved(f"The skill {name} changed no file. {outside.message}")
-    if not execution.ok:
-        said = execution.stderr.strip()[-4000:] or f"It exited with status {execution.exit_code}."
-        return SkillFailed(f"The skill {name} failed. No file was changed.\n{said}")
-    if fault := result_fault(spec, execution.value):
-        return SkillFailed(f"The skill {name} failed. No file was changed.\n{fault}")
-    return None
+    return ask

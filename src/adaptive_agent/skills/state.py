@@ -7,7 +7,7 @@ from msgspec import Struct
 from . import records
 from .errors import NewerFormat, SkillError
 from .folder import CODE, MANIFEST, PAGE, Folder
-from .records import Case, Manifest, Version
+from .records import Case, KnownTable, Manifest, Version
 from .spec import ToolSpec
 
 
@@ -19,6 +19,7 @@ class Skill(Struct, frozen=True):
     edited: bool = False
     uses: int = 0
     failures: int = 0
+    tables: tuple[KnownTable, ...] = ()  # those that it was saved on
 
 
 def read(folder: Folder) -> Skill:
@@ -26,7 +27,17 @@ def read(folder: Folder) -> Skill:
     code = folder.code(manifest)
     edited = not _unpinned(manifest) and records.code_hash(code) != manifest.code_sha256
     spec = records.spec_of(folder.name, manifest, code)
-    return Skill(spec, manifest.version, edited, manifest.usage_count, manifest.failure_count)
+    return Skill(
+        spec, manifest.version, edited, manifest.usage_count, manifest.failure_count, tables(folder, manifest)
+    )
+
+
+def tables(folder: Folder, manifest: Manifest | None) -> tuple[KnownTable, ...]:
+    """Empty if the current version's file is missing or damaged, which does not stop the skill."""
+    try:
+        return folder.version(manifest.version).tables if manifest else ()
+    except SkillError:
+        return ()
 
 
 def _unpinned(manifest: Manifest) -> bool:
@@ -57,7 +68,7 @@ def unrecorded(folder: Folder) -> list[Version]:
         return []
     if number in numbers:  # a program that knows only format 1 saved over it
         number = max(numbers) + 1
-    return [records.version_of(skill.spec, number, manifest.updated_at, ())]
+    return [records.version_of(skill.spec, number, manifest.updated_at)]
 
 
 def hand_edits(folder: Folder, new: ToolSpec, versions: Sequence[Version]) -> list[str]:
