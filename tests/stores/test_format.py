@@ -47,7 +47,7 @@ async def test_a_migration_keeps_the_data_and_the_older_release_then_refuses(pla
     error = await refusal(store_at(place))
     assert (error.reason, "newer release" in str(error)) == ("store_format", True)
     assert before is None or place.read_bytes() == before
-    assert (version(place), sql(place, "SELECT turns, note FROM sessions")) == (2, [(1, None)])
+    assert (version(place), sql(place, "SELECT turns, note FROM sessions")) == (3, [(1, None)])
 
 
 async def test_a_migration_that_fails_changes_nothing(place, monkeypatch):
@@ -57,7 +57,7 @@ async def test_a_migration_that_fails_changes_nothing(place, monkeypatch):
         newer.setattr(schema, "MIGRATIONS", (*schema.MIGRATIONS, "DELETE FROM sessions; DROP TABLE absent"))
         await refusal(store_at(place))
     async with store_at(place) as store:
-        assert ((await store.get("k")).state, version(place)) == (1, 1)
+        assert ((await store.get("k")).state, version(place)) == (1, 2)
 
 
 async def test_many_may_make_the_store_at_once(place):
@@ -103,9 +103,12 @@ async def test_a_place_that_cannot_hold_a_store_is_named(tmp_path):
 async def test_a_full_disk_fails_the_turn_and_keeps_the_last(tmp_path):
     async with a.SqliteStore(tmp_path / "store.db") as store:
         await counter(store).run("Go", session="k")
-        await store.database.transact("read", lambda db: db.execute("PRAGMA max_page_count = 1"))
+
+        async def fill(turn):
+            await store.database.transact("read", lambda db: db.execute("PRAGMA max_page_count = 1"))
+
         with pytest.raises(a.RunFailed, match=r"could not be saved.*full") as caught:
-            await counter(store).run("x" * 100_000, session="k")
+            await counter(store, fill).run("x" * 100_000, session="k")
         assert (caught.value.reason, caught.value.result.text) == ("store_unavailable", "turn 2")
         assert (await counter(store).run("Go", session="k")).text == "turn 2"
 

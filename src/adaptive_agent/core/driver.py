@@ -56,6 +56,9 @@ class Turn:
     keep: Keep  # the agent's one open resource under this key; it is closed with the agent
     # Adds to `usage` and tells the readers. Past a cap, it raises DriverError("budget") and stops the run.
     spend: Callable[[Usage], Awaitable[None]]
+    # Store the finished turn before an optional offer, so that a stop or a failure there loses only the
+    # offer. The outcome that `run` then returns brings the state up to date.
+    conclude: Callable[[Outcome], Awaitable[None]]
 
     # For this run alone. The core refuses whatever the driver's capabilities do not list.
     tools: tuple[Tool, ...] = ()

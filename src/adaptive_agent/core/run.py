@@ -23,13 +23,14 @@ from .equipment import Equipment
 from .errors import AgentError, DriverError, RunFailed, StoreError, Unsupported
 from .events import DROPPABLE, DecisionStarted, Event, Guided, Notice, RunEnded, RunStarted, UsageUpdated
 from .gate import DecisionHandler, Gate
+from .keeping import Keeping
 from .lifecycle import Lifecycle
 from .log import Buffer, Cursor, EventLog
 from .policy import Policy
 from .resources import Resources
 from .result import Result, Usage
 from .schemas import instance_of, typed_output
-from .sessions import Exchange, Lease, Session, Store
+from .sessions import Lease, Session, Store
 from .tasks import stop_task, uninterrupted
 from .wire import well_formed
 
@@ -81,6 +82,9 @@ class Run:
         self._error: BaseException | None = None
         self._driving = False
         self._instance: Any = None
+        self._keeping = Keeping(self.id, spec.prompt, spec.driver.name)
+        self._result_so_far: Result | None = None
+        self._concluded = False
 
     async def __aenter__(self) -> Run:
         if self._stop is not None:
@@ -94,9 +98,10 @@ class Run:
             earlier = await self._earlier(lease)
             turn = self._turn(earlier, await stack.enter_async_context(spec.resources()))
             await spec.equipment.hand_to(turn)
+            await self._keeping.begin(spec.store, lease, earlier if turn.fork else None)
             self._driving = True
             self._publish(RunStarted(self.id, spec.driver.name, spec.prompt, spec.session))
-            self._supervisor = asyncio.create_task(self._supervise(turn, lease, earlier, stack.pop_all()))
+            self._supervisor = asyncio.create_task(self._supervise(turn, stack.pop_all()))
         return self
 
     async def __aexit__(self, *exc_info: object) -> None:
@@ -199,6 +204,7 @@ class Run:
             ask=self._ask,
             trace=self._observe,
             keep=resources.keep,
+            conclude=lambda outcome: uninterrupted(self._conclude(turn, outcome, last=False)),
             spend=lambda usage: self._spend(turn, usage),
             budget=spec.budget,
         )
@@ -227,6 +233,7 @@ class Run:
     def _publish(self, event: Event) -> Event:
         event = self._log.append(event)
         if type(event) not in DROPPABLE:
+            self._keeping.events.append(event)
             self._observe(event)
         return event
 
@@ -240,38 +247,40 @@ class Run:
                 if not self._log.ended:
                     self._log.append(Notice(f"Logging stopped for this run: {error}", "warning"))
 
-    async def _supervise(
-        self, turn: Turn, lease: Lease | None, earlier: Session | None, held: AsyncExitStack
-    ) -> RunEnded:
-        result = None
+    async def _supervise(self, turn: Turn, held: AsyncExitStack) -> RunEnded:
         try:
             async with held:
-                outcome = await self._drive(turn)
-                result = self._result(turn, outcome or Outcome())
-                if outcome is not None:
-                    if turn.output_schema is not None:
-                        output = typed_output(outcome.output, result.text, turn.output_schema)
-                        result = structs.replace(result, output=output)
-                        if self._spec.output_type:
-                            self._instance = instance_of(self._spec.output_type, output)
-                    if lease is not None:
-                        inherited = earlier.exchanges if earlier and turn.fork else ()
-                        exchange = Exchange(self.id, turn.prompt, result)
-                        await lease.save(
-                            self._spec.driver.name,
-                            self._gate.grants.stored_with(outcome.state),
-                            *inherited,
-                            exchange,
+                try:
+                    if (outcome := await self._drive(turn)) is not None:
+                        await self._conclude(turn, outcome, last=True)
+                except Exception as error:
+                    self._error = error
+                    if self._concluded:
+                        self._publish(
+                            Notice(f"The turn was saved, but what came after failed: {error}", "warning")
                         )
+                await self._keeping.end(self._ending(turn))
         except Exception as error:
-            self._error, outcome = error, None
+            self._error, self._concluded = self._error or error, False
         except asyncio.CancelledError:  # the event loop is shutting down
-            self._publish(_stopped(self._result(turn, Outcome()), None))
+            self._publish(self._ending(turn))
             raise
-        result = result or self._result(turn, Outcome())
-        end = RunEnded("completed", result) if outcome is not None else _stopped(result, self._error)
-        self._publish(end)
+        self._publish(end := self._ending(turn))
         return end
+
+    async def _conclude(self, turn: Turn, outcome: Outcome, *, last: bool) -> None:
+        result = self._result_so_far = self._result(turn, outcome)
+        if turn.output_schema is not None:
+            output = typed_output(outcome.output, result.text, turn.output_schema)
+            result = self._result_so_far = structs.replace(result, output=output)
+            if self._spec.output_type:
+                self._instance = instance_of(self._spec.output_type, output)
+        await self._keeping.save(self._gate.grants.stored_with(outcome.state), result, last=last)
+        self._concluded = True
+
+    def _ending(self, turn: Turn) -> RunEnded:
+        result = self._result_so_far or self._result(turn, Outcome())
+        return RunEnded("completed", result) if self._concluded else _stopped(result, self._error)
 
     async def _drive(self, turn: Turn) -> Outcome | None:
         """None if the run was stopped first."""

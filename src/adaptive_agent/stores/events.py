@@ -11,11 +11,11 @@ from ..core import events as e
 from ..core.decisions import Deny
 from ..core.lifecycle import Lifecycle
 from ..core.result import Result
+from ..core.turns import LOST
 from .codec import dump, load
 
 # A dead owner's readers may have seen more than it stored, so its log's ending is numbered from here.
 ENDING_SEQ = 10**9
-_LOST = "The process that was running this stopped. The session goes on from its last finished turn."
 _CUT_SHORT = "This run's process stopped, so its last events may be missing."
 
 
@@ -82,7 +82,7 @@ def ending(events: Iterable[e.Event], saved: Result | None) -> list[e.Event]:
     out += [e.DecisionEnded(one.id, one.request, Deny(), "withdrawn") for one in waiting.values()]
     out += lifecycle.close()
     if saved is None:
-        out.append(e.RunEnded("failed", Result(text=lifecycle.answer), "server_lost", _LOST))
+        out.append(e.RunEnded("failed", Result(text=lifecycle.answer), "server_lost", LOST))
     else:
         out.append(e.RunEnded("completed", saved))
     return [structs.replace(event, seq=seq) for seq, event in enumerate(out, ENDING_SEQ)]

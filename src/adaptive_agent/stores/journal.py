@@ -16,7 +16,7 @@ from ..core.decisions import Reply
 from ..core.events import DecisionStarted, Event
 from ..core.result import Result
 from ..core.sessions import Exchange
-from . import events
+from . import chats, events
 from .codec import digest, dump, load
 from .database import Connection
 from .store import release
@@ -163,7 +163,10 @@ def bury(run_id: str, db: Connection) -> None:
     for owner, session in db.execute(query, run_id):
         if db.is_alive(owner):
             return
-        ending = events.ending(whole_log(run_id, db), _fence(session, run_id, db) if session else None)
+        log = whole_log(run_id, db)
+        ending = events.ending(log, _fence(session, run_id, db) if session else None)
+        if session:
+            chats.close(session, run_id, [*log, *ending], db)
         db.execute(_ADD_BATCH, run_id, ending[-1].seq, dump(ending))
         # An owner that was only frozen must stop the run when it wakes, and obey no earlier approval.
         db.execute("DELETE FROM commands WHERE run_id = ? AND (accepted IS NULL OR id = 'cancel')", run_id)

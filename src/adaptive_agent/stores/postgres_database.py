@@ -208,6 +208,5 @@ def _migrate(db: Connection) -> None:
         db.execute("CREATE TABLE format (version INTEGER NOT NULL); INSERT INTO format VALUES (0)")
         db.execute("CREATE UNLOGGED TABLE uptime (started TIMESTAMPTZ PRIMARY KEY, since DOUBLE PRECISION)")
     if version < schema.current_version():
-        for statement in schema.upgrade(version, serial="BIGINT GENERATED ALWAYS AS IDENTITY PRIMARY KEY"):
-            db.execute(statement)
+        schema.upgrade(db, version, serial="BIGINT GENERATED ALWAYS AS IDENTITY PRIMARY KEY")
         db.execute("UPDATE format SET version = ?", schema.current_version())

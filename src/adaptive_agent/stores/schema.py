@@ -6,9 +6,8 @@ since PostgreSQL can neither hold a NUL nor index a long value.
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-
 from ..core.errors import StoreError
+from .database import Connection
 
 MIGRATIONS = (
     """
@@ -35,6 +34,15 @@ MIGRATIONS = (
         command TEXT NOT NULL, accepted INTEGER, UNIQUE (run_id, id));
     CREATE INDEX commands_waiting ON commands (run_id) WHERE accepted IS NULL
     """,
+    """
+    CREATE TABLE chats (
+        id TEXT PRIMARY KEY, key TEXT NOT NULL, title TEXT NOT NULL, words TEXT NOT NULL,
+        turns INTEGER NOT NULL, updated_at DOUBLE PRECISION NOT NULL, run_id TEXT NOT NULL,
+        status TEXT NOT NULL);
+    CREATE TABLE turns (
+        chat TEXT NOT NULL REFERENCES chats ON DELETE CASCADE, turn INTEGER NOT NULL, run_id TEXT NOT NULL,
+        words TEXT NOT NULL, record TEXT NOT NULL, PRIMARY KEY (chat, turn), UNIQUE (chat, run_id))
+    """,
 )
 
 
@@ -51,7 +59,12 @@ def require_known(version: int, name: str) -> None:
         )
 
 
-def upgrade(version: int, *, serial: str) -> Iterator[str]:
-    """The statements from `version` to now. `serial` is the database's words for a counting key."""
+def upgrade(db: Connection, version: int, *, serial: str) -> None:
+    """From `version` to now. `serial` is the database's words for a counting key."""
     for migration in MIGRATIONS[version:]:
-        yield from migration.replace("{serial}", serial).split(";")
+        for statement in migration.replace("{serial}", serial).split(";"):
+            db.execute(statement)
+    if version == 1:
+        from .format1 import make_chats
+
+        make_chats(db)

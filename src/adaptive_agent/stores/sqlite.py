@@ -138,8 +138,7 @@ class _Sqlite(Database):
         # The write lock also keeps a sweep from meeting a file that is made but not yet locked.
         with transaction(connection, "durable"):
             if (version := self._version(connection)) < schema.current_version():
-                for statement in schema.upgrade(version, serial="INTEGER PRIMARY KEY"):
-                    connection.execute(statement)
+                schema.upgrade(connection, version, serial="INTEGER PRIMARY KEY")
                 connection.execute(f"PRAGMA application_id = {APPLICATION_ID}")
                 connection.execute(f"PRAGMA user_version = {schema.current_version()}")
             owners = _owners(self._path)

@@ -16,17 +16,31 @@ from functools import partial
 from typing import Any, Self
 
 from ..core.errors import SessionBusy, StoreError
-from ..core.sessions import Exchange, Lease, Session, Summary, title_of
+from ..core.sessions import (
+    Chat,
+    Exchange,
+    Lease,
+    RecordingLease,
+    Session,
+    Summary,
+    Transcript,
+    Transcripts,
+    record_of,
+    title_of,
+)
 from ..core.tasks import uninterrupted
+from ..core.turns import TurnRecord
+from . import chats
 from .codec import digest, dump, load
 from .database import Connection, Database
+from .workers import Unreachable
 
 KEEP_RUNS = 10_000
 KEEP_SECONDS = 86_400.0
 _SAVE_PATIENCE_SECONDS = 30.0
 
 
-class SqlStore:
+class SqlStore(Transcripts):
     """Opens on first use. Closes with `close`, at the end of `async with`, or else when the process ends."""
 
     def __init__(self, database: Database, *, keep_runs: int, keep_seconds: float) -> None:
@@ -87,33 +101,71 @@ class SqlStore:
         def remove(db: Connection) -> bool:
             _take(db, key, holder, self.database.owner)
             found = db.execute("DELETE FROM sessions WHERE id = ? RETURNING 1", session)
+            found += db.execute("DELETE FROM chats WHERE id = ? RETURNING 1", session)
             found += db.execute("DELETE FROM runs WHERE session = ? AND begun = 1 RETURNING 1", session)
             release(session, holder, db)
             return bool(found)
 
         return await self.database.transact("durable", remove)
 
+    async def chats(self, prefix: str = "", *, search: str = "") -> list[Chat]:
+        return await self.database.transact("read", partial(chats.listed, prefix, search))
 
-class _Lease:
+    async def transcript(
+        self, key: str, *, last: int | None = None, before: int | None = None
+    ) -> Transcript | None:
+        return await self.database.transact("read", partial(chats.read, key, last, before))
+
+    async def rename(self, key: str, title: str) -> bool:
+        return await self.database.transact("durable", partial(chats.rename, key, title))
+
+
+class _Lease(RecordingLease):
     def __init__(self, database: Database, key: str, run_id: str, session: Session | None) -> None:
         self._database, self._key, self._run_id, self.session = database, key, run_id, session
         self._saves = 0
 
-    async def save(self, driver: str, state: Any, *added: Exchange) -> None:
+    async def save(self, driver: str, state: Any, *added: Exchange, record: TurnRecord | None = None) -> None:
         self._saves += 1
-        write = partial(self._write, self._saves, dump(driver), dump(state), added)
+        records = [record] if record else [record_of(one) for one in added]
+        write = partial(self._write, self._saves, dump(driver), dump(state), added, records)
         try:
             await self._database.transact("durable", write, patience=_SAVE_PATIENCE_SECONDS)
         except StoreError as error:
             raise StoreError(error.reason, f"The turn could not be saved. {error}") from error
 
-    def _write(self, save: int, driver: str, state: str, added: tuple[Exchange, ...], db: Connection) -> None:
-        session = digest(self._key)
+    async def record(self, *records: TurnRecord) -> None:
+        def write(db: Connection) -> None:
+            if self._saves_so_far(db) is not None:
+                chats.write(self._key, records, db)
+
+        try:
+            await uninterrupted(self._database.transact("write", write, patience=0))
+        except Unreachable:
+            await uninterrupted(self._database.eventually(write))
+        except StoreError:
+            pass  # such as a full disk, where a write that waits would stand in the way of every other
+
+    def _saves_so_far(self, db: Connection) -> int | None:
+        """None if the lease is lost."""
         query = "SELECT saves FROM leases WHERE session = ? AND run_id = ? FOR UPDATE"
-        if not (lease := db.execute(query, session, self._run_id)):
+        return next((saves for (saves,) in db.execute(query, digest(self._key), self._run_id)), None)
+
+    def _write(
+        self,
+        save: int,
+        driver: str,
+        state: str,
+        added: tuple[Exchange, ...],
+        records: list[TurnRecord],
+        db: Connection,
+    ) -> None:
+        session = digest(self._key)
+        if (saves := self._saves_so_far(db)) is None:
             raise StoreError("lease_lost", "This process was silent for so long that it lost the session.")
-        if lease[0][0] >= save:
+        if saves >= save:
             return
+        chats.write(self._key, records, db)
         db.execute("UPDATE leases SET saves = ? WHERE session = ?", save, session)
         turns = db.execute(
             """INSERT INTO sessions (id, key, driver, title, turns, updated_at, state)
