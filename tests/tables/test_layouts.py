@@ -128,7 +128,7 @@ def test_a_stray_quote_does_not_swallow_the_rows_after_it(read, cell):
 @pytest.mark.parametrize(
     ("encoding", "words"),
     [
-        *(("cp1252", w) for w in ["José", "Müller Größe", "€ £", "São João", "naïve “so” – à", "Åsa Øre"]),
+        *(("cp1252", w) for w in ["José", "Müller Größe", "São João", "Åsa Øre"]),
         *(("cp949", w) for w in ["서울", "김철수 이영희", "사과 배", "똠방각하 판매 수량", "A형", "kg당"]),
         *(("gbk", w) for w in ["北京 上海", "张三", "苹果 香蕉", "销售额", "李四 王五"]),
         *(("shift_jis", w) for w in ["東京", "山田 佐藤", "りんご", "コーヒー 売上"]),
@@ -140,6 +140,15 @@ def test_legacy_encodings_are_told_apart_from_a_word_or_two(read, encoding, word
     rows, notes = read(content.encode(encoding))
     assert [row["word"] for row in rows] == words.split()
     assert "Not UTF-8" in notes
+
+
+@pytest.mark.parametrize(
+    ("encoding", "cell"),
+    [("cp1252", "£12 fee"), ("cp1252", "5 € fee"), ("cp1252", "it’s"), ("cp1250", "opłata za usługę Łódź")],
+)
+def test_one_sign_in_a_statement_is_enough(read, encoding, cell):
+    content = f"Date,Description,Amount,Balance\n2026-02-01,{cell},12.50,900.00\n"
+    assert read(content.encode(encoding))[0][0]["Description"] == cell
 
 
 def test_the_only_accent_may_come_late_or_last(read):

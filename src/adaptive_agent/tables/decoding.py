@@ -7,7 +7,7 @@ from typing import NamedTuple
 # What people's programs save. A table has few words, so each rarer encoding would win some files by chance.
 _ENCODINGS = (
     "utf-8 utf-8-sig utf-16 utf-16-le utf-16-be utf-32 utf-32-le utf-32-be "
-    "cp1252 cp1251 cp1253 cp1254 cp1255 cp1256 cp949 gb18030 big5hkscs cp932 euc_jp"
+    "cp1252 cp1250 cp1251 cp1253 cp1254 cp1255 cp1256 cp949 gb18030 big5hkscs cp932 euc_jp"
 )
 
 

@@ -56,6 +56,7 @@ def collector_paused() -> Iterator[None]:
 
 def read(path: StrPath, notes: Notes, options: Options) -> Reading:
     source = Source(os.path.abspath(path), format_of(path, notes.name), notes)
+    source.options = options
     if options.whole and source.format != "excel" and os.path.getsize(path) > MAX_WHOLE_BYTES:
         raise _too_large(notes.name, f"{MAX_WHOLE_BYTES // 10**6} MB")
     if source.format in ("json", "jsonl"):

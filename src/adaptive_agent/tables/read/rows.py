@@ -25,6 +25,7 @@ class Source:
         self.headless = False
         self.header_lines: tuple[int, ...] = ()
         self.total_line: int | None = None
+        self.options: Any = None  # with which it was read
         self.left = 0  # the sheet's column, or the field, in which the table starts; from 0
         self.packed = False  # it lies in a .gz or .zip file
         self.document: Any = None  # the JSON around the records
