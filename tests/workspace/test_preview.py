@@ -122,7 +122,7 @@ def test_giving_up_on_a_comparison_is_not_passed_off_as_no_change(workspace, mon
         (b"a\r\nb\nc\n", b"a\nb\r\nc\n", "some line ends change"),
         (b"a\n", b"\xef\xbb\xbfa\n", "to UTF-8 with a byte-order mark"),
         ("이름\n".encode("cp949"), "이름\n".encode(), "from cp949 to UTF-8"),
-        ("café\n".encode("utf-16"), "café\n".encode("cp1252"), "from UTF-16 to cp1252"),
+        ("São João\n".encode("utf-16"), "São João\n".encode("cp1252"), "from UTF-16 to cp1252"),
         (b"a\n", b"a", "No newline at end of file"),
         (b"text", b"\0\1", "is not text"),
     ],
