@@ -7,7 +7,8 @@ from contextlib import contextmanager
 import pytest
 
 import adaptive_agent as a
-from adaptive_agent.server import create_app, runs, serving
+from adaptive_agent.runs import local
+from adaptive_agent.server import create_app, serving
 from adaptive_agent.testing import ScriptedDriver
 from tests.agui.judge import Thread
 
@@ -106,7 +107,7 @@ async def test_shutdown_ends_streams_cleanly_and_leaves_no_task():
 
 
 async def test_only_the_newest_ended_runs_are_kept(monkeypatch):
-    monkeypatch.setattr(runs, "_KEPT_RUNS", 2)
+    monkeypatch.setattr(local, "_KEPT_RUNS", 2)
     async with served(*HELLO) as client:
         for name in "abcd":
             await client.chat(run_input(thread=name, run=name))
@@ -120,7 +121,7 @@ async def test_a_session_does_not_name_a_run_that_has_expired(monkeypatch):
     async with served(*HELLO) as client:
         await client.chat(run_input())
         assert (await client.get("/v1/sessions/thread")).json()["run"]["done"]
-        monkeypatch.setattr(runs, "_KEPT_SECONDS", 0)
+        monkeypatch.setattr(local, "_KEPT_SECONDS", 0)
         assert (await client.get("/v1/sessions/thread")).json()["run"] is None
 
 

@@ -17,6 +17,9 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 
 from .. import __version__
 from ..core.agent import Agent
+from ..runs.local import LocalRuns
+from ..runs.protocol import Runs
+from ..runs.stored import StoredRuns
 from ..stores.store import SqlStore
 from . import pages
 from .access import Caller, caller_of, origin_fault
@@ -24,9 +27,7 @@ from .chat import Chat
 from .errors import HANDLERS, json_response
 from .history import History
 from .options import Config, ServerOptions
-from .runs import LocalRuns, Runs
 from .sse import BODY_SEND
-from .stored_runs import StoredRuns
 
 Endpoint = Callable[[Request, Caller], Awaitable[Response]]
 

@@ -18,11 +18,11 @@ from ..agui.request import ChatRequest, read_request
 from ..core.agent import Agent, RunOptions
 from ..core.decisions import Deny, Question, Reply, reply_to
 from ..core.run import Run
+from ..runs.protocol import RunRefused, Runs, RunState, Ticket
 from .access import Caller
 from .bodies import parse_json, read_body
 from .errors import HttpError, bad_request, json_response
 from .options import Config, StreamProtocol
-from .runs import Runs, RunState, Ticket
 from .sse import EventStream, Produce, Write
 from .streams import encoded, write_agui, write_raw
 
@@ -141,7 +141,7 @@ class Chat:
 
     async def _let_go(self, run_id: str) -> None:
         """A run is held until a reader has left it, and this client may have gone before it read at all."""
-        with suppress(HttpError):  # it has ended, and is forgotten
+        with suppress(RunRefused):  # it has ended, and is forgotten
             async with self._runs.follow(run_id, 0):
                 pass
 

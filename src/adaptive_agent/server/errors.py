@@ -11,6 +11,9 @@ from starlette.responses import Response
 
 from ..core.errors import AgentError, SessionBusy, Unsupported
 from ..core.wire import to_json
+from ..runs.protocol import RunRefused
+
+_REFUSALS = {"unknown_run": 404, "too_many_runs": 429, "shutting_down": 503}
 
 
 class HttpError(AgentError):
@@ -44,6 +47,9 @@ def _as_http(error: Exception) -> HttpError:
         case HTTPException():
             code = next((known.name.lower() for known in HTTPStatus if known == error.status_code), "refused")
             return HttpError(error.status_code, code, str(error.detail), headers=error.headers)
+        case RunRefused():
+            later = {"Retry-After": "1"} if error.code == "too_many_runs" else None
+            return HttpError(_REFUSALS[error.code], error.code, str(error), headers=later)
         case SessionBusy():  # its own message would show the scoped key
             return HttpError(409, "session_busy", "This session has a run in progress. Wait, or cancel it.")
         case Unsupported():

@@ -6,9 +6,9 @@ from starlette.requests import Request
 from starlette.responses import Response
 
 from ..core.sessions import Store
+from ..runs.protocol import Runs
 from .access import Caller
 from .errors import HttpError, json_response
-from .runs import Runs
 
 
 class History:

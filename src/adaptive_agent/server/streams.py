@@ -8,7 +8,7 @@ from ..agui.bridge import Bridge
 from ..agui.frames import Frame
 from ..agui.stream import FrameSource
 from ..core.wire import to_json
-from .runs import Runs
+from ..runs.protocol import Runs
 from .sse import Write
 
 

@@ -1,71 +1,21 @@
-"""Every lookup of a run, behind one interface, and the implementation for a single process.
-
-The server owns each run. A response is only a reader of its log, so it may come and go.
-"""
+"""The runs that this process owns."""
 
 from __future__ import annotations
 
 import asyncio
 import time
 from collections.abc import AsyncIterator
-from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontextmanager, suppress
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from dataclasses import dataclass, field
-from typing import Protocol
 
-from msgspec import Struct
-
-from ..agui.bridge import DecisionMode
 from ..agui.stream import Reader
 from ..core.decisions import Reply
 from ..core.errors import RunFailed
-from ..core.events import DecisionStarted
 from ..core.run import Run
-from .errors import HttpError
+from .protocol import RunRefused, RunState, Ticket
 
 _KEPT_RUNS = 256
 _KEPT_SECONDS = 900.0
-
-
-class Ticket(Struct, frozen=True, kw_only=True):
-    """What the server knew when it started a run. Plain data, so that a store can keep it."""
-
-    run_id: str
-    caller: str  # "" when the host does not tell its users apart
-    session: str | None  # the key in the store
-    thread_id: str  # the key as the client knows it
-    client_run_id: str | None
-    decisions: DecisionMode
-
-
-class RunState(Struct, frozen=True):
-    ticket: Ticket
-    done: bool
-    decisions: tuple[DecisionStarted, ...]  # those that wait for a reply
-
-
-class Runs(Protocol):
-    """`follow`, `decide` and `cancel` take the id in a ticket that `find` or `latest` gave."""
-
-    async def start(self, run: Run, ticket: Ticket) -> None:
-        """Enter the run and own it. Raises what entering raises, or HttpError if there is no room."""
-
-    async def find(self, caller: str, run_id: str) -> RunState | None:
-        """This caller's run of that id, or else its newest with that `client_run_id`."""
-
-    async def latest(self, session: str) -> RunState | None:
-        """The session's newest run, live or not."""
-
-    def follow(self, run_id: str, after: int) -> AbstractAsyncContextManager[Reader]:
-        """Read the log beyond `seq` number `after`."""
-
-    async def decide(self, run_id: str, decision_id: str, reply: Reply) -> bool:
-        """Whether this reply was the first. The server has checked that it fits the request."""
-
-    async def cancel(self, run_id: str) -> None:
-        """Stop the run and wait until it has ended."""
-
-    async def close(self) -> None:
-        """Take no more runs, and end those that this process owns."""
 
 
 @dataclass(slots=True)
@@ -119,7 +69,7 @@ class LocalRuns:
     @asynccontextmanager
     async def follow(self, run_id: str, after: int) -> AsyncIterator[Reader]:
         if (owned := self._owned.get(run_id)) is None:
-            raise HttpError(404, "unknown_run", "That run is no longer kept.")
+            raise RunRefused("unknown_run", "That run is no longer kept.")
         cursor = owned.run.events(after=after)
         try:
             yield cursor
@@ -151,14 +101,14 @@ class LocalRuns:
 
     def _require_open(self) -> None:
         if self._closed:
-            raise HttpError(503, "shutting_down", "The server is shutting down.")
+            raise RunRefused("shutting_down", "The server is shutting down.")
 
     def require_room(self) -> None:
         self._require_open()
         room = self._limit - self._starting
         if len(self._owners) >= room and sum(not one.run.done for one in self._owners.values()) >= room:
             message = f"The server is at its limit of {self._limit} runs at once. Try again shortly."
-            raise HttpError(429, "too_many_runs", message, headers={"Retry-After": "1"})
+            raise RunRefused("too_many_runs", message)
 
     def _expire(self) -> None:
         while self._ended:

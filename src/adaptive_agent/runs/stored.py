@@ -15,7 +15,8 @@ from ..stores.journal import StoredRun
 from ..stores.remote import RemoteRuns
 from ..stores.scribe import Scribe
 from ..stores.store import SqlStore
-from .runs import LocalRuns, RunState, Ticket
+from .local import LocalRuns
+from .protocol import RunState, Ticket
 
 _HELD_BACK = frozenset({DecisionStarted, RunEnded})
 

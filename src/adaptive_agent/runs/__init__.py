@@ -1,0 +1,1 @@
+"""Owning, recording and replaying runs, with no HTTP."""
