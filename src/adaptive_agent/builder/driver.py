@@ -100,6 +100,18 @@ class Builder:
         """What tools cannot see, besides well-known secrets. A server keeps these to itself too."""
         return self._options.hidden
 
+    @property
+    def skill_options(self) -> dict[str, Any] | None:
+        """The arguments with which a `SkillRunner` runs this builder's skills as it would itself."""
+        options = self._options
+        return options.skills_dir and {
+            "skills_dir": options.skills_dir,
+            "sandbox": options.sandbox,
+            "tool_timeout": options.limits.timeout,
+            "max_output_bytes": options.limits.output_bytes,
+            "hidden": options.hidden,
+        }
+
     def check(self, policy: Policy) -> None:
         restricted = policy.network is False or policy.sandbox in ("read_only", "workspace_write")
         if restricted and self._options.sandbox == "off":
@@ -133,7 +145,7 @@ class Builder:
                 narrator=narrator,
                 stage=stages.enter_context(await asyncio.to_thread(workspace.stage)),
                 stages=stages,
-                library=Library(skills) if (skills := self._options.skills_dir) else None,
+                library=Library(skills) if (skills := turn.skills_dir or self._options.skills_dir) else None,
                 host_tools=await self._host_tools(turn),
             )
             return await Loop(work).run()

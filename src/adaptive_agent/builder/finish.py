@@ -5,6 +5,8 @@ from __future__ import annotations
 import asyncio
 from collections.abc import Sequence
 
+from msgspec import structs
+
 from ..core.changes import Change
 from ..core.decisions import Deny, Permission, Reply
 from ..core.driver import Outcome
@@ -60,8 +62,11 @@ class Finish:
         if changes:
             await uninterrupted(asyncio.to_thread(self._commit))
         await work.narrator.say(text)
+        outcome = self._outcome(text, verdict, checks)
+        if offers:
+            await work.turn.conclude(outcome)
         await make_offers(work, offers)
-        return self._outcome(text, verdict, checks)
+        return structs.replace(outcome, state=work.conversation.state())
 
     async def stop(self, text: str, verdict: Verdict = "unchecked", checks: Sequence[Check] = ()) -> Outcome:
         """End the turn with words of our own, and nothing written."""

@@ -69,6 +69,7 @@ class Turn:
     files: tuple[str, ...] = ()  # attached, as paths in the workspace; `context` names them
     env: Mapping[str, str] = field(default_factory=dict, repr=False)
     budget: Budget = field(default_factory=Budget)
+    skills_dir: Path | None = None  # in place of the library in which the driver saves skills, if it does
 
     # Kept up to date by the driver, so that a failed or cancelled run reports them too.
     usage: Usage = field(default_factory=Usage)

@@ -32,6 +32,7 @@ class Equipment:
     effort: str | None
     instructions: str
     env: Mapping[str, str]
+    skills_dir: Path | None
 
     @classmethod
     def read(cls, options: RunOptions, kept_servers: Mapping[str, McpServer], workspace: Path) -> Equipment:
@@ -47,12 +48,13 @@ class Equipment:
             effort=options.get("effort"),
             instructions=well_formed(options.get("instructions") or ""),
             env=dict(options.get("env") or {}),
+            skills_dir=Path(folder).absolute() if (folder := options.get("skills_dir")) else None,
         )
 
     async def hand_to(self, turn: Turn) -> None:
         """All but the MCP servers, which may be slow to answer."""
         turn.images, turn.model, turn.effort = self.images, self.model, self.effort
-        turn.instructions, turn.env = self.instructions, self.env
+        turn.instructions, turn.env, turn.skills_dir = self.instructions, self.env, self.skills_dir
         turn.tools = tuple(one if isinstance(one, Tool) else _asking(one, turn) for one in self.tools)
         if self.files:
             turn.files = await asyncio.to_thread(attachments.place, self.files, turn.workspace)

@@ -41,6 +41,7 @@ class RunOptions(TypedDict, total=False):
     env: Mapping[str, str] | None
     budget: Budget | None
     timeout: float | None  # seconds
+    skills_dir: str | os.PathLike[str] | None  # where the builder finds and saves skills in this run
 
 
 # Option: the capability that it needs, and what a driver without it cannot do.
