@@ -26,3 +26,5 @@ class TableRead(NamedTuple):
     rows: int | None  # None if it was not read to its end
     columns: tuple[ColumnShape, ...]
     notes: tuple[Note, ...] = ()
+    plain: bool = False  # the code read it with another library, and this is what our reader makes of it
+    used: tuple[str, ...] | None = None  # the columns that the code names; None if it may use any
