@@ -43,7 +43,7 @@ def become(program: str, *arguments: str) -> None:
 
 
 def run(arguments: "list[str]") -> None:
-    install("local")
+    install("data,local")
     if not arguments:
         arguments = [FIRST_REQUEST, "--workspace", "workspace"]
         (ROOT / "workspace").mkdir(exist_ok=True)

@@ -28,7 +28,7 @@ async def serve(options):
     model = Local(options.model, threads=options.threads)
     job = replace(model._job, port=options.port, api_key=options.api_key)
     async with aclosing(await Engine.spawn()) as engine:
-        base_url = await engine.load(job, show)
+        base_url = f"{(await engine.load(job, show)).address}/v1"
         print(f"AGENT_BASE_URL={base_url} AGENT_API_KEY={job.api_key} AGENT_MODEL=local", flush=True)
         await engine.wait(timeout=None)
         raise engine.explain_exit()

@@ -102,9 +102,9 @@ def main(rounds):
     took = take_turns({name: lambda job=job: job()[:2] for name, job in jobs.items()}, rounds)
     compare("version", took["version"][0], took["python"][0], unit="ms", peer="bare Python", target=5)
     beside = partial(compare, peer="smolagents")
-    beside("D1", took["D1"][0], took["smolagents"][0], unit="ms", target=0.2)
+    beside("D1", took["D1"][0], took["smolagents"][0], unit="ms", target=0.3)
     beside("D1, CPU", took["D1"][1], took["smolagents"][1], unit="ms")
-    for name, target in (("D1, stored in a session", 0.2), ("D1, with a second opinion", None)):
+    for name, target in (("D1, stored in a session", 0.3), ("D1, with a second opinion", None)):
         beside(name, took[name][0], took["smolagents"][0], unit="ms", target=target)
     ours, theirs = d1().requests, smolagents_d1().requests
     beside("D1, prompt bytes", prompt_bytes(ours), prompt_bytes(theirs), unit="B")

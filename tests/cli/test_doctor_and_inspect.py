@@ -5,7 +5,7 @@ from adaptive_agent.sandbox import probe
 
 
 def marks(done):
-    return {name: mark for mark, name in re.findall(r"^(ok|FAIL|--) +(\w+)", done.out, re.MULTILINE)}
+    return {name: mark for mark, name in re.findall(r"^(ok|WARN|FAIL|--) +(\w+)", done.out, re.MULTILINE)}
 
 
 def test_doctor_passes_without_the_optional_agents_and_creates_nothing(cli):
@@ -21,9 +21,14 @@ def test_doctor_passes_without_the_optional_agents_and_creates_nothing(cli):
 
 
 def test_doctor_reports_every_fault_at_once(cli):
-    done = cli("doctor", AGENT_MODEL="scriptd", AGENT_LOG_DIR="workspace/events.csv/logs")
+    done = cli("doctor", AGENT_SKILLS_DIR="workspace/events.csv", AGENT_LOG_DIR="workspace/events.csv/logs")
     assert done.code == 1
-    assert [name for name, mark in marks(done).items() if mark == "FAIL"] == ["logs", "model"]
+    assert [name for name, mark in marks(done).items() if mark == "FAIL"] == ["logs", "skills"]
+
+
+def test_a_model_that_is_not_listed_may_be_an_alias_so_it_only_warns(cli):
+    done = cli("doctor", AGENT_SECOND_MODEL="scriptd")
+    assert (done.code, marks(done)["model"], marks(done)["2nd"]) == (0, "ok", "WARN")
     assert "Nearest: scripted" in done.out
 
 

@@ -7,9 +7,10 @@ from msgspec import structs
 
 from adaptive_agent import models
 from adaptive_agent.cli.exits import UsageError
-from adaptive_agent.cli.providers import build_model
+from adaptive_agent.cli.providers import build_model, second_model
 from adaptive_agent.cli.settings import VARIABLES, load_settings
 from adaptive_agent.testing.model_server import HttpFailure, ScriptedServer
+from tests.models.support import ask
 
 from .support import respond
 
@@ -62,6 +63,14 @@ def test_a_file_as_people_save_it(load, file):
         ("AGENT_NETWORK_DEFAULT", "denny"),
         ("AGENT_SANDBOX", "of"),
         ("AGENT_VERIFY", "no"),
+        ("AGENT_DIALECT", "json"),
+        ("AGENT_EFFORT", "hard"),
+        ("AGENT_MAX_TOKENS", "8k"),
+        ("AGENT_CONTEXT_WINDOW", "0"),
+        ("AGENT_TEMPERATURE", "0,7"),
+        ("AGENT_TEMPERATURE", "nan"),
+        ("AGENT_PACKAGES", "none,numpy"),
+        ("AGENT_PACKAGES", "numpy>=2"),
     ],
 )
 def test_a_wrong_value_is_named_with_its_source(load, name, value):
@@ -174,6 +183,44 @@ async def test_ollama_at_its_default_address_gets_the_key(load, monkeypatch):
         monkeypatch.setitem(models.Ollama.__init__.__kwdefaults__, "base_url", server.base_url)
         await build_model(load("AGENT_PROVIDER=ollama\nAGENT_API_KEY=the-key")).check()
     assert server.received[0].headers["authorization"] == "Bearer the-key"
+
+
+@pytest.mark.parametrize(
+    ("given", "packages"),
+    [("", None), ("None", "none"), ("networkx, PyYAML xarray,", ("networkx", "PyYAML", "xarray"))],
+)
+def test_packages_are_listed_as_people_type_them(load, given, packages):
+    assert load(AGENT_PACKAGES=given).packages == packages
+
+
+@pytest.mark.parametrize(
+    ("provider", "sent"),
+    [
+        ("openai", {"reasoning_effort": "high", "max_tokens": 99, "temperature": 0}),
+        (
+            "openai-responses",
+            {"reasoning": {"effort": "high", "summary": "auto"}, "max_output_tokens": 99, "temperature": 0},
+        ),
+        ("anthropic", {"output_config": {"effort": "high"}, "max_tokens": 99, "temperature": 0}),
+        ("ollama", {"think": "high", "options": {"num_ctx": 5000, "num_predict": 99, "temperature": 0}}),
+    ],
+)
+async def test_the_options_reach_each_api(load, provider, sent):
+    options = "AGENT_EFFORT=High\nAGENT_MAX_TOKENS=99\nAGENT_TEMPERATURE=0\nAGENT_CONTEXT_WINDOW=5000"
+    with ScriptedServer(["ok"]) as server:
+        model = build_model(load(options, AGENT_PROVIDER=provider, AGENT_BASE_URL=server.base_url))
+        await ask(model)
+    assert sent.items() <= server.received[0].body.items()
+    assert model.context_window == 5000
+
+
+async def test_the_second_model_shares_the_server_and_the_key_but_not_the_window(load):
+    assert second_model(load()) is None
+    with ScriptedServer(["ok"], api_key="the-key") as server:
+        file = "AGENT_MODEL=first\nAGENT_SECOND_MODEL=other\nAGENT_API_KEY=the-key\nAGENT_CONTEXT_WINDOW=5000"
+        second = second_model(load(file, AGENT_BASE_URL=server.base_url))
+        await ask(second)
+    assert (server.received[0].body["model"], second.context_window) == ("other", None)
 
 
 def uncommented(title):

@@ -27,12 +27,6 @@ def serve():
         yield lambda *replies, **options: servers.enter_context(ScriptedServer(replies, **options))
 
 
-@pytest.fixture(params=["h11", "httpx2"])
-def route(request):
-    """Gives a URL that takes each HTTP client in turn: one with a login goes through httpx2."""
-    return lambda url: url if request.param == "h11" else url.replace("://", "://user:a-password@")
-
-
 @pytest.fixture
 def closed_url():
     """Bound but not listening, so that nothing else can take the port."""

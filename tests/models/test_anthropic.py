@@ -28,7 +28,7 @@ def error(type):
 
 
 @pytest.mark.parametrize("ending", ["", "/v1", "/v1/messages"])
-async def test_the_request_has_two_cache_marks_no_blank_text_and_no_sampling(serve, ending):
+async def test_the_request_has_cache_marks_no_blank_text_and_no_sampling(serve, ending):
     server = serve(says("ok"), api_key="the-key")
     model = Anthropic("m", base_url=server.base_url.removesuffix("/v1") + ending, api_key="the-key")
     await ask(model, [Message("system", "Rules"), *QUESTION, Message("assistant", " "), *QUESTION])
@@ -36,11 +36,12 @@ async def test_the_request_has_two_cache_marks_no_blank_text_and_no_sampling(ser
     assert (request.path, request.headers["anthropic-version"]) == ("/v1/messages", "2023-06-01")
     assert request.body == {
         "model": "m",
-        "max_tokens": 8192,
+        "max_tokens": 32000,
+        "thinking": {"type": "adaptive", "display": "summarized"},
         "stream": True,
         "system": [{"type": "text", "text": "Rules", **MARK}],
         "messages": [
-            {"role": "user", "content": [{"type": "text", "text": "Hello"}]},
+            {"role": "user", "content": [{"type": "text", "text": "Hello", **MARK}]},
             {"role": "assistant", "content": [{"type": "text", "text": "(empty)"}]},
             {"role": "user", "content": [{"type": "text", "text": "Hello", **MARK}]},
         ],
@@ -53,8 +54,15 @@ async def test_cache_marks_do_not_pile_up_in_the_history(serve):
     async with Anthropic("m", base_url=server.base_url).connect() as connection:
         for _ in range(6):
             reply = await connection.complete(history, Pieces())
-            history.append(Message("assistant", reply.text, reply.echo))
-    assert [json.dumps(request.body).count("cache_control") for request in server.received] == [2] * 6
+            history += [Message("assistant", reply.text, reply.echo), *QUESTION]
+    assert [json.dumps(request.body).count("cache_control") for request in server.received] == [
+        2,
+        3,
+        3,
+        3,
+        3,
+        3,
+    ]
     assert reply.echo["anthropic"][0] == {"type": "thinking", "thinking": "", "signature": "s"}
 
 
@@ -63,7 +71,7 @@ async def test_later_usage_replaces_earlier_and_the_prompt_includes_the_cache(se
         input_tokens=3, cache_read_input_tokens=100, cache_creation_input_tokens=20, output_tokens=1
     )
     last = {"type": "message_delta", "delta": {"stop_reason": "max_tokens"}, "usage": {"output_tokens": 7}}
-    reply = await ask(Anthropic("m", base_url=serve(stream(first, event(last), STOP)).base_url))
+    reply = await ask(Anthropic("m", base_url=serve(stream(first, event(last), STOP)).base_url, max_tokens=7))
     assert reply.usage == Usage(input_tokens=123, output_tokens=7, cached_tokens=100, model_calls=1)
     assert reply.cut_off
 
@@ -103,7 +111,6 @@ async def test_a_gateway_that_does_not_stream_is_understood(serve):
 
 
 async def test_check_looks_the_model_up(serve):
-    server = serve(RawReply(b'{"id": "m"}'), HttpFailure(404, "model: m"))
-    model = Anthropic("m", base_url=server.base_url)
-    assert [(await model.check()).ok for _ in range(2)] == [True, False]
+    server = serve(models=["m"])
+    assert [(await Anthropic(name, base_url=server.base_url).check()).ok for name in "mn"] == [True, False]
     assert server.received[0].path == "/v1/models/m"

@@ -20,7 +20,7 @@ def read(serve):
 
 async def test_the_request_streams_asks_for_usage_and_offers_no_tools(serve):
     server = serve("ok", api_key="the-key")
-    await ask(OpenAI("m", base_url=server.base_url, api_key=" the-key\n", temperature=None))
+    await ask(OpenAI("m", base_url=server.base_url, api_key=" the-key\n"))
     assert server.received[0].body == {
         "model": "m",
         "messages": [{"role": "user", "content": "Hello"}],
@@ -38,9 +38,9 @@ async def test_the_request_streams_asks_for_usage_and_offers_no_tools(serve):
         ("/모델", "/v1/%EB%AA%A8%EB%8D%B8/chat/completions"),
     ],
 )
-async def test_the_base_url_is_taken_as_people_paste_it(serve, route, ending, path):
+async def test_the_base_url_is_taken_as_people_paste_it(serve, ending, path):
     server = serve("ok")
-    await ask(OpenAI("m", base_url=route(server.base_url) + ending))
+    await ask(OpenAI("m", base_url=server.base_url + ending))
     assert server.received[0].path == path
 
 
@@ -62,7 +62,7 @@ async def test_a_server_that_refuses_both_limit_fields_is_not_asked_for_ever(ser
 @pytest.mark.parametrize("field", ["temperature", "stream_options"])
 async def test_a_refused_option_is_left_out(serve, field):
     server = serve(HttpFailure(400, f"Unsupported value: '{field}'"), "ok")
-    assert (await ask(OpenAI("m", base_url=server.base_url, retries=0))).text == "ok"
+    assert (await ask(OpenAI("m", base_url=server.base_url, temperature=0, retries=0))).text == "ok"
     assert [field in request.body for request in server.received] == [True, False]
 
 

@@ -8,9 +8,9 @@ from email.utils import formatdate
 
 import pytest
 
-from adaptive_agent.models import Anthropic, Ollama, OpenAI, Restart, remote
+from adaptive_agent.models import Anthropic, Ollama, OpenAI, Restart, exchange
 from adaptive_agent.models.failures import read_retry_after
-from adaptive_agent.models.lines import MAX_LINE_BYTES
+from adaptive_agent.models.http import MAX_EVENT_BYTES
 from adaptive_agent.models.reply import MAX_REPLY_CHARACTERS
 from adaptive_agent.testing.model_server import Hang, HttpFailure, RawReply
 from tests.models.support import DONE, Pieces, ask, call, chunked, delta, event, fail, stream
@@ -34,14 +34,14 @@ async def test_retries_back_off_and_then_end(serve):
     assert len(server.received) == 4
 
 
-async def test_the_retry_waits_as_long_as_the_server_asks(serve, route):
+async def test_the_retry_waits_as_long_as_the_server_asks(serve):
     asked_at = []
 
     def noting(reply):
         return lambda _: asked_at.append(time.monotonic()) or reply
 
     server, pieces = serve(noting(HttpFailure(429, headers={"Retry-After": "0.2"})), noting("ok")), Pieces()
-    await ask(OpenAI("m", base_url=route(server.base_url)), pieces=pieces)
+    await ask(OpenAI("m", base_url=server.base_url), pieces=pieces)
     assert pieces[0].delay == 0.2
     assert asked_at[1] - asked_at[0] >= 0.2
 
@@ -67,10 +67,10 @@ async def test_a_long_retry_after_is_reported_instead_of_waited_for(serve):
 
 
 @pytest.mark.parametrize("ends", [True, False])
-async def test_a_stream_that_breaks_off_is_retried_from_nothing(serve, route, ends):
+async def test_a_stream_that_breaks_off_is_retried_from_nothing(serve, ends):
     half = [delta(content="half"), call("{}", name="f", id="a"), delta()]
     server, pieces = serve(chunked(half, ends=ends), "whole"), Pieces()
-    reply = await ask(OpenAI("m", base_url=route(server.base_url)), pieces=pieces)
+    reply = await ask(OpenAI("m", base_url=server.base_url), pieces=pieces)
     assert (reply.text, reply.tool_calls, pieces.text) == ("whole", (), "whole")
     assert len(pieces.of(Restart)) == 1
 
@@ -99,8 +99,8 @@ async def test_a_lasting_fault_is_quoted_and_not_retried(serve, reply, kind):
 
 
 @every_client
-async def test_a_closed_port_is_named_at_once(closed_url, route, client):
-    model, pieces = client("m", base_url=route(closed_url)), Pieces()
+async def test_a_closed_port_is_named_at_once(closed_url, client):
+    model, pieces = client("m", base_url=closed_url), Pieces()
     error = await fail(model, pieces=pieces)
     assert (error.kind, pieces) == ("unreachable", [])
     assert f"at {closed_url} cannot be reached: Connection refused." in error.message
@@ -149,10 +149,10 @@ async def test_nonsense_is_called_so_and_not_retried(serve, client, body):
     assert len(server.received) == 1
 
 
-async def test_a_redirect_is_reported_and_not_followed(serve, route):
+async def test_a_redirect_is_reported_and_not_followed(serve):
     other = serve("unused")
     server = serve(RawReply(b"", 307, {"location": f"{other.base_url}/chat/completions"}))
-    error = await fail(OpenAI("m", base_url=route(server.base_url)))
+    error = await fail(OpenAI("m", base_url=server.base_url))
     assert f"redirects elsewhere (HTTP 307): {other.base_url}" in error.message
     assert other.received == []
 
@@ -170,21 +170,19 @@ async def test_a_redirect_is_reported_and_not_followed(serve, route):
     ids=["line", "event", "text", "reasoning", "arguments", "details"],
 )
 async def test_a_runaway_stream_meets_a_stated_limit(serve, part, limit):
-    server = serve(RawReply(itertools.repeat(part, 2 * MAX_LINE_BYTES // 65536)))
+    server = serve(RawReply(itertools.repeat(part, 2 * MAX_EVENT_BYTES // 65536)))
     assert limit in (await fail(OpenAI("m", base_url=server.base_url))).message
 
 
-async def test_a_reply_at_the_limit_fits_in_one_line(serve, route):
+async def test_a_reply_at_the_limit_fits_in_one_line(serve):
     server = serve(stream(delta("stop", content="x" * MAX_REPLY_CHARACTERS)))
-    assert len((await ask(OpenAI("m", base_url=route(server.base_url)))).text) == MAX_REPLY_CHARACTERS
+    assert len((await ask(OpenAI("m", base_url=server.base_url))).text) == MAX_REPLY_CHARACTERS
 
 
 @pytest.mark.parametrize(("text", "timeout", "first"), [("", 60, 0.1), ("half", 0.1, 60)])
-async def test_silence_times_out_and_frees_the_server(serve, route, text, timeout, first):
+async def test_silence_times_out_and_frees_the_server(serve, text, timeout, first):
     server = serve(Hang(text), "unused")
-    error = await fail(
-        OpenAI("m", base_url=route(server.base_url), timeout=timeout, first_token_timeout=first)
-    )
+    error = await fail(OpenAI("m", base_url=server.base_url, timeout=timeout, first_token_timeout=first))
     assert error.kind == "timeout"
     assert "sent nothing for 0.1 s" in error.message
     assert await asyncio.to_thread(server.abandoned.wait, 30)
@@ -210,8 +208,8 @@ async def skip_time(monkeypatch):
     return skip
 
 
-@pytest.mark.parametrize(("first_wait", "gap", "in_time"), [(280, 50, True), (320, 0, False), (0, 70, False)])
-async def test_a_slow_local_model_is_cut_off_only_by_silence(serve, skip_time, first_wait, gap, in_time):
+@pytest.mark.parametrize(("first_wait", "gap", "in_time"), [(580, 50, True), (620, 0, False), (0, 70, False)])
+async def test_a_slow_model_is_cut_off_only_by_silence(serve, skip_time, first_wait, gap, in_time):
     heard = threading.Semaphore(0)
 
     def slowly():
@@ -230,13 +228,13 @@ async def test_a_slow_local_model_is_cut_off_only_by_silence(serve, skip_time, f
     if in_time:
         assert (await ask(model, pieces=hear)).text == "a" * 20
     else:
-        assert f"nothing for {60 if gap else 300} s" in (await fail(model, pieces=hear)).message
+        assert f"nothing for {60 if gap else 600} s" in (await fail(model, pieces=hear)).message
 
 
 @every_client
-async def test_a_model_on_this_machine_gets_longer_for_its_first_token(serve, client):
+async def test_a_model_gets_ten_times_as_long_for_its_first_token(serve, client):
     error = await fail(client("m", base_url=serve(Hang()).base_url, timeout=0.01))
-    assert f"nothing for {0.1 if client is Ollama else 0.05} s" in error.message
+    assert "nothing for 0.1 s" in error.message
 
 
 async def test_a_slow_reader_is_not_a_silent_model(serve, skip_time):
@@ -249,16 +247,16 @@ async def test_a_slow_reader_is_not_a_silent_model(serve, skip_time):
 
 async def test_keep_alives_cannot_hold_a_request_for_ever(serve, monkeypatch):
     clock = itertools.count(step=50)
-    monkeypatch.setattr(remote, "monotonic", lambda: next(clock))
+    monkeypatch.setattr(exchange, "monotonic", lambda: next(clock))
     waits = [chunked([b": wait\n\n"] * count + [delta("stop", content="ok")]) for count in (10, 30)]
     model = OpenAI("m", base_url=serve(*waits).base_url, first_token_timeout=60)
     assert (await ask(model)).text == "ok"
     assert "only keep-alives" in (await fail(model)).message
 
 
-async def test_cancelling_closes_the_request(serve, route):
+async def test_cancelling_closes_the_request(serve):
     server = serve(Hang("half"))
-    task = asyncio.create_task(ask(OpenAI("m", base_url=route(server.base_url))))
+    task = asyncio.create_task(ask(OpenAI("m", base_url=server.base_url)))
     assert await asyncio.to_thread(server.hanging.wait, 30)
     task.cancel()
     with pytest.raises(asyncio.CancelledError):
@@ -287,11 +285,11 @@ def test_a_setting_that_cannot_work_is_refused_at_once(client, options, named):
 
 
 @pytest.mark.parametrize(
-    ("name", "ok", "said"), [("gpt-5", True, "lists gpt-5"), ("gpt5", False, "Nearest: gpt-5")]
+    ("name", "warns", "said"), [("gpt-5", False, "lists gpt-5"), ("gpt5", True, "Nearest: gpt-5")]
 )
-async def test_check_finds_the_model_or_its_nearest(serve, route, name, ok, said):
-    health = await OpenAI(name, base_url=route(serve(models=["other", "gpt-5"]).base_url)).check()
-    assert health.ok is ok
+async def test_check_finds_the_model_or_its_nearest(serve, name, warns, said):
+    health = await OpenAI(name, base_url=serve(models=["other", "gpt-5"]).base_url).check()
+    assert (health.ok, health.warning) == (True, warns)
     assert said in health.detail
 
 

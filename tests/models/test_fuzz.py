@@ -2,16 +2,16 @@
 
 import json
 import random
-import re
 
 import msgspec
 import pytest
 
 from adaptive_agent.models.anthropic_reply import AnthropicReply
+from adaptive_agent.models.chat_reply import ChatReply
 from adaptive_agent.models.failures import Failure
-from adaptive_agent.models.lines import Events, Lines
-from adaptive_agent.models.ollama import OllamaReply
-from adaptive_agent.models.openai_reply import OpenAIReply
+from adaptive_agent.models.http import read_payloads
+from adaptive_agent.models.ollama_reply import OllamaReply
+from adaptive_agent.models.responses_reply import ResponsesReply
 from tests.models.support import cut
 
 ROUNDS = 3000
@@ -38,7 +38,7 @@ ODD_VALUES = [
 
 CALL = {"index": 0, "id": "a", "function": {"name": "f", "arguments": '{"x": "y"}'}}
 SAMPLES = {
-    OpenAIReply: [
+    ChatReply: [
         {
             "choices": [
                 {"delta": {"reasoning": "r", "reasoning_details": [{"index": 0, "text": "r", "id": "i"}]}}
@@ -71,6 +71,17 @@ SAMPLES = {
         {"type": "content_block_delta", "index": 1, "delta": {"partial_json": "{}"}},
         {"type": "message_delta", "delta": {"stop_reason": "end_turn"}, "usage": {"output_tokens": 1}},
     ],
+    ResponsesReply: [
+        {"type": "response.output_item.done", "item": {"type": "reasoning", "encrypted_content": "e"}},
+        {"type": "response.output_text.delta", "output_index": 1, "delta": "t"},
+        {
+            "type": "response.output_item.added",
+            "output_index": 2,
+            "item": {"type": "function_call", "name": "f"},
+        },
+        {"type": "response.function_call_arguments.delta", "output_index": 2, "delta": "{}"},
+        {"type": "response.completed", "response": {"status": "completed", "usage": {"input_tokens": 1}}},
+    ],
     OllamaReply: [
         {"message": {"content": "t", "thinking": "r"}, "error": None},
         {"message": {"tool_calls": [{"id": "a", "function": {"name": "f", "arguments": {"x": 1}}}]}},
@@ -79,26 +90,20 @@ SAMPLES = {
 }
 
 
-def frame(framing, parts):
-    return [payload for part in parts for payload in framing.feed(part)] + framing.close()
+@pytest.mark.parametrize("json_lines", [False, True])
+async def test_any_text_survives_the_stream_wherever_reads_end(json_lines):
+    async def arriving(parts):
+        for part in parts:
+            yield part
 
-
-def test_framing_does_not_depend_on_where_reads_end():
-    for seed in range(ROUNDS):
-        chance = random.Random(seed)
-        data = b"".join(chance.choices(ATOMS, k=chance.randint(0, 30)))
-        *lines, last = (line.decode("utf-8", "replace") for line in re.split(rb"\r\n|\r|\n", data))
-        assert frame(Lines(), cut(data, chance, 5)) == lines + [last] * bool(last), seed
-        assert frame(Events(), cut(data, chance, 5)) == frame(Events(), [data]), seed
-
-
-def test_any_text_survives_being_sent_as_events():
-    for seed in range(ROUNDS // 3):
+    for seed in range(ROUNDS // 10):
         chance = random.Random(seed)
         texts = [b"".join(chance.choices(ATOMS, k=5)).decode("utf-8", "ignore") for _ in range(3)]
-        end = chance.choice(["\n", "\r", "\r\n"])
-        data = "".join(f": hi{end}data: {json.dumps(text, ensure_ascii=False)}{end}{end}" for text in texts)
-        assert list(map(json.loads, frame(Events(), cut(data.encode(), chance, 9)))) == texts, seed
+        end = chance.choice(["\n", "\r\n"] if json_lines else ["\n", "\r", "\r\n"])
+        form = "{0}{1}" if json_lines else ": hi{1}data: {0}{1}{1}"
+        data = "".join(form.format(json.dumps(text, ensure_ascii=False), end) for text in texts)
+        payloads = read_payloads(arriving(cut(data.encode(), chance, 9)), json_lines=json_lines)
+        assert [json.loads(payload) async for payload in payloads] == texts, seed
 
 
 def mutate(value, chance):

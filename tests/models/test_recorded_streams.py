@@ -41,11 +41,11 @@ def wanted(entry):
 
 
 @pytest.mark.parametrize("chunking", CHUNKINGS)
-async def test_each_recording_gives_its_expected_result(recordings, serve, route, chunking):
+async def test_each_recording_gives_its_expected_result(recordings, serve, chunking):
     server = serve()
     for name, (data, entry) in recordings.items():
         server.replies.append(chunked(CHUNKINGS[chunking](data)))
-        model, pieces = CLIENTS[entry["api"]]("m", base_url=route(server.base_url)), Pieces()
+        model, pieces = CLIENTS[entry["api"]]("m", base_url=server.base_url), Pieces()
         if entry["error"]:
             assert entry["error"] in (await fail(model, pieces=pieces)).message, name
         else:

@@ -1,6 +1,7 @@
 """The scripted model and server that users test with."""
 
 import pytest
+from msgspec.structs import replace
 
 from adaptive_agent.models import (
     CallPiece,
@@ -41,7 +42,7 @@ async def test_a_completion_arrives_as_written(script):
     written = Completion(
         text="a", reasoning="hm", tool_calls=(ToolCall("1", "f", {"x": 1}),), finish_reason="stop"
     )
-    assert await ask(script(written)[0]) == written
+    assert replace(await ask(script(written)[0]), echo=None) == written
 
 
 async def test_a_script_that_runs_out_says_which_request_it_missed(script):

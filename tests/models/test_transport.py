@@ -74,10 +74,10 @@ async def test_a_missing_certificate_file_is_explained(closed_url, tmp_path, mon
     assert "certificate settings" in error.message
 
 
-async def test_a_proxy_is_never_used_for_this_machine(serve, route, monkeypatch):
+async def test_a_proxy_is_never_used_for_this_machine(serve, monkeypatch):
     proxy, server = serve("proxied"), serve("direct")
     monkeypatch.setenv("ALL_PROXY", proxy.base_url.removesuffix("/v1"))
-    assert (await ask(OpenAI("m", base_url=route(server.base_url)))).text == "direct"
+    assert (await ask(OpenAI("m", base_url=server.base_url))).text == "direct"
 
 
 async def test_a_proxy_is_used_for_other_hosts(serve, monkeypatch):
@@ -88,29 +88,27 @@ async def test_a_proxy_is_used_for_other_hosts(serve, monkeypatch):
 
 
 @pytest.mark.parametrize("answer", [b"", b"SSH-2.0-Other\r\n\r\n", OK[:20], OK[:-40]])
-async def test_broken_http_is_one_clear_error(route, answer):
+async def test_broken_http_is_one_clear_error(answer):
     async with raw_server(answer) as (address, _):
-        error = await fail(OpenAI("m", base_url=route(f"http://{address}"), retries=0))
+        error = await fail(OpenAI("m", base_url=f"http://{address}", retries=0))
     assert error.kind == "provider"
     assert re.search(f"{address} (broke the connection|closed the connection|does not speak)", error.message)
 
 
-async def test_an_interim_response_is_skipped_and_a_large_request_arrives(route):
+async def test_an_interim_response_is_skipped_and_a_large_request_arrives():
     async with raw_server(b"HTTP/1.1 100 Continue\r\n\r\n" + OK) as (address, _):
-        reply = await ask(
-            OpenAI("m", base_url=route(f"http://{address}")), [Message("user", "x" * 5_000_000)]
-        )
+        reply = await ask(OpenAI("m", base_url=f"http://{address}"), [Message("user", "x" * 5_000_000)])
     assert reply.text == "ok"
 
 
-async def test_concurrent_requests_get_their_own_replies(serve, route):
+async def test_concurrent_requests_get_their_own_replies(serve):
     server = serve(*[lambda messages: messages[0].content * 40] * 10)
-    async with OpenAI("m", base_url=route(server.base_url)).connect() as connection:
+    async with OpenAI("m", base_url=server.base_url).connect() as connection:
         asked = (connection.complete([Message("user", str(n))], Pieces()) for n in range(10))
         assert [reply.text for reply in await asyncio.gather(*asked)] == [str(n) * 40 for n in range(10)]
 
 
-def test_a_loopback_request_loads_no_heavy_library(serve):
+def test_a_request_to_a_server_loads_nothing_of_the_embedded_model(serve):
     program = """
 import asyncio, sys
 from adaptive_agent.models import Message, OpenAI
@@ -120,7 +118,7 @@ async def main():
         print((await connection.complete([Message("user", "x")], lambda _: asyncio.sleep(0))).text)
 
 asyncio.run(main())
-print(sorted({"httpx2", "anyio", "numpy", "huggingface_hub", "xllamacpp"} & set(sys.modules)))
+print(sorted({"numpy", "huggingface_hub", "xllamacpp"} & set(sys.modules)))
 """
     output = subprocess.check_output([sys.executable, "-c", program, serve("ok").base_url], text=True)
     assert output.split() == ["ok", "[]"]

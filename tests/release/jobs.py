@@ -32,7 +32,7 @@ def assert_the_main_job_works(user):
     assert not (user.workspace / "events-clean.csv").exists()
     assert "clean-csv" in user.run("skills", "list").stdout
     assert "== D9" in user.run("demo").stdout
-    on_first_use = "from adaptive_agent import *; import adaptive_agent.models.transport.network"
+    on_first_use = "from adaptive_agent import *; import adaptive_agent.models.remote"
     user.run("-c", f"{on_first_use}, python_calamine, adaptive_agent.cli.chat.terminal", program="python")
 
 

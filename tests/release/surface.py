@@ -1,6 +1,7 @@
 """The public surface as short facts, each under its owner. Losing a fact is a break, and gaining one is not.
 
 A fact that begins with "requires" works the other way round: callers break when an owner gains one.
+The default of a limit, a timeout or a sampling setting may change.
 """
 
 import argparse
@@ -25,6 +26,7 @@ SNAPSHOT = Path(__file__).with_name("surface.txt")
 MODULES = """agui models sandbox server skills tables telemetry testing workspace
     telemetry.otel testing.conformance testing.model_server workspace.display"""
 MADE_ONLY_BY_US = ("App", "Run", "Stage", "Turn")
+TUNABLE = r"(.*_)?(timeout(_sec)?|temperature|threshold|retries|context_window)|(agent_)?max_\w+"
 
 
 def current():
@@ -45,9 +47,17 @@ def breaks(before, after):
     found = [f"{owner} is gone" for owner in before if owner not in after]
     for owner in before.keys() & after.keys():
         for fact in set(before[owner]) ^ set(after[owner]):
+            if _is_tunable_default(owner, fact):
+                continue
             if fact.startswith("requires") == (fact in after[owner]):
                 found.append(f"{owner}: {'now' if fact in after[owner] else 'lost'} `{fact}`")
     return sorted(found)
+
+
+def _is_tunable_default(owner, fact):
+    """Losing the default altogether still shows, as a new "requires"."""
+    default = re.fullmatch(r"default .*|(\w+)(?:=.*| optional)", fact)
+    return bool(default and re.fullmatch(TUNABLE, (default[1] or owner).lower()))
 
 
 def _python():
@@ -173,8 +183,9 @@ def _settings():
         choices = settings.PROVIDERS if field == "provider" else _choices(hints[field])
         shown = default.relative_to(Path.cwd()) if isinstance(default, Path) else default
         yield variable, [f"default {shown}", *(f"allows {choice}" for choice in choices)]
-    for provider, variable in settings.PROVIDER_KEYS.items():
-        yield variable, [f"key of {provider}"]
+    keys = settings.PROVIDER_KEYS
+    for variable in keys.values():
+        yield variable, [f"key of {provider}" for provider in keys if keys[provider] == variable]
 
 
 def _routes():

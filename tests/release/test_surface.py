@@ -73,6 +73,18 @@ def test_an_event_may_only_grow(fields, options, is_a_break):
     assert bool(changed(Before, after)) == is_a_break
 
 
+def test_a_limit_may_get_another_default_but_must_keep_one():
+    assert (
+        changed(lambda max_tokens=1, temperature=0: None, lambda max_tokens=None, temperature=(): None) == []
+    )
+    assert changed(lambda timeout=1: None, lambda timeout: None) == ["it: now `requires timeout`"]
+    assert (
+        surface.breaks({"AGENT_MAX_ITERATIONS": ["default 20"]}, {"AGENT_MAX_ITERATIONS": ["default 9"]})
+        == []
+    )
+    assert surface.breaks({"AGENT_VERIFY": ["default full"]}, {"AGENT_VERIFY": ["default checks"]})
+
+
 def test_a_protocol_that_users_implement_may_not_grow():
     class Before(Protocol):
         def run(self): ...

@@ -24,7 +24,7 @@ _AGENTS = ("codex", "claude", "cursor")
 _STYLES: dict[str, Style] = {"ok": "good", "WARN": "warning", "FAIL": "error", "--": "plain"}
 _EXTRAS = {
     "local": ("xllamacpp", "gguf", "huggingface_hub"),
-    "data": ("duckdb", "openpyxl", "matplotlib"),
+    "data": ("duckdb", "openpyxl", "matplotlib", "pandas", "sklearn", "statsmodels", "pdfplumber"),
     "server": ("starlette", "uvicorn", "ag_ui"),
     "mcp": ("mcp",),
     "postgres": ("psycopg",),
@@ -48,7 +48,7 @@ async def _examine(settings: Settings, args: argparse.Namespace) -> int:
     needed["skills"] = _folder_health(settings.skills_dir)
     needed["store"] = await _store_health(settings)
     if args.agent == "builder":
-        needed["model"] = await _model_health(settings)
+        needed |= await _model_health(settings)
         needed["sandbox"] = sandbox_health(settings)
         drivers = [wiring.hosted_driver(name, settings) for name in _AGENTS]
         others = dict(zip(_AGENTS, await asyncio.gather(*(d.health() for d in drivers)), strict=True))
@@ -58,8 +58,7 @@ async def _examine(settings: Settings, args: argparse.Namespace) -> int:
         needed[driver.name] = Health(health.ok, health.detail)
     report: list[Line] = [("heading", f"adaptive-agent {__version__}, Python {platform.python_version()}")]
     for name, found in needed.items():
-        unconfined = name == "sandbox" and settings.sandbox == "off"
-        report += _row(name, found.detail, "FAIL" if not found.ok else "WARN" if unconfined else "ok")
+        report += _row(name, found.detail, "FAIL" if not found.ok else "WARN" if found.warning else "ok")
     for name, other in others.items():
         report += _row(name, other.detail, "ok" if other.ok else "--")
     stdout().show([*report, *_row("extras", _extras(), "--")])
@@ -74,13 +73,14 @@ def sandbox_health(settings: Settings) -> Health:
     except SandboxUnavailable as error:
         return Health(False, f"unavailable. {error}")
     network = "; network allowed" if settings.network_default == "allow" else ""
-    return Health(True, f"{tier.name} ({tier.description.rstrip('.')}){network}")
+    return Health(True, f"{tier.name} ({tier.description.rstrip('.')}){network}", settings.sandbox == "off")
 
 
-async def _model_health(settings: Settings) -> Health:
-    from .providers import build_model
+async def _model_health(settings: Settings) -> dict[str, Health]:
+    from .providers import build_model, second_model
 
-    return await build_model(settings).check()
+    found = {"model": await build_model(settings).check()}
+    return found | ({"2nd model": await second.check()} if (second := second_model(settings)) else {})
 
 
 async def _store_health(settings: Settings) -> Health:

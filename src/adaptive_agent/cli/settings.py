@@ -11,6 +11,7 @@ import io
 import json
 import math
 import os
+import re
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Literal, TypeVar
@@ -24,12 +25,14 @@ Choice = TypeVar("Choice", bound=str)
 
 PROVIDER_KEYS = {
     "openai": "OPENAI_API_KEY",
+    "openai-responses": "OPENAI_API_KEY",
     "anthropic": "ANTHROPIC_API_KEY",
     "openrouter": "OPENROUTER_API_KEY",
     "vercel-ai-gateway": "AI_GATEWAY_API_KEY",
 }
 PROVIDER_URLS = {
     "openai": "https://api.openai.com/v1",
+    "openai-responses": "https://api.openai.com/v1",
     "anthropic": "https://api.anthropic.com/v1",
     "openrouter": "https://openrouter.ai/api/v1",
     "vercel-ai-gateway": "https://ai-gateway.vercel.sh/v1",
@@ -47,18 +50,25 @@ class Settings(Struct, frozen=True, kw_only=True):
     base_url: str | None
     model: str | None
     api_key: str | None
+    second_model: str | None
+    dialect: Literal["auto", "native", "text"]
+    effort: Literal["none", "minimal", "low", "medium", "high", "xhigh", "max"] | None
+    max_tokens: int | None
+    temperature: float | None
+    context_window: int | None
     llm_timeout_sec: float
     max_iterations: int
     max_fix_retries: int
     tool_timeout_sec: float
     max_output_bytes: int
-    compaction_token_threshold: int
+    compaction_token_threshold: int | None
     workspace_dir: Path
     skills_dir: Path
     log_dir: Path
     network_default: Literal["deny", "allow"]
     verify: Literal["full", "checks"]
     sandbox: Literal["auto", "namespaces", "landlock", "off"]
+    packages: tuple[str, ...] | Literal["none"] | None
     monitoring: Literal["off", "langfuse", "otlp"]
     trace_content: Literal["off", "on"]
     store: str | None
@@ -99,18 +109,27 @@ def load_settings(environ: Mapping[str, str] = os.environ, env_file: Path = Path
         base_url=read.text("AGENT_BASE_URL"),
         model=read.text("AGENT_MODEL"),
         api_key=read.text("AGENT_API_KEY") or read.provider_key(provider or ""),
+        second_model=read.text("AGENT_SECOND_MODEL"),
+        dialect=read.choice("AGENT_DIALECT", "auto", "native", "text"),
+        effort=read.choice("AGENT_EFFORT", "none", "minimal", "low", "medium", "high", "xhigh", "max")
+        if read.text("AGENT_EFFORT")
+        else None,
+        max_tokens=read.optional_count("AGENT_MAX_TOKENS", such_as=8192),
+        temperature=read.temperature("AGENT_TEMPERATURE"),
+        context_window=read.optional_count("AGENT_CONTEXT_WINDOW", such_as=128000),
         llm_timeout_sec=read.seconds("AGENT_LLM_TIMEOUT_SEC", 60),
         max_iterations=read.count("AGENT_MAX_ITERATIONS", 20),
         max_fix_retries=read.count("AGENT_MAX_FIX_RETRIES", 3, least=0),
         tool_timeout_sec=read.seconds("AGENT_TOOL_TIMEOUT_SEC", 20),
         max_output_bytes=read.count("AGENT_MAX_OUTPUT_BYTES", 65536),
-        compaction_token_threshold=read.count("AGENT_COMPACTION_TOKEN_THRESHOLD", 12000),
+        compaction_token_threshold=read.optional_count("AGENT_COMPACTION_TOKEN_THRESHOLD", such_as=12000),
         workspace_dir=read.folder("AGENT_WORKSPACE_DIR", "workspace"),
         skills_dir=read.folder("AGENT_SKILLS_DIR", "skills"),
         log_dir=read.folder("AGENT_LOG_DIR", "logs"),
         network_default=read.choice("AGENT_NETWORK_DEFAULT", "deny", "allow"),
         verify=read.choice("AGENT_VERIFY", "full", "checks"),
         sandbox=read.choice("AGENT_SANDBOX", "auto", "namespaces", "landlock", "off"),
+        packages=read.packages("AGENT_PACKAGES"),
         monitoring=monitoring,
         trace_content=read.choice("AGENT_TRACE_CONTENT", "off", "on"),
         store=read.text("AGENT_STORE"),
@@ -203,6 +222,25 @@ class _Reader:
         except ValueError:
             pass
         raise self._wrong(name, f"a whole number, {least} or more, such as {default}")
+
+    def optional_count(self, name: str, *, such_as: int) -> int | None:
+        return self.count(name, such_as) if self.text(name) else None
+
+    def temperature(self, name: str) -> float | None:
+        try:
+            if (given := self.text(name)) is None or 0 <= float(given) <= 2:
+                return None if given is None else float(given)
+        except ValueError:
+            pass
+        raise self._wrong(name, "a number from 0 to 2, such as 0.7")
+
+    def packages(self, name: str) -> tuple[str, ...] | Literal["none"] | None:
+        names = tuple(re.findall(r"[^\s,;]+", self.text(name) or ""))
+        if [one.lower() for one in names] == ["none"]:
+            return "none"
+        if all(re.fullmatch(r"\w[\w.-]*", one) and one.lower() != "none" for one in names):
+            return names or None
+        raise self._wrong(name, "none, or names of installed packages, such as networkx,xarray")
 
     def seconds(self, name: str, default: float) -> float:
         try:

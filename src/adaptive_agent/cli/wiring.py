@@ -212,7 +212,7 @@ def _builder(settings: Settings, args: argparse.Namespace) -> Driver:
         max_fix_retries=settings.max_fix_retries,
         tool_timeout=settings.tool_timeout_sec,
         max_output_bytes=settings.max_output_bytes,
-        compaction_threshold=settings.compaction_token_threshold,
+        compaction_threshold=settings.compaction_token_threshold or 12000,
         hidden=hidden_paths(settings),
     )
 

@@ -6,12 +6,20 @@ from typing import Any
 from msgspec import Struct, convert
 
 from ..core.result import Usage
-from .lines import Events
 from .reply import PendingCall, Reply
 
-# The fields of each block that go back with the next request. No tools are offered, so no call is sent back,
-# and none can be left without its result.
-_ECHOED = {"text": ("text",), "thinking": ("thinking", "signature"), "redacted_thinking": ("data",)}
+# The fields of each block that go back with the next request. A call only marks its place among the others.
+_ECHOED = {
+    "text": ("text",),
+    "thinking": ("thinking", "signature"),
+    "redacted_thinking": ("data",),
+    "tool_use": (),
+}
+
+
+class _StopDetails(Struct):
+    category: str | None = None
+    explanation: str | None = None
 
 
 class _Content(Struct):
@@ -27,12 +35,14 @@ class _Content(Struct):
     input: Any = None
     partial_json: str = ""
     stop_reason: str | None = None
+    stop_details: _StopDetails | None = None
 
 
 class _Message(Struct):
     type: str = ""
     content: list[_Content] = []
     stop_reason: str | None = None
+    stop_details: _StopDetails | None = None
     usage: dict[str, Any] | None = None
 
 
@@ -53,7 +63,7 @@ class _Block:
 
 class AnthropicReply(Reply):
     def __init__(self) -> None:
-        super().__init__(Events())
+        super().__init__()
         self._blocks: dict[int, _Block] = {}
         self._counts: dict[str, int] = {}
 
@@ -71,9 +81,12 @@ class AnthropicReply(Reply):
                 self._extend(self._blocks[event.index], event.delta or _Content())
             case "message_delta":
                 event = convert(payload, _Event)
+                end = event.delta or _Content()
                 self._read_message(
-                    _Message(stop_reason=(event.delta or _Content()).stop_reason, usage=event.usage)
+                    _Message(stop_reason=end.stop_reason, stop_details=end.stop_details, usage=event.usage)
                 )
+            case "content_block_stop":
+                self.is_writing = False
             case "message_stop":
                 self.ended = True
             case "message":  # from a server that does not stream
@@ -88,41 +101,42 @@ class AnthropicReply(Reply):
             if block.type in _ECHOED
         ]
         blocks = [block for block in blocks if block.get("signature") != ""]  # unsigned thinking is refused
-        return {"anthropic": blocks} if any(block["type"] != "text" for block in blocks) else None
+        return {"anthropic": blocks} if any("thinking" in block["type"] for block in blocks) else None
 
     def _read_message(self, message: _Message) -> None:
         for index, content in enumerate(message.content):
             self._open(index, content)
         self.finish_reason = message.stop_reason or self.finish_reason
-        self._counts |= {
-            name: count for name, count in (message.usage or {}).items() if isinstance(count, int)
-        }
+        if message.stop_reason == "refusal" and (why := message.stop_details):
+            self.add_refusal(f"{why.explanation or ''} {f'({why.category})' if why.category else ''}".strip())
+        usage = message.usage or {}
+        counts = usage | convert(usage.get("output_tokens_details") or {}, dict[str, Any])
+        self._counts |= {name: count for name, count in counts.items() if isinstance(count, int)}
         cached = self._counts.get("cache_read_input_tokens", 0)
         fresh = self._counts.get("input_tokens", 0) + self._counts.get("cache_creation_input_tokens", 0)
         self.usage = Usage(
             input_tokens=fresh + cached,
             output_tokens=self._counts.get("output_tokens", 0),
             cached_tokens=cached,
+            reasoning_tokens=self._counts.get("thinking_tokens", 0),
             model_calls=1,
         )
 
     def _open(self, index: int, start: _Content) -> None:
         block = self._blocks[index] = _Block(start)
         if start.type == "tool_use":
-            block.call = PendingCall(start.id)
-            block.call.name = start.name
-            self.calls.append(block.call)
+            block.call = self.open_call(start.id, start.name)
             start.partial_json = json.dumps(start.input) if start.input else ""
         self.count(1)
         self._extend(block, start)
 
     def _extend(self, block: _Block, part: _Content) -> None:
-        self.count(len(part.signature) + len(part.data) + len(part.partial_json))
+        self.count(len(part.signature) + len(part.data))
         if block.type == "text":
             self.add_text(part.text)
         elif block.type == "thinking":
             self.add_reasoning(part.thinking)
         if block.call:
-            block.call.arguments.append(part.partial_json)
+            self.add_arguments(block.call, part.partial_json)
         elif block.type in _ECHOED:
             block.parts.append(part)

@@ -9,7 +9,7 @@ from urllib.parse import parse_qsl, unquote, urlsplit
 from .failures import Failure
 from .protocol import ModelError
 
-_LOOPBACK_FIRST_TOKEN_TIMEOUTS = 5  # such a server may first have to load its model
+_FIRST_TOKEN_TIMEOUTS = 10  # a model may have to be loaded, or may think without a word
 _MAX_QUOTED_CHARACTERS = 600
 _SHORTEST_SECRET = 4  # hiding a placeholder such as "x" would only garble the message
 
@@ -42,7 +42,7 @@ class Endpoint:
         self.retries = retries
         self.host = self._parts.hostname or ""
         if first_token_timeout is None:
-            first_token_timeout = timeout * (_LOOPBACK_FIRST_TOKEN_TIMEOUTS if self.is_loopback else 1)
+            first_token_timeout = timeout * _FIRST_TOKEN_TIMEOUTS
         self.first_token_timeout = require_positive("first_token_timeout", first_token_timeout)
         self.has_path = bool(self._parts.path.strip("/"))
         self.has_login = "@" in self._parts.netloc

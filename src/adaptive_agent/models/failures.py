@@ -9,7 +9,10 @@ from typing import Any
 from .protocol import Kind
 
 _TRANSIENT_STATUSES = {408, 409, 425, 429}
-_TRANSIENT_CODES = {"overloaded_error", "api_error", "rate_limit_error", "timeout_error", "server_error"}
+_TRANSIENT_CODES = {
+    *("overloaded_error", "api_error", "rate_limit_error", "timeout_error"),
+    *("server_error", "server_is_overloaded", "rate_limit_exceeded"),
+}
 _KEY_CODES = {"authentication_error", "invalid_api_key"}
 _OVERFLOW_CODES = {"context_length_exceeded", "exceed_context_size_error", "request_too_large"}
 # Most servers have no code for an overflow, only a sentence.
@@ -17,6 +20,16 @@ _OVERFLOW_WORDS = (
     r"prompt is too long|maximum (context|prompt) length|exceeds? .{0,40}context (length|size|window|limit)"
     r"|input token count.{0,40}exceeds"
 )
+_KEY_WORDS = r"API key (is )?(not valid|invalid|expired)|pass a valid API key"  # Gemini, with status 400
+_MODERATION_WORDS = r"moderation|flagged"  # OpenRouter, with status 403
+_TOOLS = r"(tools|tool[ _-](use|call|choice)|function[ _-]call)"
+_NO_TOOLS_WORDS = (
+    rf"(not|n't|no endpoints found that) support {_TOOLS}"
+    rf"|{_TOOLS}.{{0,40}}(not (supported|enabled)|requires --)"
+    r"|(unrecognized|unknown|unsupported|unexpected) [a-z ]{0,30}\W{1,3}tools\b(?![.[])"
+)
+_NO_IMAGES_WORDS = r"image|\bvision\b|multi-?modal|content\W{1,3}must be a string"
+_WAIT_WORDS = r'(?:"retryDelay": *"|(?:retry|try again) in )(\d{1,9}(?:\.\d+)?) ?(ms|s)'
 
 
 class Failure(Exception):
@@ -44,9 +57,18 @@ class Failure(Exception):
         self.param = param
         self.retry_after: float | None = None
 
-    def rejects(self, field: str) -> bool:
-        """Whether the server refused the request and named `field` as the reason."""
-        return self.status in (400, 422) and self.kind == "provider" and field in f"{self.param} {self.said}"
+    def rejects(self, words: str) -> bool:
+        """Whether the server refused the request, for a reason that matches the pattern `words`."""
+        return self.status in (400, 422) and self.kind == "provider" and self._says(words)
+
+    def refuses_tools(self) -> bool:
+        return self.status in (400, 404, 422, 500, 501) and self._says(_NO_TOOLS_WORDS)
+
+    def refuses_images(self) -> bool:
+        return self.status in (400, 404, 413, 415, 422, 500, 501) and self._says(_NO_IMAGES_WORDS)
+
+    def _says(self, words: str) -> bool:
+        return bool(re.search(words, f"{self.param} {self.said[:2000]}", re.I))
 
 
 def read_failure(body: Any, status: int | None = None) -> Failure:
@@ -63,9 +85,9 @@ def read_failure(body: Any, status: int | None = None) -> Failure:
 
     if codes & _OVERFLOW_CODES or status == 413 or (status != 429 and re.search(_OVERFLOW_WORDS, said, re.I)):
         return Failure("overflow", f"found the conversation too long{where}", said, status=status)
-    if codes & _KEY_CODES or status == 401:
+    if codes & _KEY_CODES or status == 401 or (status == 400 and re.search(_KEY_WORDS, said, re.I)):
         return Failure("refused_key", f"refused the API key{where}", said, status=status)
-    if status == 403:
+    if status == 403 and not re.search(_MODERATION_WORDS, said, re.I):
         return Failure("refused_key", f"refused access{where}", said, status=status)
     if status == 404:
         return Failure("unavailable", f"has no such model or address{where}", said, status=status)
@@ -73,7 +95,7 @@ def read_failure(body: Any, status: int | None = None) -> Failure:
         transient = bool(codes & _TRANSIENT_CODES)
     else:
         transient = status in _TRANSIENT_STATUSES or (status >= 500 and status != 501)
-    return Failure(
+    failure = Failure(
         "provider",
         f"reported an error{where}",
         said,
@@ -81,6 +103,9 @@ def read_failure(body: Any, status: int | None = None) -> Failure:
         status=status,
         param=str(error.get("param") or ""),
     )
+    if wait := re.search(_WAIT_WORDS, body if isinstance(body, str) else said, re.I):
+        failure.retry_after = float(wait[1]) * (0.001 if wait[2].lower() == "ms" else 1)
+    return failure
 
 
 def _innermost_error(body: Any) -> dict[str, Any]:

@@ -1,22 +1,23 @@
-"""Any server that speaks OpenAI's Chat Completions."""
+"""OpenAI, and any server that speaks one of its two APIs."""
 
-from collections.abc import AsyncIterator, Sequence
-from contextlib import asynccontextmanager
-from typing import Any
+from typing import Literal
 
-from .endpoint import Endpoint, optional_count, require_name
-from .failures import Failure
-from .openai_reply import OpenAIReply
-from .protocol import Connection, Health, Message
+from .dialect import Dialect, Effort, Options
+from .endpoint import Endpoint
+from .protocol import Health, ModelError
+from .served import ServedModel
 
-_PASTED_ENDINGS = ("/chat/completions",)
+_PASTED_ENDINGS = ("/chat/completions", "/responses")
+_OPENAI_HOST = "api.openai.com"
+_OPENROUTER_HOST = "openrouter.ai"
 
 
-class OpenAI:
+class OpenAI(ServedModel):
     """OpenAI, OpenRouter, Vercel AI Gateway, vLLM, llama.cpp, LM Studio and the like.
 
-    `timeout` is the longest silence, in seconds. A server on this machine gets five times that for its first
-    token, unless `first_token_timeout` says otherwise. A `temperature` that the server refuses is left out.
+    `api` is "responses" at OpenAI's own address and "chat" (Chat Completions) elsewhere, unless you say.
+    `timeout` is the longest silence, in seconds, in the middle of an answer. While the model loads or thinks
+    it gets `first_token_timeout`, by default ten times that.
     """
 
     def __init__(
@@ -25,77 +26,57 @@ class OpenAI:
         *,
         base_url: str = "https://api.openai.com/v1",
         api_key: str | None = None,
+        api: Literal["chat", "responses"] | None = None,
         timeout: float = 60,
         first_token_timeout: float | None = None,
-        temperature: float | None = 0,
+        temperature: float | None = None,
         max_tokens: int | None = None,
+        effort: Effort | None = None,
         context_window: int | None = None,
         retries: int = 3,
     ) -> None:
-        self.name = require_name(model)
-        self.context_window = optional_count("context_window", context_window)
-        self._endpoint = Endpoint(
+        if api not in (None, "chat", "responses"):
+            raise ValueError('api must be "chat" or "responses".')
+        endpoint = Endpoint(
             base_url,
             api_key=api_key,
             timeout=timeout,
             first_token_timeout=first_token_timeout,
             retries=retries,
         )
-        if not self._endpoint.has_path:
-            self._endpoint.advice["unavailable"] += " Most base URLs end in /v1."
-        limit_field = "max_completion_tokens" if self._endpoint.host == "api.openai.com" else "max_tokens"
-        self._options = {"temperature": temperature, limit_field: optional_count("max_tokens", max_tokens)}
-
-    def __repr__(self) -> str:
-        return f"OpenAI({self.name!r}, base_url={self._endpoint.shown!r})"
-
-    @asynccontextmanager
-    async def connect(self) -> AsyncIterator[Connection]:
-        from .remote import RemoteConnection
-        from .transport import open_client
-
-        url = self._endpoint.url("/chat/completions", without=_PASTED_ENDINGS)
-        async with open_client(self._endpoint, self._endpoint.bearer()) as client:
-            yield RemoteConnection(client, self._endpoint, OpenAIDialect(url, self.name, self._options))
+        options = Options(temperature=temperature, max_tokens=max_tokens, effort=effort)
+        super().__init__(model, endpoint, context_window, options)
+        self._api = api or ("responses" if endpoint.host == _OPENAI_HOST else "chat")
+        if not endpoint.has_path:
+            endpoint.advice["unavailable"] += " Most base URLs end in /v1."
 
     async def check(self) -> Health:
         """Ask the server for its list of models."""
-        from .health import check_listing
+        from .health import check_listing, fetch_for_check
 
-        url = self._endpoint.url("/models", without=_PASTED_ENDINGS)
-        return await check_listing(self._endpoint, self._endpoint.bearer(), url, self.name)
+        if self._endpoint.host == _OPENROUTER_HOST:  # its list is public, so proves nothing about the key
+            try:
+                await fetch_for_check(self._endpoint, self._headers(), self._url("/key"))
+            except ModelError as error:
+                return Health(False, str(error))
+        return await check_listing(self._endpoint, self._headers(), self._url("/models"), self.name)
 
+    def _dialect(self) -> Dialect:
+        if self._api == "responses":
+            from .responses import ResponsesDialect
 
-class OpenAIDialect:
-    def __init__(self, url: str, model: str, options: dict[str, Any]) -> None:
-        self.url = url
-        self._model = model
-        self._options = {name: value for name, value in options.items() if value is not None}
-        self._options["stream_options"] = {"include_usage": True}
-        self._refused: set[str] = set()
+            return ResponsesDialect(self._url("/responses"), self._url("/models"), self.name, self._options)
+        from .chat import ChatDialect
 
-    def body(self, messages: Sequence[Message]) -> dict[str, Any]:
-        encoded = [self._encode(message) for message in messages]
-        return {"model": self._model, "messages": encoded, "stream": True, **self._options}
+        dialect = ChatDialect(self._url("/chat/completions"), self._url("/models"), self.name, self._options)
+        fields = dialect.fields
+        if self._endpoint.host == _OPENAI_HOST and "max_tokens" in fields:
+            fields["max_completion_tokens"] = fields.pop("max_tokens")
+        if self._endpoint.host == _OPENROUTER_HOST:
+            fields["cache_control"] = {"type": "ephemeral"}  # Claude is cached only on request
+            if "reasoning_effort" in fields:
+                fields["reasoning"] = {"effort": fields.pop("reasoning_effort")}
+        return dialect
 
-    def new_reply(self) -> OpenAIReply:
-        return OpenAIReply()
-
-    def learn(self, failure: Failure) -> None:
-        for field in ("temperature", "stream_options"):
-            if failure.rejects(field):
-                self._options.pop(field, None)
-        if any(map(failure.rejects, ("reasoning_details", "extra_content", "signature", "thinking"))):
-            self._refused.add("echo")
-        for field, other in (
-            ("max_tokens", "max_completion_tokens"),
-            ("max_completion_tokens", "max_tokens"),
-        ):
-            if field in self._options and other not in self._refused and failure.rejects(field):
-                self._refused.add(field)
-                self._options[other] = self._options.pop(field)
-
-    def _encode(self, message: Message) -> dict[str, Any]:
-        keeps_echo = isinstance(message.echo, dict) and "echo" not in self._refused
-        echo = message.echo.get("openai", {}) if keeps_echo else {}
-        return {**echo, "role": message.role, "content": message.content}
+    def _url(self, path: str) -> str:
+        return self._endpoint.url(path, without=_PASTED_ENDINGS)

@@ -36,6 +36,7 @@ class Message(Struct, frozen=True, omit_defaults=True):
     call_id: str = ""  # of the call whose result this is
     is_error: bool = False
     images: tuple[Image, ...] = ()  # from the user, or in a tool's result
+    constant: bool = False  # opens every conversation, as a worked example does, so it may be kept on disk
 
 
 class TextPiece(Struct, frozen=True):
@@ -144,3 +145,4 @@ class Health(Struct, frozen=True):
 
     ok: bool
     detail: str
+    warning: bool = False  # nothing failed, but something could not be confirmed

@@ -11,42 +11,53 @@ from msgspec.structs import asdict, replace
 from ..core.result import Usage
 from ..core.wire import well_formed
 from .failures import Failure, read_failure
-from .lines import Events, Lines
-from .protocol import Completion, Piece, ReasoningPiece, TextPiece, ToolCall
+from .protocol import CallPiece, Completion, Piece, Progress, ReasoningPiece, TextPiece, ToolCall
 
 MAX_REPLY_CHARACTERS = 2_000_000
 
+_LIMIT_REASONS = {"length", "max_tokens"}
+_REFUSAL_REASONS = {"content_filter", "refusal"}
 _CUT_OFF_REASONS = {
-    *("length", "max_tokens", "model_length", "model_context_window_exceeded"),
-    *("content_filter", "refusal", "pause_turn", "error", "abort", "insufficient_system_resource"),
+    *_LIMIT_REASONS,
+    *("model_length", "model_context_window_exceeded", "schema_enforcement_failed", "function_call_filter"),
+    *("pause_turn", "error", "abort", "insufficient_system_resource"),
 }
 _LARGEST_FIGURE = 10**9
 _OPEN, _CLOSE = "<think>", "</think>"
 
 
 class PendingCall:
-    def __init__(self, id: str) -> None:
+    def __init__(self, index: int, id: str, name: str) -> None:
+        self.index = index
         self.id = id
-        self.name = ""
+        self.name = name
         self.arguments: list[str] = []
 
 
 class Reply(ABC):
     """A subclass reads one API's payloads. `take_pieces` gives what they added."""
 
-    def __init__(self, framing: Events | Lines) -> None:
-        self.framing = framing
+    json_lines = False  # in place of server-sent events
+
+    def __init__(self) -> None:
         self.ended = False  # the API's last payload has arrived
         self.finish_reason: str | None = None
+        self.stopped_early = False  # whatever the finish reason
+        self.is_writing = False  # in the middle of text or a call, where tokens should keep coming
         self.usage = Usage(model_calls=1)
         self.calls: list[PendingCall] = []
         self.size = 0
         self.prompt_read = 0  # tokens so far, from a server that reports its progress
         self._text: list[str] = []
         self._reasoning: list[str] = []
+        self._refusal: list[str] = []
         self._pieces: list[Piece] = []
         self._tags = ThinkTags()
         self._half_character = ""
+
+    @property
+    def reasoning(self) -> str:
+        return "".join(self._reasoning)
 
     @abstractmethod
     def read_payload(self, payload: dict[str, Any]) -> None: ...
@@ -77,6 +88,26 @@ class Reply(ABC):
     def add_reasoning(self, text: str) -> None:
         self._add(ReasoningPiece(self._accept(text)))
 
+    def add_refusal(self, text: str) -> None:
+        self._refusal.append(self._accept(text))
+
+    def add_progress(self, progress: Progress) -> None:
+        self._pieces.append(progress)
+
+    def open_call(self, id: str, name: str) -> PendingCall:
+        self.count(len(id) + len(name) + 1)
+        self.calls.append(PendingCall(len(self.calls), id, name))
+        return self.calls[-1]
+
+    def add_arguments(self, call: PendingCall, text: str) -> None:
+        if text := self._accept(text):
+            self.is_writing = True
+            call.arguments.append(text)
+            self._pieces.append(CallPiece(call.index, well_formed(call.name), text))
+
+    def ran_out_while_thinking(self) -> bool:
+        return self._reason() in _LIMIT_REASONS and not self.calls and not "".join(self._text).strip()
+
     def count(self, characters: int) -> None:
         self.size += characters
         if self.size > MAX_REPLY_CHARACTERS:
@@ -89,20 +120,27 @@ class Reply(ABC):
     def finish(self) -> Completion:
         for piece in self._tags.close():
             self._add(piece)
-        text, reasoning = "".join(self._text), "".join(self._reasoning)
+        text, reasoning, refusal = "".join(self._text), self.reasoning, "".join(self._refusal)
         if not reasoning:
             reasoning, text = _split_at_lone_closer(text)
+        if not refusal and self._reason() in _REFUSAL_REASONS:
+            refusal = well_formed(f"It gave only the reason {self.finish_reason!r}.")
         calls = _parse_calls(self.calls)
-        cut_off = calls is None or (self.finish_reason or "").lower() in _CUT_OFF_REASONS
+        cut_off = calls is None or bool(refusal) or self.stopped_early or self._reason() in _CUT_OFF_REASONS
         return Completion(
             text=text,
             reasoning=reasoning,
             tool_calls=() if cut_off or calls is None else calls,
             finish_reason=_mended(self.finish_reason),
             cut_off=cut_off,
+            refusal=refusal or None,
             usage=_plausible(self.usage),
             echo=_mended(self.echo()),
         )
+
+    def _reason(self) -> str:
+        """Gemini adds a detail after a colon."""
+        return (self.finish_reason or "").partition(":")[0].lower()
 
     def _accept(self, text: str) -> str:
         """JSON escapes a rare character as two halves, and a server may put them in different chunks."""
@@ -114,6 +152,7 @@ class Reply(ABC):
 
     def _add(self, piece: TextPiece | ReasoningPiece) -> None:
         if piece.text:
+            self.is_writing = isinstance(piece, TextPiece)
             (self._text if isinstance(piece, TextPiece) else self._reasoning).append(piece.text)
             self._pieces.append(piece)
 
@@ -179,14 +218,33 @@ def _parse_calls(pending: list[PendingCall]) -> tuple[ToolCall, ...] | None:
     """None if any arguments stop short: mending them could write half a file."""
     calls: dict[str, ToolCall] = {}
     for call in pending:
+        text = "".join(call.arguments).strip() or "null"
         try:
-            arguments = json.loads("".join(call.arguments).strip() or "null")
-        except (ValueError, RecursionError):
-            return None
-        if not isinstance(arguments, dict | None):
-            return None
+            arguments, fault = _parse_arguments(text), ""
+        except (ValueError, RecursionError) as error:
+            if isinstance(error, json.JSONDecodeError) and _stops_short(error):
+                return None
+            arguments, fault = {}, f"The arguments are not a JSON object: {error}."
         id = well_formed(call.id) or f"call_{len(calls)}"
         while id in calls:
             id += f"_{len(calls)}"
-        calls[id] = ToolCall(id, well_formed(call.name), _mended(arguments or {}))
+        calls[id] = ToolCall(id, well_formed(call.name), arguments, fault)
     return tuple(calls.values())
+
+
+def _parse_arguments(text: str) -> dict[str, Any]:
+    arguments = json.loads(text, strict=False)  # a raw line break in a string can mean only one thing
+    if not isinstance(arguments, dict | None):
+        raise ValueError(f"they are of the type {type(arguments).__name__}")
+    mended: dict[str, Any] = json.loads(
+        well_formed(json.dumps(arguments or {}, ensure_ascii=False, allow_nan=False))
+    )
+    return mended
+
+
+def _stops_short(error: json.JSONDecodeError) -> bool:
+    return (
+        error.msg.startswith("Unterminated")
+        or not error.doc.endswith(("}", "]"))
+        or error.pos >= len(error.doc)
+    )

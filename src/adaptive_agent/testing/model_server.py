@@ -1,4 +1,4 @@
-"""A Chat Completions server on loopback that plays a script."""
+"""A model server on loopback that plays a script."""
 
 import json
 import select
@@ -7,14 +7,19 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from http.server import BaseHTTPRequestHandler
+from itertools import takewhile
 from socket import socket
 from socketserver import ThreadingTCPServer
+from types import ModuleType
 from typing import Any, Self
+from urllib.parse import unquote
 
 from msgspec import Struct
 
-from ..models.protocol import Completion, Message
-from .model import describe_exhaustion, split_text, to_completion
+from ..models.protocol import Completion, Message, ToolSchema, Traits
+from .model import describe_exhaustion, find_unpaired, to_completion
+from .model_apis import api_at
+from .model_apis.common import Refused, Request, require
 
 _POLL_SECONDS = 0.01
 
@@ -61,6 +66,11 @@ class ScriptedServer:
     function that takes the messages and returns one of those. `requests` holds each request's messages, and
     `received` the HTTP requests themselves. `GET /v1/models` lists `models` and uses up no reply.
     With `api_key`, any other key is refused.
+
+    It speaks Chat Completions, OpenAI's Responses, Anthropic's Messages or Ollama's API, as the path asks.
+    `offered` holds each request's tools. A request that the real service would refuse gets status 400, uses
+    up no reply, and is explained in `refusals`. With `traits`, it tells their window, and refuses tools or
+    images that they rule out.
     """
 
     def __init__(
@@ -70,17 +80,21 @@ class ScriptedServer:
         chunk: int = 16,
         models: Sequence[str] = ("scripted",),
         api_key: str | None = None,
+        traits: Traits | None = None,
     ) -> None:
         if chunk < 1:
             raise ValueError("chunk must be at least 1")
         self.replies = deque(replies)
         self.requests: list[list[Message]] = []
+        self.offered: list[list[ToolSchema]] = []
+        self.refusals: list[str] = []
         self.received: list[Received] = []
         self.hanging = threading.Event()  # a `Hang` has gone silent
         self.abandoned = threading.Event()  # a client has left a `Hang`
         self._chunk = chunk
         self._models = models
         self._api_key = api_key
+        self._traits = traits
         self._lock = threading.Lock()
         self._stopping = threading.Event()
 
@@ -103,12 +117,14 @@ class ScriptedServer:
     def base_url(self) -> str:
         return f"http://127.0.0.1:{self._listener.server_address[1]}/v1"
 
-    def _answer(self, request: Received, client: socket) -> RawReply:
-        messages = _messages_of(request.body)
-        reply = self._next_reply(request, messages)
+    def _answer(self, received: Received, client: socket) -> RawReply:
+        api = api_at(received.path.partition("?")[0])
+        with self._lock:
+            self.received.append(received)
+            request, reply = self._take(received, api)
         if callable(reply):
             try:
-                reply = reply(messages)
+                reply = reply(request.messages)
             except Exception as error:
                 reply = HttpFailure(400, f"The scripted reply raised {error!r}")
         match reply:
@@ -118,26 +134,55 @@ class ScriptedServer:
                 body = {"error": {"message": reply.message, **reply.fields}}
                 return _json_reply(body, reply.status, reply.headers)
             case Hang():
-                return RawReply(self._hang(reply.text, client))
+                parts = api.write(Completion(text=reply.text), request, self._chunk)
+                return RawReply(self._hang(takewhile(bool, parts), client))
             case _:
-                return RawReply(_events(to_completion(reply, messages), self._chunk))
+                completion = to_completion(reply, request.messages)
+                return RawReply(filter(None, api.write(completion, request, self._chunk)))
 
-    def _next_reply(self, request: Received, messages: list[Message]) -> ServerReply:
-        with self._lock:
-            self.received.append(request)
-            bearer = request.headers.get("authorization", "").removeprefix("Bearer ")
-            if self._api_key and self._api_key not in (bearer, request.headers.get("x-api-key")):
-                return HttpFailure(401, "Incorrect API key provided.")
-            if request.path.partition("?")[0].endswith("/models"):
-                return _json_reply({"data": [{"id": model} for model in self._models]}, 200, {})
-            self.requests.append(messages)
-            if not self.replies:
-                return HttpFailure(400, describe_exhaustion(len(self.requests), messages))
-            return self.replies.popleft()
+    def _take(self, received: Received, api: ModuleType) -> tuple[Request, ServerReply]:
+        """The request, and the next reply unless the server has an answer of its own."""
+        bearer = received.headers.get("authorization", "").removeprefix("Bearer ")
+        if self._api_key and self._api_key not in (bearer, received.headers.get("x-api-key")):
+            return Request([], []), HttpFailure(401, "Incorrect API key provided.")
+        if description := self._describe(received.path.partition("?")[0]):
+            return Request([], []), description
+        try:
+            request = api.read(received.body) if received.body else Request([], [])
+            self._check(request)
+        except (Refused, LookupError, TypeError, ValueError) as error:
+            self.refusals.append(str(error) if isinstance(error, Refused) else f"Malformed: {error!r}")
+            return Request([], []), HttpFailure(400, self.refusals[-1])
+        self.requests.append(request.messages)
+        self.offered.append(request.tools)
+        if not self.replies:
+            return request, HttpFailure(400, describe_exhaustion(len(self.requests), request.messages))
+        return request, self.replies.popleft()
 
-    def _hang(self, text: str, client: socket) -> Iterator[bytes]:
-        for part in split_text(text, self._chunk):
-            yield _delta({"content": part})
+    def _check(self, request: Request) -> None:
+        if fault := find_unpaired(request.messages):
+            raise Refused(fault)
+        if self._traits:
+            has_images = any(message.images for message in request.messages)
+            require(self._traits.tools or not request.tools, "This model does not support tools.")
+            require(self._traits.images or not has_images, "This model does not support image input.")
+
+    def _describe(self, path: str) -> RawReply | HttpFailure | None:
+        """The answer to a question about the models, in the manner of OpenRouter, Anthropic or Ollama."""
+        window = self._traits and self._traits.context_window
+        if path.endswith("/models"):
+            return _json_reply({"data": [{"id": model, "context_length": window} for model in self._models]})
+        if name := path.partition("/models/")[2]:
+            described = _json_reply({"type": "model", "max_input_tokens": window})
+            return described if unquote(name) in self._models else HttpFailure(404, f"model: {name}")
+        if path.endswith("/api/show"):
+            return _json_reply(
+                {"model_info": {"general.architecture": "llama", "llama.context_length": window}}
+            )
+        return None
+
+    def _hang(self, parts: Iterable[bytes], client: socket) -> Iterator[bytes]:
+        yield from parts
         self.hanging.set()
         while not self._stopping.is_set():
             if select.select([client], [], [], _POLL_SECONDS)[0]:
@@ -181,40 +226,7 @@ class _Handler(BaseHTTPRequestHandler):
         pass
 
 
-def _messages_of(body: Any) -> list[Message]:
-    def text_of(content: Any) -> str:
-        return content if isinstance(content, str) else "".join(part.get("text", "") for part in content)
-
-    return [Message(item["role"], text_of(item["content"])) for item in (body or {}).get("messages", [])]
-
-
-def _json_reply(body: Any, status: int, headers: Mapping[str, str]) -> RawReply:
-    return RawReply(json.dumps(body).encode(), status, {"content-type": "application/json", **headers})
-
-
-def _event(payload: dict[str, Any]) -> bytes:
-    return f"data: {json.dumps({'object': 'chat.completion.chunk', **payload})}\n\n".encode()
-
-
-def _delta(delta: dict[str, Any], finish_reason: str | None = None) -> bytes:
-    return _event({"choices": [{"index": 0, "delta": delta, "finish_reason": finish_reason}]})
-
-
-def _events(completion: Completion, chunk: int) -> Iterator[bytes]:
-    yield _delta({"role": "assistant"})
-    for field, text in (("reasoning_content", completion.reasoning), ("content", completion.text)):
-        for part in split_text(text, chunk):
-            yield _delta({field: part})
-    for index, call in enumerate(completion.tool_calls):
-        function = {"name": call.name, "arguments": json.dumps(call.arguments)}
-        yield _delta({"tool_calls": [{"index": index, "id": call.id, "function": function}]})
-    yield _delta({}, "length" if completion.cut_off else completion.finish_reason or "stop")
-    usage = completion.usage
-    counts = {
-        "prompt_tokens": usage.input_tokens,
-        "completion_tokens": usage.output_tokens,
-        "prompt_tokens_details": {"cached_tokens": usage.cached_tokens},
-        "completion_tokens_details": {"reasoning_tokens": usage.reasoning_tokens},
-    }
-    yield _event({"choices": [], "usage": counts})
-    yield b"data: [DONE]\n\n"
+def _json_reply(body: Any, status: int = 200, headers: Mapping[str, str] | None = None) -> RawReply:
+    return RawReply(
+        json.dumps(body).encode(), status, {"content-type": "application/json", **(headers or {})}
+    )

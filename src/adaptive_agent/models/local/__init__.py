@@ -7,12 +7,17 @@ signal handlers, writes to the terminal and aborts on a bad file, and a process 
 import os
 from collections.abc import AsyncIterator
 from contextlib import aclosing, asynccontextmanager
+from copy import copy
 from importlib.util import find_spec
 from pathlib import Path
+from typing import Self
+
+from msgspec.structs import replace
 
 from ...core.errors import MissingExtra
-from ..endpoint import require_name, require_positive
-from ..protocol import Connection, Health, ModelError
+from ..dialect import Effort, Options
+from ..endpoint import optional_count, require_name, require_positive
+from ..protocol import Health, ModelError, ToolConnection
 from .cache import Cache, Source, default_cache_folder, parse_source
 from .job import Job
 
@@ -49,11 +54,10 @@ class Local:
         self.context_window = int(require_positive("context_window", context_window))
         self._timeout = require_positive("timeout", timeout)
         self._first_token_timeout = require_positive("first_token_timeout", first_token_timeout)
-        self._options = {"temperature": temperature, "max_tokens": require_positive("max_tokens", max_tokens)}
-        self._source = None if model is None else parse_source(_named(model))
+        self._options = Options(temperature=temperature, max_tokens=optional_count("max_tokens", max_tokens))
         self._cache = Cache(Path(cache_dir or default_cache_folder()).expanduser().absolute())
         self._job = Job(
-            source=self._source,
+            source=None if model is None else parse_source(_named(model)),
             cache=str(self._cache.root),
             context_window=self.context_window,
             threads=None if threads is None else int(require_positive("threads", threads)),
@@ -66,8 +70,19 @@ class Local:
     def name(self) -> str:
         return self._chosen().name
 
+    @property
+    def host(self) -> None:
+        """Requests stay on this machine."""
+
+    def variant(self, *, name: str | None = None, effort: Effort | None = None) -> Self:
+        """Another embedded model, with the same settings. It has no effort to set."""
+        other = copy(self)
+        if name is not None:
+            other._job = replace(self._job, source=parse_source(_named(name)))
+        return other
+
     @asynccontextmanager
-    async def connect(self) -> AsyncIterator[Connection]:
+    async def connect(self) -> AsyncIterator[ToolConnection]:
         from .connection import LocalConnection
 
         connection = LocalConnection(self._job, self._options, self._timeout, self._first_token_timeout)
@@ -87,7 +102,7 @@ class Local:
         return Health(True, f"{source.name} will be {work} on first use, into {self._cache.root}.")
 
     def _chosen(self) -> Source:
-        return self._source or self._cache.default_source()
+        return self._job.source or self._cache.default_source()
 
 
 def _named(model: str | os.PathLike[str]) -> str | Path:

@@ -13,6 +13,7 @@ from ..protocol import ModelError
 # A new layout or a changed conversion gets a new folder, so that no release reads another's files.
 _LAYOUT = "v1"
 _READY = "ready"
+CONVERTED_PREFIX = "q8_0-"  # whatever the precision: files converted earlier are found by this name
 _PREFERRED_QUANTISATIONS = ("q4_k_m", "q5_k_m", "q8_0", "q4_0")
 _SHARD = re.compile(r"-(\d{5})-of-\d{5}\.gguf$")
 
@@ -30,7 +31,8 @@ class Source(Struct, frozen=True):
 
 
 DEFAULT = Source("Qwen/Qwen2.5-Coder-7B-Instruct-GGUF")
-FALLBACK = Source("HuggingFaceTB/SmolLM2-1.7B-Instruct")
+FALLBACK = Source("HuggingFaceTB/SmolLM3-3B")
+EARLIER_FALLBACK = Source("HuggingFaceTB/SmolLM2-1.7B-Instruct")  # used where it is already on disk
 
 
 def parse_source(model: str | Path) -> Source:
@@ -58,8 +60,18 @@ class Cache:
             name = f"{name}-{hashlib.sha256(os.fsencode(source.location)).hexdigest()[:12]}"
         return self.root / _LAYOUT / name
 
+    def make_prefix_folder(self) -> str:
+        """Its path, or nothing if it cannot be written: a read-only cache still serves its models."""
+        folder = self.root / _LAYOUT / "prefixes"
+        try:
+            folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        except OSError:
+            return ""
+        return str(folder) if os.access(folder, os.W_OK) else ""
+
     def default_source(self) -> Source:
-        return FALLBACK if not self.find(DEFAULT) and self.find(FALLBACK) else DEFAULT
+        """The best model on disk, or else the one to fetch."""
+        return next((one for one in (DEFAULT, FALLBACK, EARLIER_FALLBACK) if self.find(one)), DEFAULT)
 
     def find(self, source: Source) -> Path | None:
         """None if there is work to do first. Raises ModelError for a path that holds no model."""
@@ -86,7 +98,8 @@ class Cache:
             file for file in weights_folder.iterdir() if file.suffix in (".safetensors", ".json", ".jinja")
         ]
         stamp = sorted((file.name, file.stat().st_size, file.stat().st_mtime_ns) for file in inputs)
-        return self.folder(source) / f"q8_0-{hashlib.sha256(ascii(stamp).encode()).hexdigest()[:12]}.gguf"
+        digest = hashlib.sha256(ascii(stamp).encode()).hexdigest()[:12]
+        return self.folder(source) / f"{CONVERTED_PREFIX}{digest}.gguf"
 
     def _find_path(self, source: Source) -> Path | None:
         path = Path(source.location)

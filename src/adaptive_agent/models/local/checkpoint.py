@@ -14,7 +14,19 @@ INDEX = "model.safetensors.index.json"
 BYTES_PER_VALUE = {"F32": 4, "F16": 2, "BF16": 2}
 
 # llama.cpp splits text by built-in rules that it knows by name. A wrong name gives nonsense, not an error.
-_PRE_TOKENIZERS = {("Digits", "ByteLevel"): "smollm"}
+_PRE_TOKENIZERS = {
+    ("llama", "Digits", "ByteLevel"): "smollm",
+    ("smollm3", "Split", "ByteLevel"): "llama-bpe",
+}
+# SmolLM3's own template thinks at length, and starts with today's date, so that no prefix could be kept.
+_CHATML_WITHOUT_THINKING = (
+    "{% set opening = '<|im_start|>assistant\\n<think>\\n\\n</think>\\n' %}"
+    "{% for message in messages %}"
+    "{{ opening if message.role == 'assistant' else '<|im_start|>' + message.role + '\\n' }}"
+    "{{ message.content + '<|im_end|>\\n' }}"
+    "{% endfor %}"
+    "{% if add_generation_prompt %}{{ opening }}{% endif %}"
+)
 
 
 class Config(Struct, frozen=True):
@@ -32,6 +44,7 @@ class Config(Struct, frozen=True):
 
 
 class Description(Struct, frozen=True):
+    architecture: str
     config: Config
     tokens: list[str]
     added: dict[int, bool]  # whether each added token is special
@@ -69,11 +82,13 @@ def read_description(folder: Path, name: str) -> Description:
 def _describe(folder: Path) -> Description:
     raw = _load(folder / "config.json")
     rope = raw.get("rope_scaling") or raw.get("rope_parameters") or {"rope_type": "default"}
-    if raw.get("model_type") != "llama" or rope.get("rope_type") != "default":
-        raise ValueError("only the plain Llama architecture is converted from safetensors")
+    architecture = raw.get("model_type")
+    if architecture not in ("llama", "smollm3") or rope.get("rope_type") != "default":
+        raise ValueError("only the plain Llama and SmolLM3 architectures are converted from safetensors")
     config = msgspec.convert(raw | rope, Config)
     tokenizer, settings = _load(folder / "tokenizer.json"), _load(folder / "tokenizer_config.json")
-    steps = tuple(step["type"] for step in (tokenizer["pre_tokenizer"] or {}).get("pretokenizers", []))
+    splitters = (tokenizer["pre_tokenizer"] or {}).get("pretokenizers", [])
+    steps = (architecture, *(splitter["type"] for splitter in splitters))
     if tokenizer["model"]["type"] != "BPE" or tokenizer.get("normalizer") or steps not in _PRE_TOKENIZERS:
         raise ValueError("only the tokenizer of the SmolLM family is converted from safetensors")
     template_file = folder / "chat_template.jinja"
@@ -84,13 +99,14 @@ def _describe(folder: Path) -> Description:
     texts = {id: text for text, id in ids.items()}
     eos = settings["eos_token"]
     return Description(
+        architecture=architecture,
         config=config,
         tokens=[texts.get(id, f"[PAD{id}]") for id in range(config.vocab_size)],
         added={token["id"]: token["special"] for token in tokenizer["added_tokens"]},
         merges=[pair if isinstance(pair, str) else " ".join(pair) for pair in tokenizer["model"]["merges"]],
         pre_tokenizer=_PRE_TOKENIZERS[steps],
         eos_token_id=ids[eos if isinstance(eos, str) else eos["content"]],
-        chat_template=template,
+        chat_template=_CHATML_WITHOUT_THINKING if architecture == "smollm3" else template,
     )
 
 

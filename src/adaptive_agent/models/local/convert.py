@@ -1,4 +1,4 @@
-"""Convert safetensors to 8-bit GGUF, a few rows at a time.
+"""Convert safetensors to GGUF, a few rows at a time.
 
 The output depends only on the input, and each slice's place in it is known in advance. So an interrupted
 conversion continues after the last whole slice of its `.part` file.
@@ -20,17 +20,20 @@ from .job import OnProgress
 from .machine import require_space
 
 _VALUES_PER_SLICE = 1 << 18  # small enough to stay in the processor's cache
+# The larger model takes four bits a weight, which makes it no bigger and no slower than the smaller one.
+_WEIGHTS = {"llama": Quantisation.Q8_0, "smollm3": Quantisation.Q4_0}
 
 
 class _Slice(Struct, frozen=True):
     tensor: Tensor
+    quantisation: Quantisation
     first_row: int
     rows: int
     padding: int
 
     @property
     def size(self) -> int:
-        return _stored_size(self.tensor, self.rows) + self.padding
+        return _stored_size(self.tensor, self.quantisation, self.rows) + self.padding
 
 
 def convert(folder: Path, target: Path, name: str, on_progress: OnProgress) -> None:
@@ -39,7 +42,7 @@ def convert(folder: Path, target: Path, name: str, on_progress: OnProgress) -> N
     config = description.config
     head_size = config.head_dim or config.hidden_size // config.num_attention_heads
     header = _header(description, head_size, tensors, name, scratch=target.with_name(f"{target.name}.header"))
-    slices = [part for tensor in tensors for part in _slices(tensor, head_size)]
+    slices = [part for one in tensors for part in _slices(one, _quantisation(description, one), head_size)]
     total = len(header) + sum(part.size for part in slices)
 
     partial = target.with_name(f"{target.name}.part")
@@ -60,7 +63,7 @@ def convert(folder: Path, target: Path, name: str, on_progress: OnProgress) -> N
 
 
 def _header(model: Description, head_size: int, tensors: list[Tensor], name: str, scratch: Path) -> bytes:
-    writer = gguf.GGUFWriter(scratch, "llama")
+    writer = gguf.GGUFWriter(scratch, model.architecture)
     _describe_network(writer, model, head_size)
     _describe_tokenizer(writer, model)
     names = gguf.get_tensor_name_map(gguf.MODEL_ARCH.LLAMA, model.config.num_hidden_layers)
@@ -68,8 +71,9 @@ def _header(model: Description, head_size: int, tensors: list[Tensor], name: str
         stored_name = names.get_name(tensor.name, try_suffixes=(".weight",))
         if stored_name is None or len(tensor.shape) not in (1, 2):
             raise cannot_convert(name, f"it has an unknown tensor, {tensor.name}")
-        size = _stored_size(tensor, math.prod(tensor.shape[:-1]))
-        writer.add_tensor_info(stored_name, tensor.shape, np.dtype(np.float32), size, _quantisation(tensor))
+        quantisation = _quantisation(model, tensor)
+        size = _stored_size(tensor, quantisation, math.prod(tensor.shape[:-1]))
+        writer.add_tensor_info(stored_name, tensor.shape, np.dtype(np.float32), size, quantisation)
     try:
         writer.write_header_to_file()
         writer.write_kv_data_to_file()
@@ -83,7 +87,7 @@ def _header(model: Description, head_size: int, tensors: list[Tensor], name: str
 
 def _describe_network(writer: gguf.GGUFWriter, model: Description, head_size: int) -> None:
     config = model.config
-    writer.add_file_type(gguf.LlamaFileType.MOSTLY_Q8_0)
+    writer.add_file_type(gguf.LlamaFileType[f"MOSTLY_{_WEIGHTS[model.architecture].name}"])
     writer.add_quantization_version(gguf.GGML_QUANT_VERSION)
     writer.add_block_count(config.num_hidden_layers)
     writer.add_context_length(config.max_position_embeddings)
@@ -113,23 +117,26 @@ def _describe_tokenizer(writer: gguf.GGUFWriter, model: Description) -> None:
     writer.add_chat_template(model.chat_template)
 
 
-def _quantisation(tensor: Tensor) -> Quantisation:
-    block, _ = gguf.GGML_QUANT_SIZES[Quantisation.Q8_0]
-    return Quantisation.Q8_0 if len(tensor.shape) == 2 and tensor.shape[1] % block == 0 else Quantisation.F32
+def _quantisation(model: Description, tensor: Tensor) -> Quantisation:
+    """The embeddings also choose each token of the output, so they keep eight bits."""
+    wanted = _WEIGHTS[model.architecture] if ".layers." in tensor.name else Quantisation.Q8_0
+    block, _ = gguf.GGML_QUANT_SIZES[wanted]
+    return wanted if len(tensor.shape) == 2 and tensor.shape[1] % block == 0 else Quantisation.F32
 
 
-def _stored_size(tensor: Tensor, rows: int) -> int:
-    block, block_bytes = gguf.GGML_QUANT_SIZES[_quantisation(tensor)]
+def _stored_size(tensor: Tensor, quantisation: Quantisation, rows: int) -> int:
+    block, block_bytes = gguf.GGML_QUANT_SIZES[quantisation]
     return rows * tensor.shape[-1] // block * block_bytes
 
 
-def _slices(tensor: Tensor, head_size: int) -> Iterator[_Slice]:
+def _slices(tensor: Tensor, quantisation: Quantisation, head_size: int) -> Iterator[_Slice]:
     """Each holds whole attention heads, and the last pads the tensor to the file's alignment."""
     rows = math.prod(tensor.shape[:-1])
     step = max(_VALUES_PER_SLICE // (tensor.shape[-1] * head_size), 1) * head_size
-    padding = -_stored_size(tensor, rows) % gguf.GGUF_DEFAULT_ALIGNMENT
+    padding = -_stored_size(tensor, quantisation, rows) % gguf.GGUF_DEFAULT_ALIGNMENT
     for first in range(0, rows, step):
-        yield _Slice(tensor, first, min(step, rows - first), padding if first + step >= rows else 0)
+        is_last = first + step >= rows
+        yield _Slice(tensor, quantisation, first, min(step, rows - first), padding if is_last else 0)
 
 
 def _encode(part: _Slice, head_size: int) -> bytes:
@@ -137,7 +144,7 @@ def _encode(part: _Slice, head_size: int) -> bytes:
     if part.tensor.name.endswith(("q_proj.weight", "k_proj.weight")):
         # Transformers rotates row i of a head with row i + half, and llama.cpp rotates neighbouring rows.
         values = values.reshape(-1, 2, head_size // 2, values.shape[1]).swapaxes(1, 2).reshape(values.shape)
-    return gguf.quantize(values, _quantisation(part.tensor)).tobytes() + bytes(part.padding)
+    return gguf.quantize(values, part.quantisation).tobytes() + bytes(part.padding)
 
 
 def _read_rows(part: _Slice) -> NDArray[np.float32]:

@@ -35,7 +35,8 @@ class Engine:
                 stdin=PIPE,
                 stdout=PIPE,
                 stderr=PIPE,
-                env={**os.environ, "HF_HUB_DISABLE_TELEMETRY": "1"},
+                # Threads that spin while they wait for each other crawl as soon as one core is busy.
+                env={"OMP_WAIT_POLICY": "passive", **os.environ, "HF_HUB_DISABLE_TELEMETRY": "1"},
                 start_new_session=True,  # Ctrl-C cancels a turn, and the model stays loaded
             )
         except OSError as error:
@@ -46,8 +47,8 @@ class Engine:
     def is_running(self) -> bool:
         return self._process.returncode is None and not self._log_reader.done()
 
-    async def load(self, job: Job, on_piece: OnPiece) -> str:
-        """Return the base URL once the model is being served."""
+    async def load(self, job: Job, on_piece: OnPiece) -> Ready:
+        """Return once the model is being served."""
         assert self._process.stdin
         assert self._process.stdout
         self._process.stdin.write(msgspec.json.encode(job) + b"\n")
@@ -55,8 +56,8 @@ class Engine:
             match msgspec.json.decode(line, type=Report):
                 case Working(label, done, total):
                     await on_piece(Progress(label, done, total))
-                case Ready(base_url):
-                    return str(base_url)
+                case Ready() as ready:
+                    return ready
                 case Failed("provider", message):
                     await self.wait(_EXIT_SECONDS)
                     raise ModelError("provider", f"{message} {self._last_words()}".strip())

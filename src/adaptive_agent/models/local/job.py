@@ -26,7 +26,9 @@ class Working(Struct, frozen=True, tag=True):
 
 
 class Ready(Struct, frozen=True, tag=True):
-    base_url: str
+    address: str
+    prefixes: str  # the folder where the engine may save its state, or "" if there is none
+    fingerprint: str  # changes with the model file and with the engine
 
 
 class Failed(Struct, frozen=True, tag=True):

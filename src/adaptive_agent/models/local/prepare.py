@@ -1,40 +1,63 @@
 """Get from a model's name to a GGUF file. Every step can be interrupted, and continues on the next try."""
 
 import shutil
+import time
+from contextlib import suppress
 from pathlib import Path
 
 from filelock import FileLock, Timeout
 
 from ..protocol import ModelError
-from .cache import DEFAULT, FALLBACK, Cache, Source, choose_gguf
+from .cache import CONVERTED_PREFIX, DEFAULT, FALLBACK, Cache, Source, choose_gguf
 from .checkpoint import INDEX, read_description, weight_files
 from .job import OnProgress
 from .machine import usable_memory
 
 _MEMORY_FOR_DEFAULT = 7e9
+_FAILED = "failed"
+_SECONDS_BETWEEN_TRIES = 24 * 3600
 _DESCRIPTIONS = ("config.json", "tokenizer.json", "tokenizer_config.json")
 
 
 def prepare_default(cache: Cache, on_progress: OnProgress) -> Path:
-    if file := cache.find(DEFAULT):
-        return file
-    if file := cache.find(FALLBACK):
-        advice = f"For better answers, set AGENT_PROVIDER=local and AGENT_MODEL={DEFAULT.name}."
-        on_progress(f"Using the small model {FALLBACK.name}. {advice}", 0, None)
-        return file
-    reason = f"{DEFAULT.name} needs {_MEMORY_FOR_DEFAULT / 1e9:.0f} GB of memory, more than this machine has."
-    if usable_memory() >= _MEMORY_FOR_DEFAULT:
+    """The default model if it can be had, and else a smaller one, by preference one that is on disk."""
+    on_disk = cache.find(source := cache.default_source())
+    if on_disk and source == DEFAULT:
+        return on_disk
+    reason = _why_not_the_default(cache, has_another=bool(on_disk))
+    if reason is None:
         try:
             return prepare(DEFAULT, cache, on_progress)
         except ModelError as error:
-            # The fallback stays in use once it is cached: too much to pay for one dropped connection.
-            if error.kind == "unreachable" and any(
-                f.stat().st_size for f in cache.folder(DEFAULT).rglob("*.part")
-            ):
-                raise
+            has_begun = any(file.stat().st_size for file in cache.folder(DEFAULT).rglob("*.part"))
+            if on_disk:
+                (cache.folder(DEFAULT) / _FAILED).touch()
+            elif error.kind == "unreachable" and has_begun:
+                raise  # another 6 GB is too much to pay for one dropped connection
             reason = str(error)
+        except OSError:
+            if not on_disk:
+                raise
+    if on_disk:
+        better = DEFAULT if source == FALLBACK else FALLBACK
+        advice = f"For better answers, set AGENT_PROVIDER=local and AGENT_MODEL={better.name}."
+        on_progress(f"Using the small model {source.name}. {advice}", 0, None)
+        return on_disk
     on_progress(f"{reason} Falling back to {FALLBACK.name}, which is smaller and errs more often.", 0, None)
     return prepare(FALLBACK, cache, on_progress)
+
+
+def _why_not_the_default(cache: Cache, *, has_another: bool) -> str | None:
+    """None if it is worth a try. After failing twice it is tried daily, so offline runs start quickly."""
+    if usable_memory() < _MEMORY_FOR_DEFAULT:
+        return (
+            f"{DEFAULT.name} needs {_MEMORY_FOR_DEFAULT / 1e9:.0f} GB of memory, more than this machine has."
+        )
+    with suppress(OSError):
+        failed = cache.folder(DEFAULT) / _FAILED
+        if has_another and 0 <= time.time() - failed.stat().st_mtime < _SECONDS_BETWEEN_TRIES:
+            return f"{DEFAULT.name} could not be downloaded lately."
+    return None
 
 
 def prepare(source: Source, cache: Cache, on_progress: OnProgress) -> Path:
@@ -99,7 +122,7 @@ def _convert(source: Source, folder: Path, cache: Cache, on_progress: OnProgress
     from .convert import convert
 
     target = cache.converted_file(source, folder)
-    for stale in target.parent.glob("q8_0-*"):
+    for stale in target.parent.glob(f"{CONVERTED_PREFIX}*"):
         if not stale.name.startswith(target.name):
             stale.unlink()
     if not target.is_file():

@@ -4,6 +4,7 @@ import os
 import sys
 import threading
 import time
+from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
@@ -43,7 +44,8 @@ def main() -> None:
             file = prepare(job.source, cache, reporter.progress)
         else:
             file = prepare_default(cache, reporter.progress)
-        server = _start_engine(file, job)
+        prefixes = cache.make_prefix_folder()
+        server = _start_engine(file, job, prefixes)
     except ModelError as error:
         reporter.send(Failed(error.kind, str(error)))
     except OSError as error:
@@ -52,7 +54,9 @@ def main() -> None:
             Failed("unavailable", f"Cannot store the model in {cache.root}: {error.strerror}. {advice}")
         )
     else:
-        reporter.send(Ready(f"{server.listening_address}/v1"))
+        stat = file.stat()
+        fingerprint = f"{version('xllamacpp')} {stat.st_size} {stat.st_mtime_ns} {file}"
+        reporter.send(Ready(server.listening_address, prefixes, fingerprint))
         threading.Event().wait()
 
 
@@ -62,7 +66,7 @@ def _exit_with_parent() -> None:
     os._exit(0)
 
 
-def _start_engine(file: Path, job: Job) -> Any:
+def _start_engine(file: Path, job: Job, prefixes: str) -> Any:
     try:
         import xllamacpp  # type: ignore[import-untyped]
     except ImportError as error:
@@ -79,6 +83,8 @@ def _start_engine(file: Path, job: Job) -> Any:
     settings.n_ctx = job.context_window
     settings.n_parallel = 1
     settings.cache_ram_mib = 1024  # for the prefixes of conversations that take turns
+    settings.slot_save_path = prefixes and prefixes + os.sep
+    settings.cpuparams.poll = settings.cpuparams_batch.poll = 0  # wait asleep, in builds without OpenMP too
     settings.force_pure_content_parser = True  # the reply reaches us as the model wrote it
     settings.cpuparams.n_threads = settings.cpuparams_batch.n_threads = job.threads or usable_cores()
     if all(device["name"] in ("CPU", "BLAS") for device in xllamacpp.get_device_info()):

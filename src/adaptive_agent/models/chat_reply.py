@@ -7,8 +7,10 @@ from msgspec import Struct, convert
 
 from ..core.result import Usage
 from .failures import read_failure
-from .lines import Events
+from .protocol import Progress
 from .reply import PendingCall, Reply
+
+_QUIET_MILLISECONDS = 1500  # a shorter wait needs no progress
 
 
 class _Function(Struct):
@@ -20,6 +22,7 @@ class _Call(Struct):
     index: int | None = None
     id: str | int | None = None
     function: _Function | None = None
+    extra_content: dict[str, Any] | None = None  # Gemini's thought signature
 
 
 class _Part(Struct):
@@ -59,6 +62,9 @@ class _Usage(Struct):
 
 class _PromptProgress(Struct):
     processed: int = 0
+    cache: int = 0
+    total: int = 0
+    time_ms: float = 0
 
 
 class _Chunk(Struct):
@@ -67,12 +73,14 @@ class _Chunk(Struct):
     usage: _Usage | None = None
 
 
-class OpenAIReply(Reply):
+class ChatReply(Reply):
     def __init__(self) -> None:
-        super().__init__(Events())
+        super().__init__()
         self._call_at: dict[int | None, PendingCall] = {}
         self._details: dict[str, dict[str, Any]] = {}
         self._extra_content: dict[str, Any] | None = None
+        self._call_extras: dict[int, dict[str, Any]] = {}
+        self._has_reasoning_content = False
 
     def read(self, data: str) -> None:
         if data == "[DONE]":
@@ -83,14 +91,22 @@ class OpenAIReply(Reply):
         return self.ended or self.finish_reason is not None
 
     def echo(self) -> Any:
-        fields = {"reasoning_details": list(self._details.values()), "extra_content": self._extra_content}
-        kept = {name: value for name, value in fields.items() if value}
-        return {"openai": kept} if kept else None
+        fields = {
+            "reasoning_details": list(self._details.values()),
+            "extra_content": self._extra_content,
+            # DeepSeek and Kimi refuse a call that comes back without the reasoning that led to it.
+            "reasoning_content": self.calls and self._has_reasoning_content and self.reasoning,
+        }
+        parts = {
+            "openai": {name: value for name, value in fields.items() if value},
+            "openai_calls": self._call_extras and [self._call_extras.get(call.index) for call in self.calls],
+        }
+        return {name: part for name, part in parts.items() if part} or None
 
     def read_payload(self, payload: dict[str, Any]) -> None:
         chunk = convert(payload, _Chunk, strict=False)
         if chunk.prompt_progress:
-            self.prompt_read = chunk.prompt_progress.processed
+            self._read_progress(chunk.prompt_progress)
         if chunk.usage:
             self.usage = _read_usage(chunk.usage)
         for choice in (chunk.choices or [])[:1]:
@@ -101,9 +117,17 @@ class OpenAIReply(Reply):
             if choice.message and not choice.delta:
                 self.ended = True
 
+    def _read_progress(self, read: _PromptProgress) -> None:
+        self.prompt_read = read.processed
+        if read.time_ms > _QUIET_MILLISECONDS and read.total > read.cache:
+            done, total = read.processed - read.cache, read.total - read.cache
+            self.add_progress(Progress("The model is reading", done, total))
+
     def _read_delta(self, delta: _Delta) -> None:
         self.add_reasoning(delta.reasoning or delta.reasoning_content or "")
-        content = delta.content or delta.refusal or ""
+        self._has_reasoning_content |= bool(delta.reasoning_content)
+        self.add_refusal(delta.refusal or "")
+        content = delta.content or ""
         for part in [_Part(content)] if isinstance(content, str) else content:
             for thought in part.thinking if isinstance(part.thinking, list) else [_Part(part.thinking)]:
                 self.add_reasoning(thought.text or "")
@@ -132,14 +156,15 @@ class OpenAIReply(Reply):
             is_continuation = not function.name
             call = next((old for old in self.calls if old.id == id and is_continuation), None)
         if call is None:
-            call = PendingCall(id)
-            self.calls.append(call)
+            call = self.open_call(id, function.name or "")
         self._call_at[fragment.index] = self._call_at[None] = call
         call.id = call.id or id
         call.name = call.name or function.name or ""
         arguments = function.arguments
-        call.arguments.append(json.dumps(arguments) if isinstance(arguments, dict) else arguments or "")
-        self.count(len(id) + len(function.name or "") + len(call.arguments[-1]) + 1)
+        self.add_arguments(call, json.dumps(arguments) if isinstance(arguments, dict) else arguments or "")
+        if fragment.extra_content:
+            self.count(len(str(fragment.extra_content)))
+            self._call_extras[call.index] = fragment.extra_content
 
 
 def _read_usage(usage: _Usage) -> Usage:
