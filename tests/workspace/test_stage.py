@@ -137,3 +137,21 @@ def test_restore_does_not_forget_that_the_user_edited(root, stage):
 def test_restore_refuses_a_stage_of_another_workspace(stage, tmp_path):
     with Workspace(tmp_path / "other").stage() as other, pytest.raises(WorkspaceError, match="another"):
         stage.restore(other)
+
+
+def test_a_rename_and_a_deletion_are_one_step_that_names_its_run(root, workspace):
+    build_old(root)
+    old = snapshot(root)
+    with workspace.stage(run_id="run-1", session="chat") as stage:
+        stage.move("moved.txt", "new/name.txt")
+        stage.remove("link")
+        with pytest.raises(WorkspaceError, match="exists already"):
+            stage.move("gone.txt", "edit.txt")
+        with pytest.raises(WorkspaceError, match="does not exist"):
+            stage.remove("absent.txt")
+        kinds = {change.path: change.kind for change in stage.commit()}
+    assert kinds == {"link": "deleted", "new": "created", "new/name.txt": "renamed"}
+    assert snapshot(root)["new/name.txt"] == old["moved.txt"]
+    assert workspace.history()[0].run_ids == ("run-1",)
+    workspace.undo()
+    assert snapshot(root) == old

@@ -1,6 +1,15 @@
 """A folder of the user's files: path rules, staged changes, preview, commit and undo."""
 
-from .errors import Conflict, HiddenPath, NothingToUndo, OutOfWorkspace, WorkspaceError
+from .errors import (
+    Conflict,
+    DatabaseInUse,
+    HiddenPath,
+    InputsChanged,
+    NothingToRedo,
+    NothingToUndo,
+    OutOfWorkspace,
+    WorkspaceError,
+)
 from .records import Commit
 from .stage import Stage
 from .view import Entry
@@ -9,8 +18,11 @@ from .workspace import Workspace
 __all__ = [
     "Commit",
     "Conflict",
+    "DatabaseInUse",
     "Entry",
     "HiddenPath",
+    "InputsChanged",
+    "NothingToRedo",
     "NothingToUndo",
     "OutOfWorkspace",
     "Stage",

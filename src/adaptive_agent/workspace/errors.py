@@ -33,6 +33,32 @@ class Conflict(WorkspaceError):
         super().__init__(f"{listed(self.paths)} changed in the meantime. {advice}".strip())
 
 
+class InputsChanged(Conflict):
+    """What is staged was made from files that have changed since. `paths` names them."""
+
+    def __init__(self, paths: Iterable[str]) -> None:
+        super().__init__(
+            paths, "The result was made from the earlier version, so it was not saved. Run it again."
+        )
+
+
+class DatabaseInUse(WorkspaceError):
+    """Another program has these SQLite databases open, and would go on writing to the replaced files."""
+
+    def __init__(self, paths: Iterable[str]) -> None:
+        self.paths = tuple(sorted(set(paths)))
+        super().__init__(
+            f"Another program has {listed(self.paths)} open, so nothing was changed. Close it and try again."
+        )
+
+
+class NothingToRedo(WorkspaceError):
+    """Nothing was undone since the last change."""
+
+    def __init__(self) -> None:
+        super().__init__("There is nothing to redo in this workspace.")
+
+
 class NothingToUndo(WorkspaceError):
     """The history is empty."""
 

@@ -21,7 +21,7 @@ from .errors import Conflict, NothingToUndo, WorkspaceError
 from .hidden import SESSION
 from .paths import ancestors, parent
 from .plan import Plan
-from .records import Commit, Record, Step, decode, encode
+from .records import Author, Commit, Record, Step, decode, encode
 from .session import FOLDER, locked, make_folder, make_session
 from .shelves import shelves_for
 from .steps import Mover, inverted
@@ -62,17 +62,20 @@ class Journal:
             if entry.state == "done":
                 with suppress(FileNotFoundError):  # just undone by another process
                     record = self._read(entry)
-                    commits.append(Commit(id=entry.number, time=record.time, changes=record.changes))
+                    runs = tuple(author.run_id for author in record.authors if author.run_id)
+                    commits.append(
+                        Commit(id=entry.number, time=record.time, changes=record.changes, run_ids=runs)
+                    )
         return tuple(commits)
 
-    def commit(self, plan: Plan, baseline: Baseline, changes: Sequence[Change]) -> None:
+    def commit(self, plan: Plan, baseline: Baseline, changes: Sequence[Change], author: Author) -> None:
         with self._transaction():
             _refuse_conflicts(plan, baseline)
             earlier = self._entries()
             if earlier:
                 self._read(earlier[-1])  # never add to, or prune, a newer format
             entry = _Entry(earlier[-1].number + 1 if earlier else 1, "preparing")
-            steps = self._prepare(entry, plan, changes)
+            steps = self._prepare(entry, plan, changes, author)
             _refuse_conflicts(plan, baseline)  # copying may have taken a while
             entry = self._advance(entry, "committing")
             try:
@@ -87,13 +90,15 @@ class Journal:
             with suppress(OSError):  # the commit stands; the next one prunes again
                 self._prune()
 
-    def _prepare(self, entry: _Entry, plan: Plan, changes: Sequence[Change]) -> list[Step]:
+    def _prepare(self, entry: _Entry, plan: Plan, changes: Sequence[Change], author: Author) -> list[Step]:
         make_folder(self._tree, entry.folder)
         shelves = shelves_for(plan)
         brief = tuple(
             replace(c, diff=None, table=None, sheets=(), truncated=False, notes=()) for c in changes
         )
-        record = Record(time=time.time(), changes=brief, steps=(), shelves=tuple(set(shelves.values())))
+        record = Record(
+            time=time.time(), changes=brief, steps=(), shelves=tuple(set(shelves.values())), authors=(author,)
+        )
         if shelves:
             self._write(entry, record)  # so that they are cleared away if we die while filling them
         for shelf in record.shelves:

@@ -34,12 +34,20 @@ class Step(Struct, frozen=True, kw_only=True, omit_defaults=True):
     owner: tuple[int, int] | None = None  # folders that the commit removed
 
 
+class Author(Struct, frozen=True):
+    """The run that made a change."""
+
+    run_id: str | None = None
+    session: str | None = None
+
+
 class Record(Struct, frozen=True, kw_only=True):
     version: int = VERSION
     time: float
     changes: tuple[Change, ...]
     steps: tuple[Step, ...]
     shelves: tuple[str, ...] = ()
+    authors: tuple[Author, ...] = ()
 
 
 class Commit(Struct, frozen=True, kw_only=True):
@@ -48,6 +56,7 @@ class Commit(Struct, frozen=True, kw_only=True):
     id: int
     time: float  # seconds since the epoch
     changes: tuple[Change, ...]
+    run_ids: tuple[str, ...] = ()  # several if hosted agents worked at the same time; none for an upload
 
 
 # Both use the standard library's JSON, since msgspec's refuses file names that are not Unicode.

@@ -20,6 +20,7 @@ from .intake import Intake
 from .journal import Journal
 from .paths import StrPath, ancestors, checked
 from .plan import Plan
+from .records import Author
 from .tree import Tree, copy_entry, is_folder, kind_of, link_tree, permissions
 from .view import Entry, View
 
@@ -34,11 +35,12 @@ class Stage:
     replaced, never rewritten, since forks share it by a hard link: open `files` for reading only.
     """
 
-    def __init__(self, workspace: Workspace, is_hidden: HiddenRule, journal: Journal) -> None:
+    def __init__(self, workspace: Workspace, is_hidden: HiddenRule, journal: Journal, author: Author) -> None:
         self.workspace = workspace
         self.root = workspace.root
         self.version = 0
         self._journal = journal
+        self._author = author
         self._lock = threading.RLock()
         self._home = Home(self.root)
         self.files = self._home.path / "files"
@@ -106,6 +108,36 @@ class Stage:
             if (info := self._view.stat(folder)) and not is_folder(info):
                 raise WorkspaceError(f"{visible(folder)} is a file, so nothing can be written below it.")
 
+    def remove(self, path: StrPath) -> None:
+        """Stage the deletion of a file, a symlink, or a folder with all that tools can see in it."""
+        with self._doing(f"delete {path}"):
+            self.absorb(self.files, [], [self._existing(path)], time.time_ns())
+
+    def move(self, path: StrPath, target: StrPath) -> None:
+        """Stage a new name for a file or a symlink. Nothing may have that name yet."""
+        with self._doing(f"move {path}"), self._home.scratch() as source:
+            began_ns, view = time.time_ns(), self._view
+            old, new = self._existing(path), self._unfollowed(target)
+            if (info := view.stat(old)) is None or kind_of(info) not in ("file", "symlink"):
+                raise WorkspaceError(f"{visible(str(path))} is not a file.")
+            if view.stat(new):
+                raise WorkspaceError(f"{visible(str(target))} exists already.")
+            self._check_writable(new, str(target))
+            (source.root / new).parent.mkdir(parents=True, exist_ok=True)
+            copy_entry(view.holder(old), old, source, new)
+            if kind_of(info) == "file":
+                source.chmod(new, view.modes.get(old, permissions(info)))
+            self.absorb(source.root, [new], [old], began_ns)
+
+    def _existing(self, path: StrPath) -> str:
+        if not self._view.stat(relative := self._unfollowed(path)):
+            raise WorkspaceError(f"{visible(str(path))} does not exist.")
+        return relative
+
+    def _unfollowed(self, path: StrPath) -> str:
+        """A symlink itself, and not what it points to."""
+        return checked(self._view.resolve(path, follow=False))
+
     def list(self, path: StrPath = ".", recursive: bool = False) -> tuple[Entry, ...]:
         """What a folder holds, sorted by path. Symlinks in it are listed, not entered."""
         with self._doing(f"list {path}"):
@@ -131,7 +163,9 @@ class Stage:
     def fork(self) -> Stage:
         """An independent stage with the same pending state. No file's bytes are copied."""
         with self._doing("copy the staged changes"), ExitStack() as on_failure:
-            twin = on_failure.enter_context(Stage(self.workspace, self._view.is_hidden, self._journal))
+            twin = on_failure.enter_context(
+                Stage(self.workspace, self._view.is_hidden, self._journal, self._author)
+            )
             link_tree(self._view.staged, twin._view.staged)
             twin._adopt(self)
             twin.version = self.version
@@ -180,7 +214,7 @@ class Stage:
         with self._doing("save the changes"):
             plan, changes = self._preview()
             if plan.edits:
-                self._journal.commit(plan, self._baseline, changes)
+                self._journal.commit(plan, self._baseline, changes, self._author)
             self.clear()
             return changes
 

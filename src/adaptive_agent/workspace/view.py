@@ -50,8 +50,8 @@ class View:
             return self.real
         return self.staged
 
-    def resolve(self, given: StrPath) -> str:
-        """The relative path that `given` leads to, through the view's own symlinks."""
+    def resolve(self, given: StrPath, *, follow: bool = True) -> str:
+        """The relative path that `given` leads to, through the view's own symlinks: the last if `follow`."""
         text = os.fspath(given)
         _check_spelling(text)
         done: list[str] = []
@@ -68,7 +68,7 @@ class View:
             if self.is_hidden(path):
                 raise HiddenPath(text)
             info = self.stat(path)
-            if info is None or kind_of(info) != "symlink":
+            if info is None or kind_of(info) != "symlink" or not (follow or todo):
                 done.append(name)
                 continue
             if (links := links + 1) > _MAX_LINKS:

@@ -9,7 +9,7 @@ from .errors import explained
 from .hidden import SESSION, HiddenRule
 from .journal import Journal
 from .paths import StrPath
-from .records import Commit
+from .records import Author, Commit
 from .session import make_session
 from .stage import Stage
 from .tree import Tree
@@ -42,12 +42,15 @@ class Workspace:
         """Is this path, or a folder above it, kept from tools? Decided by name alone."""
         return self._rule(os.path.normpath(relative))
 
-    def stage(self) -> Stage:
-        """An empty set of pending changes. First rolls back any commit or undo that was cut short."""
+    def stage(self, *, run_id: str | None = None, session: str | None = None) -> Stage:
+        """An empty set of pending changes. First rolls back any commit or undo that was cut short.
+
+        Its commits are recorded with the run and the session, whose agent is then told of an undo.
+        """
         with explained("check the undo journal"):
             self._journal.recover()
         with explained("make a temporary folder"):
-            return Stage(self, self._rule, self._journal)
+            return Stage(self, self._rule, self._journal, Author(run_id, session))
 
     def undo(self, *, only: Commit | None = None) -> tuple[Change, ...]:
         """Take back the newest commit. Returns what that did: a file that it had created is "deleted".
