@@ -23,6 +23,7 @@ TOOL = "import csv, json\ndef run(input):\n    return {'n': input['n'] + 1}\n"
 TRIVIAL = Job(TOOL, "run", {"n": 1})
 READ = Job("open('small.txt').read()")
 WRITE = Job("import os\nopen('out.txt', 'w').write(os.urandom(8).hex())")
+PANDAS = Job("import pandas")
 READ_ALL = """
 import os
 for top, _, names in os.walk("."):
@@ -90,10 +91,15 @@ async def measure(mode, empty, large, rounds):
                 "python all": plain_python(READ_ALL, large.root),
             }
             ms |= await medians(everything, 3)
+            box.warm(PANDAS.code)
+            frames = {"pandas": calling(box, stage, PANDAS), "python pandas": plain_python(PANDAS.code, "/")}
+            await medians(frames, 1)
+            ms |= await medians(frames, max(3, rounds // 4))
             tier = await box.tier()
     ms |= await medians({"cold": starting(empty, mode)}, max(3, rounds // 4))
     return tier.name, [
         ("warm call", ms["trivial"], "python -I", ms["python"], 0.15),
+        ("warm call that imports pandas", ms["pandas"], "import pandas", ms["python pandas"], 0.2),
         ("back-to-back call", ms["rush"], "python -I", ms["python"], None),
         ("open, one call, close", ms["cold"], "python -I", ms["python"], None),
         ("read, large workspace", ms["big read"], "small one", ms["read"], 2),

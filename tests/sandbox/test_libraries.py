@@ -1,7 +1,11 @@
 """Native code and threads work inside, and their harmless probing is not reported as a refusal."""
 
+import os
+
+import pytest
+
 from adaptive_agent.sandbox import available_packages
-from tests.sandbox.support import BROKERED, on, put, reasons
+from tests.sandbox.support import BROKERED, descendants, on, put, reasons
 
 
 def test_the_data_extra_is_offered():
@@ -82,3 +86,70 @@ async def test_the_standard_library(bench):
     assert execution.value == [[7], 1, "2024-01-01T00:00:00+09:00", [1, 2]], execution.stderr
     assert (execution.stdout, execution.stderr) == ("seen\n", "")
     assert execution.written == ("a.db", "back.txt")
+
+
+@on("namespaces", "landlock", "landlock-copy")
+@pytest.mark.external  # only for its time: each library is loaded three times
+async def test_the_analysts_kit(bench):
+    put(bench.root, {"d.csv": "x,y\n" + "".join(f"{x},{3 * x + x % 2}\n" for x in range(40))})
+    execution = await bench.run("""
+        import pandas as pd, seaborn as sns, statsmodels.formula.api as smf
+        from scipy import stats
+        from sklearn.cluster import KMeans
+        from sklearn.ensemble import RandomForestRegressor
+        from sklearn.model_selection import cross_val_score
+        d = read_frame("d.csv")
+        d.to_parquet("d.parquet"); d.to_excel("d.xlsx", index=False)
+        forest = RandomForestRegressor(5, n_jobs=-1)
+        sns.regplot(d, x="x", y="y")
+        result(
+            slope=round(smf.ols("y ~ x", pd.read_parquet("d.parquet")).fit().params["x"], 1),
+            rho=round(stats.spearmanr(d.x, pd.read_excel("d.xlsx").y).statistic, 6),
+            groups=len(set(KMeans(2).fit_predict(d))),
+            folds=len(cross_val_score(forest, d[["x"]], d.y, cv=2, n_jobs=2)),
+            total=sql("select sum(x) as n from 'd.csv'").df().n[0],
+        )
+    """)
+    assert (execution.stderr, execution.refusals) == ("", ())
+    assert execution.values == {"slope": 3.0, "rho": 1.0, "groups": 2, "folds": 2, "total": 780}
+    assert (execution.written, len(execution.figures)) == (("d.parquet", "d.xlsx"), 1)
+
+
+@on("namespaces")
+async def test_a_library_is_loaded_before_the_call_and_only_for_code_that_wants_it(bench):
+    await bench.open()
+    bench.box.warm("import numpy")
+    code = "import sys; before = 'numpy' in sys.modules\nimport numpy\n[before, numpy.random.rand()]"
+    first, second = await bench.value(code), await bench.value(code)
+    assert (first[0], second[0]) == (True, True)
+    assert first[1] != second[1]
+    assert await bench.value("import sys; 'numpy' in sys.modules") is False
+
+
+@on("namespaces")
+async def test_warming_starts_nothing_when_packages_are_withheld(bench):
+    await bench.open(packages="none")
+    before = len(descendants(os.getpid()))
+    bench.box.warm("import pandas")
+    assert len(descendants(os.getpid())) == before
+
+
+@on("landlock")
+async def test_charts_that_are_only_shown_come_back(bench):
+    execution = await bench.run("""
+        import matplotlib; matplotlib.use("Agg")
+        import matplotlib.pyplot as plt
+        plt.plot([1, 2]); plt.show()
+        plt.plot([2, 1]); plt.savefig("saved.png"); plt.show()
+        plt.figure()
+        plt.figure(figsize=(40, 2)); plt.bar(["a"], [1])
+    """)
+    assert (execution.stderr, execution.shown, execution.written) == ("", "", ("saved.png",))
+    small, wide = (int.from_bytes(figure.data[16:20]) for figure in execution.figures)
+    assert 400 < small < 700 < wide <= 1568
+    assert (await bench.run("import matplotlib.pyplot")).figures == ()
+
+
+@on("landlock-copy")
+async def test_openpyxl_opens_no_list_of_types_that_it_could_see_but_not_read(bench):
+    assert await bench.value("import mimetypes, openpyxl; mimetypes.knownfiles") == []

@@ -3,6 +3,7 @@
 from .execution import Execution, Job, Limits, Mode, Refusal, SandboxUnavailable, Tier
 from .packages import Packages, available_packages, can_import
 from .sandbox import Sandbox, probe
+from .sources import doubts
 
 __all__ = [
     "Execution",
@@ -16,5 +17,6 @@ __all__ = [
     "Tier",
     "available_packages",
     "can_import",
+    "doubts",
     "probe",
 ]

@@ -9,7 +9,8 @@ import signal
 import socket
 import subprocess
 import sys
-from collections.abc import Iterator
+from collections import deque
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -74,6 +75,11 @@ class ForkServer:
         self._home = Home(workspace_root)
         self.folder = self._home.path
         self._mirrors: list[Mirror] = []
+        self.loaded: frozenset[str] = frozenset()  # or asked for: a later channel waits for it
+        # What the server has yet to answer. macOS loses a socket that is closed while in transit.
+        self._unanswered: deque[socket.socket | asyncio.Event] = deque()
+        self._ended = asyncio.Event()
+        self._loop = asyncio.get_running_loop()
         self._control, theirs = socket.socketpair()
         self._control.settimeout(_STOP_SECONDS)
         command = [sys.executable, "-I", "-S", "-X", "utf8", runtime.BOOT, "server", str(self.folder)]
@@ -92,6 +98,49 @@ class ForkServer:
             self._control.close()
             self._home.remove()
             raise
+        self._loop.add_reader(self._control, self._hear)
+
+    def _hear(self) -> None:
+        try:
+            answers = self._control.recv(256)
+        except OSError:
+            answers = b""
+        if not answers:
+            self._hang_up()
+        for _ in answers:
+            self._settle()
+
+    def _settle(self) -> None:
+        request = self._unanswered.popleft()
+        request.set() if isinstance(request, asyncio.Event) else request.close()
+
+    def _hang_up(self) -> None:
+        if not self._ended.is_set():
+            self._ended.set()
+            self._loop.remove_reader(self._control)
+        while self._unanswered:
+            self._settle()
+
+    def _expect_answer(self, request: socket.socket | asyncio.Event) -> None:
+        self._unanswered.append(request)
+        if self._ended.is_set():
+            self._settle()
+
+    def load(self, modules: Sequence[str]) -> None:
+        """Have the server import these, so that every later worker starts with them."""
+        for name in modules:
+            if name not in self.loaded:
+                self.loaded |= {name}
+                with suppress(OSError):
+                    self._control.sendall(wire.LOAD + wire.frame(name.encode()))
+                self._expect_answer(asyncio.Event())
+
+    async def finish_loading(self) -> None:
+        for loading in self._loading():
+            await loading.wait()
+
+    def _loading(self) -> list[asyncio.Event]:
+        return [request for request in self._unanswered if isinstance(request, asyncio.Event)]
 
     @property
     def alive(self) -> bool:
@@ -104,8 +153,9 @@ class ForkServer:
 
     def prepare(self, plan: wire.Plan) -> Channel:
         ours, theirs = socket.socketpair()
-        with theirs, suppress(OSError):  # a dead server shows as a channel with no report
-            socket.send_fds(self._control, [b"d"], [theirs.fileno()])
+        with suppress(OSError):  # a dead server shows as a channel with no report
+            socket.send_fds(self._control, [wire.CHANNEL], [theirs.fileno()])
+        self._expect_answer(theirs)
         return Channel(ours, plan)
 
     @contextmanager
@@ -121,12 +171,12 @@ class ForkServer:
         """Hang up every channel first. Returns when no process or file is left."""
         try:
             # A server that is still starting has no children, so there is nothing to wait for.
-            if (self.folder / wire.STARTED).exists():
-                self._control.setblocking(False)
+            # One that is loading a library would keep us waiting, and its children end with it.
+            if (self.folder / wire.STARTED).exists() and not self._loading():
                 with suppress(OSError):
                     self._control.shutdown(socket.SHUT_WR)
                     async with asyncio.timeout(_STOP_SECONDS):
-                        await asyncio.get_running_loop().sock_recv(self._control, 1)
+                        await self._ended.wait()
         finally:
             self.kill()
 
@@ -136,5 +186,6 @@ class ForkServer:
             with suppress(ProcessLookupError, PermissionError):
                 os.killpg(self._process.pid, signal.SIGKILL)
             self._process.wait()
+        self._hang_up()
         self._control.close()
         self._home.remove()

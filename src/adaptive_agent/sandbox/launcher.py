@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import os
-from collections.abc import AsyncIterator, Iterator
+from collections.abc import AsyncIterator, Iterator, Sequence
 from contextlib import asynccontextmanager, contextmanager, suppress
 from pathlib import Path
 
@@ -15,6 +15,7 @@ from .inside import wire
 IDLE_SECONDS = 180.0
 # Beyond a call's own timeout, which its supervisor enforces unless it is stuck on a dead disk, say.
 _GRACE_SECONDS = 30.0
+_LOADING_SECONDS = 300.0  # the first import after an install also compiles the library
 
 
 class Launcher:
@@ -51,8 +52,9 @@ class Launcher:
         self, server: ForkServer, plan: wire.Plan, order: wire.Order, *, again: bool
     ) -> AsyncIterator[wire.Report]:
         """What the call wrote is there until the block ends. With `again`, the next one is then prepared."""
-        # The rules that confine a spare are tied to the folder itself, not to its name.
-        purpose = server, vars(plan), os.stat(plan.root).st_ino
+        async with asyncio.timeout(_LOADING_SECONDS):
+            await server.finish_loading()
+        purpose = _purpose(server, plan)
         channel = self._take_spare(purpose) or self._open(server, plan)
         try:
             async with asyncio.timeout(plan.timeout + _GRACE_SECONDS):
@@ -62,6 +64,14 @@ class Launcher:
             self._drop(channel)
             if again:  # but not before the caller has its answer
                 asyncio.get_running_loop().call_soon(self._prepare_spare, server, plan, purpose)
+
+    def warm(self, modules: Sequence[str], plan: wire.Plan | None) -> None:
+        """Start loading these modules, and have a worker for `plan` waiting once they are loaded."""
+        with self.server() as server:
+            server.load(modules)
+            if plan and not (self._spare and self._spare[0] == _purpose(server, plan)):
+                self._take_spare(None)
+                self._prepare_spare(server, plan, _purpose(server, plan))
 
     async def close(self) -> None:
         self._closed = True
@@ -102,3 +112,8 @@ class Launcher:
     def _drop(self, channel: Channel) -> None:
         self._channels.discard(channel)
         channel.close()
+
+
+def _purpose(server: ForkServer, plan: wire.Plan) -> object:
+    """The rules that confine a spare are tied to the folder itself, not to its name."""
+    return server, server.loaded, vars(plan), os.stat(plan.root).st_ino

@@ -10,6 +10,8 @@ from typing import Any
 
 import msgspec
 
+from ..core.content import Image
+from ..tables.readings import TableRead
 from ..workspace.display import visible
 from .execution import Execution, Job, Limits, Reason, Refusal
 from .inside import wire
@@ -67,6 +69,8 @@ class _Result(msgspec.Struct):
     values: dict[str, Any] = {}
     assumptions: tuple[str, ...] = ()
     shown: str = ""
+    figures: tuple[bytes, ...] = ()
+    tables: tuple[TableRead, ...] = ()
 
 
 def interpret(report: wire.Report, job: Job, limits: Limits, root: str) -> Execution:
@@ -87,13 +91,15 @@ def interpret(report: wire.Report, job: Job, limits: Limits, root: str) -> Execu
         exit_code=result.exit_code,
         timed_out=report.stopped == "time",
         truncated=report.truncated,
-        read=(*report.read, *result.read),
+        read=tuple(dict.fromkeys((*report.read, *result.read))),
         missing_module=result.missing_module,
         notes=(*result.notes, *_unkept(report.denials)),
         refusals=refusals,
         values=result.values if ok else {},
         assumptions=result.assumptions if ok else (),
         shown=result.shown if ok else "",
+        figures=tuple(map(Image, result.figures)) if ok else (),
+        tables=tuple(read for read in result.tables if not read.path.startswith(("/", "../"))),
     )
 
 

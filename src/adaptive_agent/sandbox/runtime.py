@@ -7,6 +7,8 @@ import os
 import re
 import sys
 
+from .inside.wire import HOME
+
 _SYSTEM = """
     /lib /lib64 /usr/lib /usr/lib64 /usr/local/lib /etc/ld.so.cache /nix/store
     /etc/localtime /usr/share/zoneinfo /etc/mime.types /usr/share/fonts /usr/local/share/fonts
@@ -61,7 +63,15 @@ def environment() -> dict[str, str]:
     """All that the server, and so a tool, gets."""
     fixed = {
         "LANG": "C.UTF-8",
+        "HOME": HOME,
         "MPLBACKEND": "Agg",
+        # A tool is one process, so `n_jobs=` has to make do with threads.
+        "JOBLIB_MULTIPROCESSING": "0",
+        "LOKY_MAX_CPU_COUNT": str(min(os.cpu_count() or 1, 8)),
+        "OMP_WAIT_POLICY": "passive",
+        # Arrow's own allocators reserve a gigabyte, and start a thread in a server that has to fork.
+        "ARROW_DEFAULT_MEMORY_POOL": "system",
+        "JE_ARROW_MALLOC_CONF": "background_thread:false",
         # Each of these threads and arenas reserves memory that counts towards the cap.
         "OPENBLAS_NUM_THREADS": "1",
         "MALLOC_ARENA_MAX": "2",

@@ -6,28 +6,33 @@ import asyncio
 import json
 import os
 import time
-from collections.abc import Callable, Iterable
-from contextlib import suppress
+from collections.abc import AsyncIterator, Callable, Iterable
+from contextlib import ExitStack, asynccontextmanager, suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Self
+from typing import NamedTuple, Self
 
 from msgspec.structs import asdict, replace
 
 from ..workspace import Stage, Workspace, WorkspaceError
-from . import runtime, tiers
+from . import kit, runtime, tiers
 from .execution import Execution, Job, Limits, Mode, SandboxUnavailable, Tier
-from .forkserver import ForkServer
 from .inside import wire
 from .launcher import Launcher
 from .outcome import interpret, timed_out
 from .packages import Packages, importable
-
-if TYPE_CHECKING:
-    from .mirror import Mirror
+from .sources import Sources, named_files
 
 Keep = Callable[[Execution], bool]
 _CALLS_AT_ONCE = 16
+_GUESS_AFTER_SECONDS = 0.25  # a reply that comes sooner leaves no time to use
 _proven: dict[Mode, Tier] = {}  # the self-test runs once in a process
+
+
+class _Done(NamedTuple):
+    execution: Execution
+    upper: Path  # holds what was written
+    written: list[str]
+    removed: list[str]
 
 
 class Sandbox:
@@ -48,11 +53,15 @@ class Sandbox:
         self.packages, self._importable = packages, importable(packages)
         self._slots = asyncio.Semaphore(_CALLS_AT_ONCE)
         self._choice: asyncio.Task[Tier] | None = None
+        self._guess: asyncio.TimerHandle | None = None
+        self._stages: Path | None = None  # the folder that holds the stages, once a call has shown it
+        self._sources = Sources()
 
     async def __aenter__(self) -> Self:
         if self._choice:
             raise RuntimeError("This sandbox is already open.")
-        self._launcher = Launcher(self.workspace.root)
+        # Code that needs no slow library has a server of its own, so it never waits for one to load.
+        self._launcher, self._heavy = Launcher(self.workspace.root), Launcher(self.workspace.root)
         with suppress(OSError), self._launcher.server():  # a failure is reported when there is code to run
             pass
         self._choice = asyncio.create_task(self._choose())
@@ -60,12 +69,14 @@ class Sandbox:
 
     async def __aexit__(self, *exc_info: object) -> None:
         choice, self._choice = self._choice, None
+        if self._guess:
+            self._guess.cancel()
         try:
             if choice:
                 choice.cancel()
                 await asyncio.gather(choice, return_exceptions=True)
         finally:
-            await self._launcher.close()
+            await asyncio.gather(self._launcher.close(), self._heavy.close())
 
     async def tier(self) -> Tier:
         """The confinement in force. Raises SandboxUnavailable if there is none."""
@@ -76,8 +87,29 @@ class Sandbox:
             raise SandboxUnavailable("The sandbox is not open.")
         return choice.result()
 
-    def warm(self) -> None:
-        """Say that code is being written, so that the time can go into loading the heavy libraries."""
+    def warm(self, code: str = "") -> None:
+        """Say that code is being written, so that the time can go into loading the heavy libraries.
+
+        Returns at once. `code` is as much of it as is known.
+        """
+        if self._guess:
+            self._guess.cancel()
+        if modules := self._modules_for(code):
+            self._load(modules)
+        elif self._choice and (modules := self._modules_for(kit.LIKELY)):
+            self._guess = asyncio.get_running_loop().call_later(_GUESS_AFTER_SECONDS, self._load, modules)
+
+    def _modules_for(self, code: str) -> list[str]:
+        return kit.modules_for(code, self._importable)
+
+    def _load(self, modules: list[str]) -> None:
+        tier, plan = _proven.get(self.mode), None
+        if not self._choice or tier is tiers.SEATBELT:  # there each worker is a new interpreter
+            return
+        if tier and tier.name in wire.BROKERED_TIERS and self._stages:
+            plan = self._plan(tier, self.workspace.root, self._stages, None)
+        with suppress(OSError):  # a failure is reported when there is code to run
+            self._heavy.warm(modules, plan)
 
     async def run(self, stage: Stage, job: Job, *, keep: Keep = lambda execution: True) -> Execution:
         """A successful call's writes join `stage`, if `keep` agrees. Otherwise they are dropped."""
@@ -86,43 +118,57 @@ class Sandbox:
         tier = await self.tier()
         async with self._slots:
             try:
-                with self._launcher.server() as server:
-                    if tier.name in wire.BROKERED_TIERS:
-                        return await self._run(server, tier, stage, job, keep, None)
-                    with server.mirror() as mirror:
-                        return await self._run(server, tier, stage, job, keep, mirror)
+                return await self._run(tier, stage, job, keep)
             except TimeoutError:
                 return Execution(False, stderr=timed_out(self.limits), exit_code=-1, timed_out=True)
             except (OSError, WorkspaceError) as failure:
                 return Execution(False, stderr=f"The call failed and changed nothing: {failure}", exit_code=1)
 
-    async def _run(
-        self, server: ForkServer, tier: Tier, stage: Stage, job: Job, keep: Keep, mirror: Mirror | None
-    ) -> Execution:
+    async def _run(self, tier: Tier, stage: Stage, job: Job, keep: Keep) -> Execution:
         began_ns = time.time_ns()
-        if mirror:
-            await asyncio.to_thread(mirror.refresh, stage)
-        plan = self._plan(tier, stage.root, stage.files.parent.parent, mirror.folder if mirror else None)
-        order = _order(job, stage.files, stage.removed)
-        async with self._launcher.call(server, plan, order, again=not mirror) as report:
-            if report.began:
-                raise OSError(report.failure)
-            if report.failure:
-                raise SandboxUnavailable(f"The sandbox ({tier.name}) failed: {report.failure}")
-            execution = interpret(report, job, self.limits, plan.root)
-            if not execution.ok:
-                return execution
-            written, removed = report.written, report.removed
-            if mirror:
-                written, removed = await asyncio.to_thread(mirror.effects)
+        async with self._call(tier, stage, job) as (execution, upper, written, removed):
+            execution = await self._sources.traced(
+                execution, job, stage, lambda survey: self._look(tier, stage, survey)
+            )
             if not (written or removed) or not keep(execution):
                 return execution
             try:
-                await asyncio.to_thread(stage.absorb, Path(report.upper), written, removed, began_ns)
+                await asyncio.to_thread(stage.absorb, upper, written, removed, began_ns)
             except WorkspaceError as failure:
                 stderr = f"{execution.stderr}\nNone of the tool's changes were kept: {failure}".lstrip()
                 return replace(execution, ok=False, value=None, values={}, exit_code=1, stderr=stderr)
             return replace(execution, written=tuple(written), removed=tuple(removed))
+
+    async def _look(self, tier: Tier, stage: Stage, job: Job) -> Execution:
+        async with self._call(tier, stage, job) as done:
+            return done.execution
+
+    @asynccontextmanager
+    async def _call(self, tier: Tier, stage: Stage, job: Job) -> AsyncIterator[_Done]:
+        """What the job wrote is there until the block ends."""
+        modules = [] if tier is tiers.SEATBELT else self._modules_for(job.code)
+        launcher, mirror = self._heavy if modules else self._launcher, None
+        self._stages = stage.files.parent.parent
+        with ExitStack() as held:
+            server = held.enter_context(launcher.server())
+            server.load(modules)
+            if tier.name not in wire.BROKERED_TIERS:
+                mirror = held.enter_context(held.enter_context(self._launcher.server()).mirror())
+                await asyncio.to_thread(mirror.refresh, stage)
+            plan = self._plan(tier, stage.root, self._stages, mirror.folder if mirror else None)
+            named = named_files(job, plan.copy) if mirror and "duckdb" in job.code else []
+            order = _order(job, stage.files, stage.removed)
+            async with launcher.call(server, plan, order, again=not mirror) as report:
+                if report.began:
+                    raise OSError(report.failure)
+                if report.failure:
+                    raise SandboxUnavailable(f"The sandbox ({tier.name}) failed: {report.failure}")
+                report.read += named
+                execution = interpret(report, job, self.limits, plan.root)
+                written, removed = (report.written, report.removed) if execution.ok else ([], [])
+                if mirror and execution.ok:
+                    written, removed = await asyncio.to_thread(mirror.effects)
+                yield _Done(execution, Path(report.upper), written, removed)
 
     def _plan(self, tier: Tier, root: Path, stages: Path, copy: Path | None) -> wire.Plan:
         return wire.Plan(

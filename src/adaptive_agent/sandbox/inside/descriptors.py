@@ -16,15 +16,15 @@ def send_descriptor(channel: int, fd: int) -> None:
 
 
 def receive_descriptor(channel: int) -> int:
-    """Raises EOFError when the other side has gone."""
+    """-1 for a byte that came without one. Raises EOFError when the other side has gone."""
     link = _socket.socket(fileno=channel)
     try:
-        _, attached, _, _ = link.recvmsg(1, _socket.CMSG_SPACE(4))
+        byte, attached, _, _ = link.recvmsg(1, _socket.CMSG_SPACE(4))
     finally:
         link.detach()
-    if not attached:
+    if not byte:
         raise EOFError
-    return int.from_bytes(attached[0][2][:4], sys.byteorder)
+    return int.from_bytes(attached[0][2][:4], sys.byteorder) if attached else -1
 
 
 def socket_pair() -> tuple[int, int]:

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import sys
 
+from . import charts
+
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable
@@ -14,9 +16,38 @@ def _pandas(pandas: Any) -> None:
     # With no terminal to measure, pandas would hide all but a few columns.
     for option, value in {"width": 200, "max_columns": 60, "max_rows": 100, "max_colwidth": 100}.items():
         pandas.set_option(f"display.{option}", value)
+    pandas.set_option("io.excel.xlsx.reader", "openpyxl")  # its default, which it warns of at every read
 
 
-_FITTINGS: dict[str, Callable[[Any], None]] = {"pandas": _pandas}
+def _duckdb(duckdb: Any) -> None:
+    """Version 2 dropped `relation.fetchone()`, which saved skills and most models still write."""
+    cursors: dict[int, tuple[Any, Any]] = {}
+
+    def fetchone(relation: Any) -> Any:
+        if id(relation) not in cursors:
+            cursors[id(relation)] = relation, iter(relation.fetchall())
+        return next(cursors[id(relation)][1], None)
+
+    if not hasattr(duckdb.DuckDBPyRelation, "fetchone"):
+        duckdb.DuckDBPyRelation.fetchone = fetchone
+
+
+def _threadpoolctl(threadpoolctl: Any) -> None:
+    threadpoolctl._HAS_PROCFS = False  # or scikit-learn fails on /proc/self/maps
+
+
+def _mimetypes(mimetypes: Any) -> None:
+    # openpyxl has it open each of these that exists, and macOS has one that a tool can see but not read.
+    mimetypes.knownfiles = []
+
+
+_FITTINGS: dict[str, Callable[[Any], None]] = {
+    "pandas": _pandas,
+    "matplotlib.pyplot": charts.fit_pyplot,
+    "duckdb": _duckdb,
+    "threadpoolctl": _threadpoolctl,
+    "mimetypes": _mimetypes,
+}
 
 
 class Fitter:
@@ -37,3 +68,11 @@ class Fitter:
 def fit() -> None:
     if not any(isinstance(finder, Fitter) for finder in sys.meta_path):
         sys.meta_path.insert(0, Fitter())
+
+
+def after_fork() -> None:
+    """Drop what libraries worked out while the server loaded them, and no two calls may share."""
+    if tempfile := sys.modules.get("tempfile"):
+        vars(tempfile)["tempdir"] = None
+    if random := sys.modules.get("numpy.random"):
+        random.seed()

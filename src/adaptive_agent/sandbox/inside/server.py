@@ -11,9 +11,9 @@ import select
 import sys
 import time
 
+from . import libraries, wire
 from .descriptors import close_all_but, receive_descriptor
 from .supervisor import supervise
-from .wire import STARTED
 
 _HOST = 0
 _IDLE_SECONDS = 0.05
@@ -29,7 +29,9 @@ _COMMON = (
 def serve(home: str, packages: list[str]) -> None:
     """Returns when the host closes our standard input, or dies."""
     sys.path += packages
-    open(f"{home}/{STARTED}", "wb").close()
+    os.environ["MPLCONFIGDIR"] = f"{home}/matplotlib"
+    libraries.fit()
+    open(f"{home}/{wire.STARTED}", "wb").close()
     calls: dict[int, tuple[int, str]] = {}  # a pipe that ends with the supervisor: its pid and folder
     unloaded = _COMMON.split()
     wait = _IDLE_SECONDS
@@ -38,7 +40,7 @@ def serve(home: str, packages: list[str]) -> None:
             ready = _readable([_HOST, *calls], wait if unloaded else None)
             wait = _IDLE_SECONDS if ready else 0
             if _HOST in ready:
-                _start(receive_descriptor(_HOST), home, calls)
+                _answer(home, calls)
             elif ready:
                 _clear(ready[0], *calls.pop(ready[0]))
             else:
@@ -49,6 +51,14 @@ def serve(home: str, packages: list[str]) -> None:
         _stop(calls)
         _erase(home)
     os._exit(0)
+
+
+def _answer(home: str, calls: dict[int, tuple[int, str]]) -> None:
+    if (channel := receive_descriptor(_HOST)) >= 0:
+        _start(channel, home, calls)
+    else:
+        _preload(wire.receive(_HOST).decode())
+    os.write(_HOST, wire.DONE)
 
 
 def _readable(fds: list[int], seconds: float | None) -> list[int]:

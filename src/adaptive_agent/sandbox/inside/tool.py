@@ -10,15 +10,16 @@ import csv  # noqa: F401  (nearly every tool wants it)
 import gc
 import io
 import json
+import os
 import site
 import sys
 import warnings
 
 from ...analysis import TABLE_HELPERS, findings
 from ...analysis.values import TooLarge, plain
-from . import failures, libraries
+from . import charts, failures, libraries
 from .failures import FILE
-from .wire import Order
+from .wire import Order, Plan
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -49,12 +50,14 @@ def _from_tables(name: str, offered: set[str]) -> Any:
 
 
 class Runner:
-    def __init__(self, packages: list[str], sites: list[str]) -> None:
-        self._importable = {*sys.stdlib_module_names, *packages, "adaptive_agent", "__main__", "tool"}
-        self._sites = tuple(sites)
+    def __init__(self, plan: Plan) -> None:
+        self._importable = {*sys.stdlib_module_names, *plan.packages, "adaptive_agent", "__main__", "tool"}
+        self._sites = tuple(plan.sites)
+        self._workspace = plan.copy or plan.root
         findings.printing = False
         warnings.showwarning = failures.show_warning
         libraries.fit()
+        libraries.after_fork()
         site.setquit()
         # The native half of `uuid` keeps a file under /var, and the tool would be blamed for that write.
         sys.modules["_uuid"] = None  # type: ignore[assignment]
@@ -106,11 +109,13 @@ class Runner:
                 outcome["value"] = self._call(order) if order.entrypoint else self._script(order)
             except SystemExit as stop:
                 outcome |= failures.of_exit(stop, order.entrypoint)
-            self._finish()
+            outcome["figures"] = self._finish()
         except BaseException as failure:
             outcome = failures.of_error(failure, order.code)
         _flush_streams()
         if _TABLES in sys.modules:
+            os.chdir(self._workspace)  # the paths are given from here
+            outcome["tables"] = sys.modules[_TABLES].drain_reads()
             outcome["notes"] = sys.modules[_TABLES].drain_notes()
         return outcome | {
             "values": findings.values,
@@ -147,13 +152,16 @@ class Runner:
         except (TypeError, TooLarge):
             return None  # a last line such as `plt.plot(...)`, or a whole table, is not meant as an answer
 
-    def _finish(self) -> None:
+    def _finish(self) -> list[str]:
+        """Returns the charts to show."""
         if "threading" in sys.modules:
             sys.modules["threading"]._shutdown()
+        figures = charts.collect()
         atexit._run_exitfuncs()
         self._drop_variables()
         if close := getattr(sys.modules.get("duckdb"), "close", None):
             close()  # its default connection keeps a folder of spill files in the workspace until then
+        return figures
 
     def _drop_variables(self) -> None:
         # Flush first: a finaliser would swallow "no space left".

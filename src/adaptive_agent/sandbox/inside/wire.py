@@ -11,6 +11,8 @@ import os
 HEADER_BYTES = 8
 RESULT_BYTES = 32 << 20
 STARTED = "started.flag"  # appears in the server's folder before its first fork
+# The server answers each request with one byte. A channel comes with a descriptor, a load with a frame.
+CHANNEL, LOAD, DONE = b"d", b"l", b"."
 
 NAMESPACES, LANDLOCK, LANDLOCK_COPY, SEATBELT, OFF = (
     "namespaces",

@@ -20,13 +20,13 @@ def begin(plan: wire.Plan, scratch: str, orders: int, result: int, link: int) ->
     """Called just after the fork. An empty frame on `link` tells the supervisor that we are confined."""
     try:
         os.setsid()
-        os.environ.update(HOME=wire.HOME, TMPDIR=scratch, MPLCONFIGDIR=f"{scratch}/matplotlib")
+        os.environ.update(TMPDIR=scratch, MPLCONFIGDIR=f"{scratch}/matplotlib")
         # DuckDB sizes itself by these. Within the cap it spills to disk; beyond it, it would just fail.
         os.environ["SLURM_MEM_PER_NODE"] = str(max(1, plan.memory_bytes >> 21))  # half, in megabytes
         os.environ["SLURM_CPUS_ON_NODE"] = str(min(_CORES, plan.processes))
         os.chdir(plan.copy or "/")
         # Before confinement, since the broker answers only once there is code to run.
-        runner = tool.Runner(plan.packages, plan.sites)
+        runner = tool.Runner(plan)
         confine.worker(plan, scratch, link)
         if wrapper := confine.wrapper(plan, scratch):
             _restart_under(wrapper, plan, scratch, (orders, result, link))
@@ -52,7 +52,7 @@ def resume(scratch: str, orders: int, result: int, link: int) -> NoReturn:
         plan = wire.Plan(**marshal.load(file))
     os.unlink(f"{scratch}/plan")
     sys.path += plan.sites
-    _work(tool.Runner(plan.packages, plan.sites), plan, scratch, orders, result, link)
+    _work(tool.Runner(plan), plan, scratch, orders, result, link)
 
 
 def _work(
