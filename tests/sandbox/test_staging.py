@@ -4,6 +4,7 @@ import random
 import shutil
 import subprocess
 import sys
+import unicodedata
 
 import pytest
 
@@ -149,3 +150,15 @@ async def test_a_workspace_that_is_made_anew_is_seen(bench):
     assert not (await bench.run("1")).ok
     put(bench.root, {"fresh.txt": "fresh"})
     assert await bench.value("open('fresh.txt').read()") == "fresh"
+
+
+@BROKERED
+async def test_a_name_saved_on_a_mac_is_found_as_typed(bench):
+    typed, stored = (unicodedata.normalize(form, "자료/매출.txt") for form in ("NFC", "NFD"))
+    put(bench.root, {stored: "old"})
+    execution = await bench.run(f"text = open({typed!r}).read(); open({typed!r}, 'w').write('new'); text")
+    assert (execution.value, execution.read, execution.written) == ("old", (stored,), (stored,))
+    renamed = await bench.run(
+        "import os; os.chdir('자료'); os.rename(*os.listdir(), '매출.txt'); os.listdir()"
+    )
+    assert renamed.value == ["매출.txt"]

@@ -5,6 +5,8 @@ from __future__ import annotations
 import os
 import shutil
 import stat
+import subprocess
+import sys
 import time
 from collections.abc import Iterator
 from contextlib import suppress
@@ -13,10 +15,10 @@ from pathlib import Path
 from ..workspace import Stage, WorkspaceError
 from ..workspace.paths import ancestors
 from . import runtime
+from .inside import snapshot
 
 Mark = tuple[int, ...]
-# File times are coarse. A copy is dated at least this far back, so that any write to it shows.
-_TICK_NS = 50_000_000
+_SMALLEST_PAGE = 512
 
 
 class Mirror:
@@ -24,11 +26,17 @@ class Mirror:
         self.folder = folder
         self._sources: dict[str, Mark] = {}
         self._copies: dict[str, Mark] = {}
+        self._sidecars: dict[str, list[str]] = {}  # by database; they are folded into its copy
 
     def refresh(self, stage: Stage) -> None:
         self.folder.mkdir(exist_ok=True)
         wanted, found = dict(_sources(stage)), self._scan()
         marks = {path: _mark(info) for path, (_, info) in wanted.items()}
+        self._sidecars = _sidecars(wanted)
+        for database, sidecars in self._sidecars.items():
+            for path in sidecars:
+                marks[database] += marks.pop(path)
+                del wanted[path]
         for path in sorted(found, reverse=True):
             if found[path] != self._copies.get(path) or marks.get(path) != self._sources.get(path):
                 _erase(self.folder / path)
@@ -36,7 +44,7 @@ class Mirror:
         for path, (source, info) in wanted.items():
             with suppress(FileNotFoundError, PermissionError):  # gone meanwhile, or not the user's to read
                 if not os.path.lexists(self.folder / path):
-                    _copy(source, info, self.folder / path)
+                    (_snapshot if path in self._sidecars else _copy)(source, info, self.folder / path)
                 self._sources[path] = marks[path]
         self._copies = self._scan()
 
@@ -45,6 +53,7 @@ class Mirror:
         found = self._scan()
         gone = self._copies.keys() - found.keys()
         written = [path for path, mark in found.items() if mark != self._copies.get(path)]
+        gone.update(side for path in (*written, *gone) for side in self._sidecars.get(path, ()))
         return sorted(written), sorted(path for path in gone if gone.isdisjoint(ancestors(path)))
 
     def _scan(self) -> dict[str, Mark]:
@@ -81,6 +90,23 @@ def _sources(stage: Stage) -> Iterator[tuple[str, tuple[Path, os.stat_result]]]:
                     folders.append(entry.path)
 
 
+def _sidecars(entries: dict[str, tuple[Path, os.stat_result]]) -> dict[str, list[str]]:
+    """Told by name and size. Were we to open a database that this process uses, it would lose its locks."""
+    logged = {path.rpartition("-")[0] for path in entries if path.endswith(("-wal", "-journal"))}
+    return {
+        path: [path + suffix for suffix in snapshot.SIDECARS if path + suffix in entries]
+        for path in logged & entries.keys()
+        if stat.S_ISREG((info := entries[path][1]).st_mode)
+        and info.st_size % _SMALLEST_PAGE == 0 < info.st_size
+    }
+
+
+def _snapshot(source: Path, info: os.stat_result, place: Path) -> None:
+    command = [sys.executable, "-I", "-S", snapshot.__file__, str(source), str(place)]
+    if subprocess.run(command, env=runtime.environment(), capture_output=True).returncode:
+        raise PermissionError  # so it is left out, and tried again at the next call
+
+
 def _mark(info: os.stat_result) -> Mark:
     if stat.S_ISDIR(info.st_mode):
         return (info.st_mode,)
@@ -95,7 +121,21 @@ def _copy(source: Path, info: os.stat_result, place: Path) -> None:
     shutil.copyfile(source, place, follow_symlinks=False)
     if not stat.S_ISLNK(info.st_mode):
         place.chmod(info.st_mode & 0o777)
-        os.utime(place, ns=(info.st_atime_ns, min(info.st_mtime_ns, time.time_ns() - _TICK_NS)))
+        os.utime(place, ns=(info.st_atime_ns, min(info.st_mtime_ns, time.time_ns() - snapshot.TICK_NS)))
+        if _is_torn_database(source, info, place):
+            place.unlink()
+            _snapshot(source, info, place)
+
+
+def _is_torn_database(source: Path, info: os.stat_result, copy: Path) -> bool:
+    """Whether it is a database that may have been written while it was copied."""
+    if info.st_size % _SMALLEST_PAGE:
+        return False
+    with copy.open("rb") as file:
+        if file.read(len(snapshot.HEADER)) != snapshot.HEADER:
+            return False
+    recent = abs(time.time_ns() - info.st_mtime_ns) < snapshot.TICK_NS
+    return recent or _mark(source.lstat()) != _mark(info)
 
 
 def _erase(place: Path) -> None:

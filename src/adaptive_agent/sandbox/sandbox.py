@@ -168,7 +168,8 @@ class Sandbox:
                 written, removed = (report.written, report.removed) if execution.ok else ([], [])
                 if mirror and execution.ok:
                     written, removed = await asyncio.to_thread(mirror.effects)
-                yield _Done(execution, Path(report.upper), written, removed)
+                upper = Path(report.upper)
+                yield _Done(execution, upper, _drop_idle_logs(written, upper, stage), removed)
 
     def _plan(self, tier: Tier, root: Path, stages: Path, copy: Path | None) -> wire.Plan:
         return wire.Plan(
@@ -208,6 +209,20 @@ class Sandbox:
                 if report.failure:
                     return report.failure
                 return trial.fault(tier, interpret(report, trial.job, Limits(), plan.root), report.upper)
+
+
+def _drop_idle_logs(written: list[str], upper: Path, stage: Stage) -> list[str]:
+    """SQLite leaves empty logs and their index behind, even after a question. Returns what remains."""
+    idle = set()
+    for path in written:
+        database, _, kind = path.rpartition("-")
+        if kind in ("wal", "journal") and any(
+            (top / database).is_file() for top in (upper, stage.files, stage.root)
+        ):
+            idle.update([f"{database}-shm"] if (upper / path).lstat().st_size else [f"{database}-shm", path])
+    for path in idle.intersection(written):
+        (upper / path).unlink()
+    return [path for path in written if path not in idle]
 
 
 def _order(job: Job, staged: Path, removed: Iterable[str]) -> wire.Order:

@@ -16,6 +16,7 @@ import time
 
 from . import kernel, seccomp
 from .calls import BY_NUMBER, decode
+from .databases import Databases
 from .edits import Edits, may_write
 from .kernel import AT_EMPTY_PATH, AT_FDCWD, AT_REMOVEDIR, AT_SYMLINK_NOFOLLOW
 from .listener import Listener
@@ -38,9 +39,11 @@ Path = tuple[int, str]  # a folder descriptor, and the text that the tool gave
 
 
 class Broker:
-    def __init__(self, listener: Listener, view: View, edits: Edits, *, threads: int) -> None:
+    def __init__(
+        self, listener: Listener, view: View, edits: Edits, databases: Databases, *, threads: int
+    ) -> None:
         self._listener, self._view, self._edits = listener, view, edits
-        self._threads = threads
+        self._databases, self._threads = databases, threads
         self._cwd = view.root
         self._listings = Listings(listener, view)
         self._changing = False
@@ -140,6 +143,9 @@ class Broker:
             if exclusive and node.sources:
                 raise error(errno.EEXIST)
             was_there = node.area == WORKSPACE and stat.S_ISREG(node.mode) and node.sources[0][0] != UPPER
+            if database := self._databases.isolate(node, flags):
+                self.read.add(database)
+                node = self._find(path)
             fd = self._open_node(node, flags, mode)
             if was_there and not node.frozen and not flags & (os.O_WRONLY | os.O_TRUNC):
                 self.read.add(node.relative)
@@ -224,6 +230,9 @@ class Broker:
         target = self._entry(new, folder=source.is_folder if source.sources else None)
         if flags & ~1:  # only RENAME_NOREPLACE
             raise error(errno.EINVAL)
+        name = new[1].rstrip("/").rpartition("/")[2]
+        if target.path == source.path and target.area == WORKSPACE and not name.isascii():
+            target = self._view.as_spelled(target.parent, name)  # it may be renamed to its other Unicode form
         if flags and target.sources:
             raise error(errno.EEXIST)
         self._edits.rename(source, target)

@@ -88,7 +88,7 @@ class Edits:
         if target.sources:
             self._require_removable(target, folder=source.is_folder)
         place = self._lift_tree(source, _depth_left(target, self._view))
-        destination = self._place(target)
+        destination = self.place(target)
         if target.sources and target.sources[0][0] == UPPER:
             self._quota.release(os.lstat(destination).st_ino)
         os.rename(place, destination)
@@ -165,9 +165,9 @@ class Edits:
         self._require_writable(node)
         _depth_left(node, self._view)
         self._quota.reserve()
-        return self._place(node)
+        return self.place(node)
 
-    def _place(self, node: Node) -> str:
+    def place(self, node: Node) -> str:
         """Where this node belongs in the call's own folder, with its parents made."""
         if node.area == SCRATCH:
             return node.path
@@ -180,7 +180,7 @@ class Edits:
         original = node.real
         if node.sources[0][0] == UPPER:
             return original
-        place = self._place(node)
+        place = self.place(node)
         if not os.path.lexists(place):  # the two paths of a rename may have a folder in common
             self._copy(original, place, empty=empty)
             self._originals[place] = original

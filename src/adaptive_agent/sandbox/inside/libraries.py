@@ -11,6 +11,16 @@ if TYPE_CHECKING:
     from collections.abc import Callable
     from typing import Any
 
+thread_failures: list[BaseException] = []  # uncaught ones, which Python would only print
+
+
+def _threading(threading: Any) -> None:
+    def note(uncaught: Any) -> None:
+        if not isinstance(uncaught.exc_value, SystemExit):
+            thread_failures.append(uncaught.exc_value)
+
+    threading.excepthook = note
+
 
 def _pandas(pandas: Any) -> None:
     # With no terminal to measure, pandas would hide all but a few columns.
@@ -42,6 +52,7 @@ def _mimetypes(mimetypes: Any) -> None:
 
 
 _FITTINGS: dict[str, Callable[[Any], None]] = {
+    "threading": _threading,
     "pandas": _pandas,
     "matplotlib.pyplot": charts.fit_pyplot,
     "duckdb": _duckdb,
@@ -72,6 +83,7 @@ def fit() -> None:
 
 def after_fork() -> None:
     """Drop what libraries worked out while the server loaded them, and no two calls may share."""
+    thread_failures.clear()
     if tempfile := sys.modules.get("tempfile"):
         vars(tempfile)["tempdir"] = None
     if random := sys.modules.get("numpy.random"):

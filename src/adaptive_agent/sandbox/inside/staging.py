@@ -12,6 +12,7 @@ from .view import View
 
 if sys.platform == "linux":
     from .broker import Broker
+    from .databases import Databases
     from .edits import Edits
     from .listener import Listener
 
@@ -32,7 +33,10 @@ class Brokered:
             is_hidden=HiddenRule(plan.hidden),
         )
         self._edits = Edits(self._view, self._quota)
-        self._broker = Broker(self._listener, self._view, self._edits, threads=plan.processes)
+        self._databases = Databases(self._view, self._edits, self._quota)
+        self._broker = Broker(
+            self._listener, self._view, self._edits, self._databases, threads=plan.processes
+        )
 
     def begin(self, order: wire.Order) -> None:
         self._view.lay(order.staged, order.removed)
@@ -55,7 +59,7 @@ class Brokered:
         return self._quota.exceeded()
 
     def findings(self) -> dict[str, object]:
-        written, removed = self._edits.effects()
+        written, removed = self._databases.net(*self._edits.effects())
         return {
             "denials": [*self._broker.denials, *self._edits.unkept()],
             "read": sorted(self._broker.read),

@@ -17,7 +17,7 @@ import warnings
 
 from ...analysis import TABLE_HELPERS, findings
 from ...analysis.values import TooLarge, plain
-from . import charts, failures, libraries
+from . import charts, failures, libraries, unfinished
 from .failures import FILE
 from .wire import Order, Plan
 
@@ -50,7 +50,7 @@ def _from_tables(name: str, offered: set[str]) -> Any:
 
 
 class Runner:
-    def __init__(self, plan: Plan) -> None:
+    def __init__(self, plan: Plan, scratch: str) -> None:
         self._importable = {*sys.stdlib_module_names, *plan.packages, "adaptive_agent", "__main__", "tool"}
         self._sites = tuple(plan.sites)
         self._workspace = plan.copy or plan.root
@@ -65,6 +65,7 @@ class Runner:
         streams = (open(fd, "w", 1, "utf-8", "replace", closefd=False) for fd in (1, 2))  # noqa: SIM115
         vars(sys).update(zip(("stdout", "stderr"), streams, strict=True))
         vars(sys).update(__stdout__=sys.stdout, __stderr__=sys.stderr)
+        self._files = unfinished.Unfinished(scratch)
         self._new_module()
 
     def rehearse(self) -> None:
@@ -83,7 +84,8 @@ class Runner:
         # Among the builtins, a tool's own function of the same name takes their place without a clash.
         helpers = {name: _from_tables(name, self._importable) for name in TABLE_HELPERS}
         helpers |= {"result": findings.result, "assume": findings.assume, "display": _display}
-        self._scope["__builtins__"] = vars(builtins) | helpers | {"__import__": self._import}
+        hooks = {"__import__": self._import, unfinished.HOOK: self._files.cut_short}
+        self._scope["__builtins__"] = vars(builtins) | helpers | hooks
 
     def _import(
         self, name: str, scope: Any = None, local: Any = None, names: Any = (), level: int = 0
@@ -110,6 +112,8 @@ class Runner:
             except SystemExit as stop:
                 outcome |= failures.of_exit(stop, order.entrypoint)
             outcome["figures"] = self._finish()
+            if fault := self._files.fault(order.code):
+                outcome = {"exit_code": 1, "error": fault}
         except BaseException as failure:
             outcome = failures.of_error(failure, order.code)
         _flush_streams()
@@ -129,7 +133,9 @@ class Runner:
         exec(code, self._scope)
 
     def _call(self, order: Order) -> object:
-        self._load("tool", compile(order.code, FILE, "exec", dont_inherit=True))
+        tree: Any = compile(order.code, FILE, "exec", _ast.PyCF_ONLY_AST, dont_inherit=True)
+        unfinished.guard(tree, order.code)
+        self._load("tool", compile(tree, FILE, "exec", dont_inherit=True))
         function = self._scope.get(order.entrypoint or "")
         if not callable(function):
             raise NameError(f"The tool must define a top-level function {order.entrypoint}(input).")
@@ -138,6 +144,7 @@ class Runner:
     def _script(self, order: Order) -> object:
         tree: Any = compile(order.code, FILE, "exec", _ast.PyCF_ONLY_AST, dont_inherit=True)
         idle = _defines_unused_run(tree)
+        unfinished.guard(tree, order.code)
         last = tree.body.pop().value if tree.body and isinstance(tree.body[-1], _ast.Expr) else None
         self._load("__main__", compile(tree, FILE, "exec", dont_inherit=True))
         value = last and eval(compile(_ast.Expression(last), FILE, "eval", dont_inherit=True), self._scope)
@@ -156,6 +163,9 @@ class Runner:
         """Returns the charts to show."""
         if "threading" in sys.modules:
             sys.modules["threading"]._shutdown()
+        if libraries.thread_failures:
+            raise libraries.thread_failures[0]
+        self._files.leave()
         figures = charts.collect()
         atexit._run_exitfuncs()
         self._drop_variables()

@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 WORKSPACE, SCRATCH, RUNTIME, PASSAGE = range(4)
 UPPER, STAGED, REAL = range(3)
 _MAX_LINKS = 40
+_MAX_NAME = 255
 
 
 def error(number: int) -> OSError:
@@ -126,13 +127,29 @@ class View:
         if folder.area == WORKSPACE:
             relative = f"{folder.relative}/{name}" if folder.relative else name
             if not self._is_hidden(relative):
-                return self._layered(folder, path, relative, name)
+                node = self._layered(folder, path, relative, name)
+                return node if node.sources or name.isascii() else self._respelt(folder, name) or node
         # A virtual environment may have a hidden name, such as `.env`: its packages must still load.
         if folder.area == RUNTIME or path in self._runtime:
             return self._plain(folder, path, RUNTIME)
         if path in self._passages:
             return self._plain(folder, path, PASSAGE)
         raise Denied("hidden" if folder.area == WORKSPACE else "outside", path)
+
+    def _respelt(self, folder: Node, name: str) -> Node | None:
+        """A Mac stores an accent or a Hangul syllable in parts, and a keyboard types it whole."""
+        from unicodedata import normalize
+
+        for other in {normalize("NFC", name), normalize("NFD", name)} - {name}:
+            if len(os.fsencode(other)) <= _MAX_NAME and (node := self.as_spelled(folder, other)).sources:
+                return node
+        return None
+
+    def as_spelled(self, folder: Node, name: str) -> Node:
+        path, relative = f"{folder.path.rstrip('/')}/{name}", f"{folder.relative}/{name}".lstrip("/")
+        if self._is_hidden(relative):
+            raise Denied("hidden", path)
+        return self._layered(folder, path, relative, name)
 
     def _workspace(self, parent: Node | None) -> Node:
         node = Node(parent, self.root, WORKSPACE)

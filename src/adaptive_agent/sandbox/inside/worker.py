@@ -26,7 +26,7 @@ def begin(plan: wire.Plan, scratch: str, orders: int, result: int, link: int) ->
         os.environ["SLURM_CPUS_ON_NODE"] = str(min(_CORES, plan.processes))
         os.chdir(plan.copy or "/")
         # Before confinement, since the broker answers only once there is code to run.
-        runner = tool.Runner(plan)
+        runner = tool.Runner(plan, scratch)
         confine.worker(plan, scratch, link)
         if wrapper := confine.wrapper(plan, scratch):
             _restart_under(wrapper, plan, scratch, (orders, result, link))
@@ -52,7 +52,7 @@ def resume(scratch: str, orders: int, result: int, link: int) -> NoReturn:
         plan = wire.Plan(**marshal.load(file))
     os.unlink(f"{scratch}/plan")
     sys.path += plan.sites
-    _work(tool.Runner(plan), plan, scratch, orders, result, link)
+    _work(tool.Runner(plan, scratch), plan, scratch, orders, result, link)
 
 
 def _work(
