@@ -10,18 +10,42 @@ from markdown_it import MarkdownIt
 from markdown_it.token import Token
 
 _LANGUAGE = re.compile(r"[A-Za-z][\w+#-]*")
+_MARKS = re.compile(r"[\n|*_`~>\[<]|[-+.)] ")
+_RULER = re.compile(r"^[ \t>|:]*-[ \t|:-]*$", re.MULTILINE)
+_MOST_PIECES = 20_000  # each costs some kilobytes as tokens
 
 
 def parse(text: str, *, also: Sequence[str] = ()) -> list[Token]:
     """`also` names more of markdown-it's rules, for what this front end can show without loss."""
+    if _pieces(text) > _MOST_PIECES:
+        return [Token("code_block", "code", 0, content=text, map=[0, text.count("\n") + 1], block=True)]
     # HTML would swallow whatever looks like a tag. References and images would hide their addresses, and
     # escapes and entities would rewrite a path, a pattern or a value from a file.
     parser = MarkdownIt("commonmark", {"html": False}).disable(["reference", "image", "escape", "entity"])
     tokens = parser.enable(["table", *also]).parse(text)
-    for token in tokens:
+    for index, token in enumerate(tokens):
         if token.children:
             token.children = list(_literal(token.children))
+        elif token.type == "heading_open" and token.markup == "#":
+            _keep_number_sign(*tokens[index : index + 3], last=index + 3 == len(tokens))
     return tokens
+
+
+def _pieces(text: str) -> int:
+    """An upper estimate. Short rows are filled out, so a table can have far more cells than characters."""
+    text = text.replace("\r\n", "\n").replace("\r", "\n")
+    cells = 0
+    for block in re.split(r"\n[ \t]*\n", text):
+        columns = max((ruler.count("|") + 1 for ruler in _RULER.findall(block)), default=0)
+        cells += max(0, columns * (block.count("\n") + 1) - block.count("|"))
+    return cells + len(_MARKS.findall(text))
+
+
+def _keep_number_sign(opening: Token, inline: Token, closing: Token, *, last: bool) -> None:
+    """ "# of rows: 3" is no heading, and neither is a line that has nothing under it."""
+    if last or inline.content[:1].islower():
+        opening.type, closing.type, opening.tag, closing.tag = "paragraph_open", "paragraph_close", "p", "p"
+        inline.children = [Token("text", "", 0, content="# "), *(inline.children or ())]
 
 
 def hides(text: str, tokens: list[Token], shown: str) -> bool:
