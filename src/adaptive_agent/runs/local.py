@@ -85,6 +85,12 @@ class LocalRuns:
             owned.unread.set()
             await owned.run.cancel()
 
+    async def forget(self, session: str) -> None:
+        ended = [one for one in self._owned.values() if one.ticket.session == session and one.run.done]
+        for owned in ended:
+            owned.unread.set()
+            self._drop(owned.run.id)
+
     async def close(self) -> None:
         self._closed = True
         owners = dict(self._owners)
@@ -96,7 +102,8 @@ class LocalRuns:
             await owned.unread.wait()
             with suppress(RunFailed):
                 await owned.run.result()
-        self._ended[owned.run.id] = time.monotonic()
+        if owned.run.id in self._owned:
+            self._ended[owned.run.id] = time.monotonic()
         self._expire()
 
     def _require_open(self) -> None:
@@ -115,13 +122,16 @@ class LocalRuns:
             run_id, ended = next(iter(self._ended.items()))
             if len(self._ended) <= _KEPT_RUNS and time.monotonic() - ended < _KEPT_SECONDS:
                 return
-            del self._ended[run_id]
-            owned = self._owned.pop(run_id)
-            client = (owned.ticket.caller, owned.ticket.client_run_id)
-            if self._by_client.get(client) is owned:
-                del self._by_client[client]
-            if self._by_session.get(owned.ticket.session) is owned:
-                del self._by_session[owned.ticket.session]
+            self._drop(run_id)
+
+    def _drop(self, run_id: str) -> None:
+        self._ended.pop(run_id, None)
+        owned = self._owned.pop(run_id)
+        client = (owned.ticket.caller, owned.ticket.client_run_id)
+        if self._by_client.get(client) is owned:
+            del self._by_client[client]
+        if self._by_session.get(owned.ticket.session) is owned:
+            del self._by_session[owned.ticket.session]
 
 
 def _state(owned: _Owned) -> RunState:

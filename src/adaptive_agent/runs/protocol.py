@@ -59,5 +59,8 @@ class Runs(Protocol):
     async def cancel(self, run_id: str) -> None:
         """Stop the run and wait until it has ended."""
 
+    async def forget(self, session: str) -> None:
+        """Drop this process's copies of the session's ended runs."""
+
     async def close(self) -> None:
         """Take no more runs, and end those that this process owns."""

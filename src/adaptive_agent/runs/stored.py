@@ -66,6 +66,9 @@ class StoredRuns:
             await self._local.cancel(run_id)
             await self._scribe.written(run_id, ENDING_SEQ)
 
+    async def forget(self, session: str) -> None:
+        await self._local.forget(session)
+
     async def close(self) -> None:
         await self._local.close()
         await self._scribe.close()

@@ -57,7 +57,7 @@ class App:
             self._inner = CORSMiddleware(
                 self._inner,
                 allow_origins=config.cors_origins,
-                allow_methods=["GET", "POST", "PUT", "DELETE"],
+                allow_methods=["GET", "POST", "PUT", "PATCH", "DELETE"],
                 allow_headers=["*"],
                 allow_credentials="*" not in config.cors_origins,
                 expose_headers=["X-Run-Id", "Retry-After", "Content-Disposition"],
@@ -93,6 +93,8 @@ class App:
             ("DELETE", "/v1/runs/{run}", chat.cancel),
             ("GET", "/v1/sessions", history.sessions),
             ("GET", "/v1/sessions/{key:any_text}", history.session),
+            ("PATCH", "/v1/sessions/{key:any_text}", history.rename),
+            ("DELETE", "/v1/sessions/{key:any_text}", history.delete),
             ("GET", "/v1/capabilities", self._capabilities),
         ]
         public = [Route("/healthz", _health)]

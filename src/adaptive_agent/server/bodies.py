@@ -38,3 +38,12 @@ def parse_json(body: bytes) -> object:
         raise HttpError(
             400, "bad_json", "The JSON is nested too deeply. Keep it within 500 levels."
         ) from None
+
+
+def whole_number(request: Request, name: str) -> int | None:
+    """A query parameter, if it is given."""
+    if (text := request.query_params.get(name)) is None:
+        return None
+    if not (text.isascii() and text.isdecimal() and len(text) < 16):
+        raise HttpError(400, "bad_request", f"{name} must be a whole number, 0 or more.")
+    return int(text)
