@@ -9,6 +9,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from msgspec import to_builtins
+
 from ..skills import BadInput, Library, NotApproved, SkillError, SkillNotFound
 from ..skills.spec import signature
 from ..workspace.display import visible
@@ -18,6 +20,7 @@ from .output import Line, stderr, stdout
 from .settings import Settings
 
 if TYPE_CHECKING:
+    from ..sandbox import Packages
     from ..skills.records import Version
     from ..skills.runner import SkillRunner
 
@@ -39,6 +42,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
     running = action("run", "run a skill and print its result as JSON")
     running.add_argument("--input", metavar="JSON", default="{}", help="an object, or - for standard input")
     running.add_argument("--yes", "-y", action="store_true", help="apply its changes to files without asking")
+    running.add_argument(
+        "--json", action="store_true", help="print the value with its changes, notes and drift"
+    )
     wiring.add_workspace_option(running)
     testing = action("test", "run the regression cases", named=False)
     testing.add_argument("names", metavar="NAME", nargs="*", help="the skills to test (default: all)")
@@ -84,7 +90,18 @@ def build_runner(settings: Settings, args: argparse.Namespace) -> SkillRunner:
         tool_timeout=settings.tool_timeout_sec,
         max_output_bytes=settings.max_output_bytes,
         hidden=wiring.hidden_paths(settings),
+        packages=checked_packages(settings),
     )
+
+
+def checked_packages(settings: Settings) -> Packages:
+    from ..sandbox import available_packages
+
+    try:
+        available_packages(settings.packages)
+    except ValueError as error:
+        raise UsageError(f"AGENT_PACKAGES: {error}") from None
+    return settings.packages
 
 
 def show_warnings(library: Library) -> None:
@@ -98,26 +115,17 @@ def _library_folder(settings: Settings, args: argparse.Namespace) -> Path:
 
 
 def _list(library: Library, args: argparse.Namespace) -> None:
-    skills = []
-    for match in library.search(" ".join(args.words)):
-        try:
-            skills.append(library.load(match.name))
-        except SkillError as error:
-            stderr().say(f"warning: {visible(str(error))} It was skipped.", "warning")
+    skills = library.summaries(" ".join(args.words))
     if not skills:
         stderr().say(f"No skill in {library.root} fits." if args.words else f"No skills in {library.root}.")
     if args.json:
-        stdout().json_lines(
-            {"name": s.spec.name, "description": s.spec.description, "input_schema": s.spec.input_schema}
-            | {"version": s.version, "edited": s.edited, "uses": s.uses, "failures": s.failures}
-            for s in skills
-        )
+        stdout().json_lines(map(to_builtins, skills))
         return
     for skill in skills:
         use = f"version {skill.version}, uses {skill.uses}, failures {skill.failures}"
         state = ", edited and not approved" if skill.edited else ""
-        summary = visible(" ".join(skill.spec.description.split())[:200])
-        stdout().show([("heading", f"{skill.spec.name}  ({use}{state})"), ("plain", f"    {summary}")])
+        summary = visible(" ".join(skill.description.split())[:200])
+        stdout().show([("heading", f"{skill.name}  ({use}{state})"), ("plain", f"    {summary}")])
 
 
 def _show(library: Library, args: argparse.Namespace) -> None:

@@ -6,7 +6,10 @@ import argparse
 import json
 import sys
 from collections.abc import Sequence
+from functools import partial
 from typing import TYPE_CHECKING, Any
+
+from msgspec import to_builtins
 
 from ..core.decisions import Allow, Deny, Permission, Reply
 from ..core.gate import policy_reply
@@ -22,6 +25,7 @@ from .keyboard import PipedInput, approves
 from .output import stderr, stdout
 from .settings import Settings
 from .signals import Signals
+from .skills import checked_packages
 
 if TYPE_CHECKING:
     from ..skills.cases import Bench
@@ -32,14 +36,11 @@ _LARGEST_INPUT = 64 << 20
 def run_one(runner: SkillRunner, args: argparse.Namespace) -> int:
     input = _parse_input(args.input)
 
-    async def approve(permission: Permission) -> bool:
-        return isinstance(await _decide(permission, yes=args.yes), Allow)
-
     async def command() -> int:
-        result = await runner.run(args.name, input, approve=approve)
+        result = await runner.run(args.name, input, approve=partial(_decide, yes=args.yes))
         stderr().show([*lines.block("note", result.printed), *lines.applied(result.changes)])
         stderr().show(line for note in result.remarks() for line in lines.labelled("warning", "note: ", note))
-        stdout().json_lines([result.value])
+        stdout().json_lines([to_builtins(result) if args.json else result.value])
         return Exit.DONE
 
     return Signals().run(command())
@@ -59,7 +60,7 @@ def test(library: Library, settings: Settings, names: Sequence[str]) -> int:
 
     async def command() -> int:
         limits = Limits(timeout=settings.tool_timeout_sec, output_bytes=settings.max_output_bytes)
-        async with open_bench(limits, settings.sandbox) as bench:
+        async with open_bench(limits, settings.sandbox, checked_packages(settings)) as bench:
             codes = [await _test_skill(bench, library, name) for name in chosen]
         return Exit.FAILED if damaged or Exit.FAILED in codes else max(codes, default=Exit.DONE)
 

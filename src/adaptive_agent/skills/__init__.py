@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING
 
 from .errors import BadInput, NotApproved, SkillError, SkillFailed, SkillNotFound
-from .library import Library, Match, Skill
+from .library import Library, Match, Skill, Summary
 from .spec import ToolSpec
 
 if TYPE_CHECKING:
@@ -20,6 +20,7 @@ __all__ = [
     "SkillNotFound",
     "SkillResult",
     "SkillRunner",
+    "Summary",
     "ToolSpec",
 ]
 

@@ -6,6 +6,7 @@ import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import Any
 
 from msgspec import Struct
 
@@ -18,7 +19,7 @@ from .records import Case, KnownTable, Manifest, Version
 from .spec import MAX_NAME, NAME, ToolSpec, signature
 from .state import Skill
 
-__all__ = ["Library", "Match", "Skill"]
+__all__ = ["Library", "Match", "Skill", "Summary"]
 
 _MAX_FILE_NAME = 255  # format 1 set no limit on names
 
@@ -27,6 +28,20 @@ class Match(Struct, frozen=True):
     name: str
     description: str
     inputs: tuple[str, ...]  # such as "path: string" and "limit?: integer"
+
+
+class Summary(Struct, frozen=True, kw_only=True):
+    """A skill as a list shows it. `versions` are those that `rollback` can go to."""
+
+    name: str
+    description: str
+    input_schema: dict[str, Any]
+    version: int
+    versions: tuple[int, ...]
+    edited: bool
+    uses: int
+    failures: int
+    last_used_at: str | None
 
 
 class Library:
@@ -51,6 +66,17 @@ class Library:
             if self._has_code(name):
                 matches.append(Match(name, manifest.description, signature(manifest.input_schema)))
         return matches
+
+    def summaries(self, query: str = "") -> list[Summary]:
+        """In the order of `search`. A damaged skill is left out, with a warning."""
+        found = []
+        for match in self.search(query):
+            try:
+                with self._opened(match.name) as folder:
+                    found.append(_summary(folder))
+            except SkillError as error:
+                self._warn(f"{error} It was skipped.")
+        return found
 
     def manifests(self) -> list[tuple[str, Manifest]]:
         """The name and manifest of each skill that is not damaged, by name."""
@@ -265,6 +291,21 @@ class Library:
                     yield folder
                     return
         raise SkillNotFound(f"There is no skill named {name} in {self.root}.")
+
+
+def _summary(folder: Folder) -> Summary:
+    skill = state.read(folder)
+    return Summary(
+        name=skill.spec.name,
+        description=skill.spec.description,
+        input_schema=skill.spec.input_schema,
+        version=skill.version,
+        versions=tuple(sorted(folder.numbers())),
+        edited=skill.edited,
+        uses=skill.uses,
+        failures=skill.failures,
+        last_used_at=folder.manifest().last_used_at,
+    )
 
 
 def _read_quickly(path: str) -> bytes:

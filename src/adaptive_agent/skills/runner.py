@@ -14,19 +14,20 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from ..core.changes import Change
+from ..core.content import Image
 from ..core.decisions import Allow, Deny, Permission, Reply
 from ..core.gate import policy_reply
 from ..core.policy import Policy
-from ..sandbox import Limits, Mode, Packages, Sandbox, available_packages
+from ..sandbox import Limits, Mode, Packages, Sandbox, available_packages, doubts
 from ..workspace import Workspace
 from ..workspace.approval import settle
-from .calling import Ask, approved_code, checked_input, returned, run_tool
+from .calling import Ask, ToolRun, approved_code, checked_input, returned, run_tool
 from .errors import NotApproved, SkillError
-from .library import Library
+from .library import Library, Skill
 
 _DRIFTED = "This run is not confirmed: the input is not shaped like the data that {} was saved on."
 
-Approve = bool | Callable[[Permission], bool | Awaitable[bool]]
+Approve = bool | Callable[[Permission], bool | Reply | Awaitable[bool | Reply]]
 
 
 class SkillResult(Struct, frozen=True, kw_only=True):
@@ -38,6 +39,9 @@ class SkillResult(Struct, frozen=True, kw_only=True):
     values: dict[str, Any] = {}  # what it named with `result`
     assumptions: tuple[str, ...] = ()
     drift: tuple[str, ...] = ()  # how its input differs from what it was saved on; also among the notes
+    doubts: tuple[str, ...] = ()  # about how a column that it used was read; also among the notes
+    figures: tuple[Image, ...] = ()  # charts that it showed and did not save
+    read: tuple[str, ...] = ()  # the files that it opened
 
     def remarks(self) -> list[str]:
         """All that a reader is told besides `value`, the changes and what was printed."""
@@ -80,10 +84,18 @@ class SkillRunner:
         await self._stack.aclose()
 
     async def run(
-        self, name: str, input: dict[str, Any] | None = None, *, approve: Approve = False
+        self,
+        name: str,
+        input: dict[str, Any] | None = None,
+        *,
+        approve: Approve = False,
+        applied: Callable[[tuple[Change, ...]], object] = lambda changes: None,
+        run_id: str | None = None,
+        session: str | None = None,
     ) -> SkillResult:
         """`approve` answers for the changes to files. Edited code can be approved only by a function.
 
+        `applied` hears of a commit even if the caller is cancelled. `run_id` and `session` go in its record.
         Raises SkillNotFound, BadInput, NotApproved or SkillFailed, and then no file has changed.
         """
         skill = await asyncio.to_thread(self.library.load, name)
@@ -92,33 +104,21 @@ class SkillRunner:
         # What was loaded is what runs, whatever is saved meanwhile.
         skill = await approved_code(self.library, skill, ask)
         async with self._sandbox() as sandbox:
-            with self.workspace.stage() as stage:
+            with self.workspace.stage(run_id=run_id, session=session) as stage:
                 ran = await run_tool(sandbox, stage, skill, input, library=self.library)
                 if ran.error:
                     raise ran.error
-                warnings = (_DRIFTED.format(name), *ran.drift) if ran.drift else ()
+                warnings = (*_drift_notes(name, ran), *_doubts(ran))
 
-                def ask_with_warnings(permission: Permission) -> Awaitable[Reply]:
+                def warn_and_ask(permission: Permission) -> Awaitable[Reply]:
                     return ask(replace(permission, detail="\n".join([*warnings, permission.detail]).strip()))
 
-                settled = await settle(
-                    stage, ask_with_warnings, title=f"Apply the changes that {name} makes?"
-                )
+                title = f"Apply the changes that {name} makes?"
+                settled = await settle(stage, warn_and_ask, title=title, applied=applied)
         if not isinstance(settled.reply, Allow):
             refusal = f"The changes of {name} were not approved. None was made."
             raise NotApproved("\n".join([refusal, *warnings]), settled.changes)
-        execution = ran.execution
-        refused = (refusal.message for refusal in execution.refusals)
-        return SkillResult(
-            value=returned(execution),
-            version=skill.version,
-            changes=settled.changes,
-            notes=(*warnings, *execution.notes, *refused, *self.library.drain_warnings()),
-            printed=execution.stdout + execution.stderr,
-            values=execution.values,
-            assumptions=execution.assumptions,
-            drift=ran.drift,
-        )
+        return _result(skill, ran, settled.changes, self.library.drain_warnings())
 
     def run_sync(
         self, name: str, input: dict[str, Any] | None = None, *, approve: Approve = False
@@ -142,6 +142,32 @@ class SkillRunner:
             yield sandbox
 
 
+def _result(skill: Skill, ran: ToolRun, changes: tuple[Change, ...], warnings: list[str]) -> SkillResult:
+    execution = ran.execution
+    refused = (refusal.message for refusal in execution.refusals)
+    return SkillResult(
+        value=returned(execution),
+        version=skill.version,
+        changes=changes,
+        notes=(*_drift_notes(skill.spec.name, ran), *execution.notes, *refused, *warnings),
+        printed=execution.stdout + execution.stderr,
+        values=execution.values,
+        assumptions=execution.assumptions,
+        drift=ran.drift,
+        doubts=_doubts(ran),
+        figures=execution.figures,
+        read=execution.read,
+    )
+
+
+def _drift_notes(name: str, ran: ToolRun) -> tuple[str, ...]:
+    return (_DRIFTED.format(name), *ran.drift) if ran.drift else ()
+
+
+def _doubts(ran: ToolRun) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(f"{read.path}: {note.text}" for read, note in doubts(ran.execution)))
+
+
 def _asking(approve: Approve) -> Ask:
     """True stands for a policy that allows everything, and a function for a person."""
 
@@ -151,6 +177,7 @@ def _asking(approve: Approve) -> Ask:
                 policy_reply(Policy(approvals="allow" if approve is True else "deny"), permission) or Deny()
             )
         given = approve(permission)
-        return Allow() if (await given if inspect.isawaitable(given) else given) is True else Deny()
+        reply = await given if inspect.isawaitable(given) else given
+        return reply if isinstance(reply, Allow | Deny) else Allow() if reply is True else Deny()
 
     return ask
