@@ -15,7 +15,7 @@ from .peers import ROOT, peer_python
 from .report import HEADER, MET, MISSED
 
 NAMES = ("startup", "server", "sandbox", "drivers", "skills", "tables", "growth")
-ON_REQUEST = ("load",)
+ON_REQUEST = ("load", "local")
 
 
 def run(name):
@@ -34,7 +34,9 @@ def run(name):
 def main():
     parser = argparse.ArgumentParser(prog="make.py bench", description=__doc__)
     choices = ", ".join(NAMES + ON_REQUEST)
-    parser.add_argument("names", metavar="NAME", nargs="*", help=f"of {choices} (default: all but load)")
+    parser.add_argument(
+        "names", metavar="NAME", nargs="*", help=f"of {choices} (default: all but the last two)"
+    )
     names = parser.parse_args().names or NAMES
     if unknown := [name for name in names if name not in NAMES + ON_REQUEST]:
         parser.error(f"there is no benchmark {unknown[0]!r}; choose from {choices}")

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from adaptive_agent.models import Auto, Local, Message, ModelError, Progress, TextPiece
-from adaptive_agent.models.local.cache import DEFAULT, FALLBACK, Cache, parse_source
+from adaptive_agent.models.local.cache import DEFAULT, EARLIER_FALLBACK, FALLBACK, Cache, parse_source
 from adaptive_agent.models.local.engine import Engine
 from adaptive_agent.models.local.machine import usable_memory
 from tests.models.hub import run_hub
@@ -83,6 +83,58 @@ async def test_a_dropped_download_of_the_default_continues_instead_of_falling_ba
     hub.spoil, hub.downloads = lambda content: content, []
     assert "Paris" in (await ask(small(name), CAPITAL)).text
     assert hub.downloads == [("m-q4_k_m.gguf", 1_000_000)]
+
+
+@pytest.mark.parametrize("small_one", [FALLBACK, EARLIER_FALLBACK])
+def test_a_model_on_disk_serves_until_the_default_can_be_had(small_one, gguf, tmp_path, monkeypatch):
+    from adaptive_agent.models.local import prepare as preparing
+
+    def start():
+        said.clear()
+        return preparing.prepare_default(cache, lambda label, *_: said.append(label))
+
+    def download(source, cache, on_progress):
+        if (outcome := outcomes.pop(0)) is None:
+            raise ModelError("unreachable", "No network.")
+        on_progress("Downloading", 1, 1)
+        return outcome
+
+    cache, said, outcomes = Cache(tmp_path), [], [None, tmp_path / "default.gguf"]
+    monkeypatch.setattr(preparing, "usable_memory", lambda: 16e9)
+    monkeypatch.setattr(preparing, "_from_hub", download)
+    cache.folder(small_one).mkdir(parents=True)
+    cache.mark_ready(small_one, gguf)
+    assert (start(), said[0]) == (gguf, f"No network. Going on with {small_one.name}.")
+    assert (start(), len(outcomes)) == (gguf, 1)
+    os.utime(cache.folder(DEFAULT) / "failed", (0, 0))
+    assert start() == tmp_path / "default.gguf"
+    assert f"To stay with {small_one.name}" in said[0]
+
+
+async def test_the_opening_of_a_prompt_is_kept_on_disk_and_nothing_after_it(gguf, tmp_path):
+    rules = Message("system", "You answer questions on geography in one short sentence. " * 6)
+    opening = [
+        rules,
+        Message("user", "And Peru?", constant=True),
+        Message("assistant", "Lima.", constant=True),
+    ]
+    first = await ask(small(gguf, cache_dir=tmp_path), [*opening, Message("user", "My secret is 4711. " * 9)])
+    [kept] = tmp_path.rglob("*.bin")
+    second = await ask(small(gguf, cache_dir=tmp_path), [*opening, *CAPITAL])
+    assert "Paris" in second.text
+    assert second.usage.input_tokens - second.usage.cached_tokens < 20 < second.usage.cached_tokens
+    again = await ask(small(gguf, cache_dir=tmp_path), [*opening, Message("user", "My secret is 4711. " * 9)])
+    assert (again.text, again.usage.cached_tokens) == (first.text, second.usage.cached_tokens)
+    kept.write_bytes(kept.read_bytes()[:1000])
+    assert (await ask(small(gguf, cache_dir=tmp_path), [*opening, *CAPITAL])).text == second.text
+    assert kept.stat().st_size > 1000
+
+
+async def test_conversations_that_take_turns_are_not_read_again(gguf):
+    one, other = ([Message("system", f"{name} " * 40), *CAPITAL] for name in ("Write.", "Check!"))
+    async with small(gguf).connect() as connection:
+        first, _, back = [await connection.complete(messages, Pieces()) for messages in (one, other, one)]
+    assert back.usage.cached_tokens >= first.usage.input_tokens - 1
 
 
 async def test_a_damaged_download_is_not_kept(hub, tmp_path):

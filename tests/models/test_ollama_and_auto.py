@@ -63,6 +63,11 @@ async def test_check_asks_what_has_been_pulled(serve, listed, ok):
     assert (await Ollama("m", base_url=serve(tags(listed)).base_url).check()).ok is ok
 
 
+def test_a_model_tells_where_requests_go():
+    models = Auto(), Ollama(), Ollama("gpt-oss:120b-cloud"), Ollama(base_url="http://box.invalid:11434")
+    assert [model.host for model in models] == [None, None, "ollama.com", "box.invalid"]
+
+
 @pytest.fixture
 def engine_installed(monkeypatch):
     return lambda installed: monkeypatch.setattr(local, "is_installed", lambda: installed)

@@ -68,6 +68,11 @@ class Ollama(ServedModel):
         super().__init__(model, endpoint, context_window, Options(max_tokens=max_tokens, effort=effort))
         self._temperature = temperature
 
+    @property
+    def host(self) -> str | None:
+        """An Ollama on this machine passes the requests for a cloud model on."""
+        return super().host or ("ollama.com" if self.name.endswith((":cloud", "-cloud")) else None)
+
     async def check(self) -> Health:
         """Ask which models have been pulled."""
         from .health import fetch_for_check

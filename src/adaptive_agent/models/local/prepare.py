@@ -21,42 +21,44 @@ _DESCRIPTIONS = ("config.json", "tokenizer.json", "tokenizer_config.json")
 
 def prepare_default(cache: Cache, on_progress: OnProgress) -> Path:
     """The default model if it can be had, and else a smaller one, by preference one that is on disk."""
-    on_disk = cache.find(source := cache.default_source())
-    if on_disk and source == DEFAULT:
-        return on_disk
-    reason = _why_not_the_default(cache, has_another=bool(on_disk))
-    if reason is None:
+    if on_disk := cache.find(source := cache.default_source()):
+        return on_disk if source == DEFAULT else _better_than(source, cache, on_progress) or on_disk
+    reason = f"{DEFAULT.name} needs {_MEMORY_FOR_DEFAULT / 1e9:.0f} GB of memory, more than this machine has."
+    if usable_memory() >= _MEMORY_FOR_DEFAULT:
         try:
             return prepare(DEFAULT, cache, on_progress)
         except ModelError as error:
             has_begun = any(file.stat().st_size for file in cache.folder(DEFAULT).rglob("*.part"))
-            if on_disk:
-                (cache.folder(DEFAULT) / _FAILED).touch()
-            elif error.kind == "unreachable" and has_begun:
+            if error.kind == "unreachable" and has_begun:
                 raise  # another 6 GB is too much to pay for one dropped connection
             reason = str(error)
-        except OSError:
-            if not on_disk:
-                raise
-    if on_disk:
-        better = DEFAULT if source == FALLBACK else FALLBACK
-        advice = f"For better answers, set AGENT_PROVIDER=local and AGENT_MODEL={better.name}."
-        on_progress(f"Using the small model {source.name}. {advice}", 0, None)
-        return on_disk
     on_progress(f"{reason} Falling back to {FALLBACK.name}, which is smaller and errs more often.", 0, None)
     return prepare(FALLBACK, cache, on_progress)
 
 
-def _why_not_the_default(cache: Cache, *, has_another: bool) -> str | None:
-    """None if it is worth a try. After failing twice it is tried daily, so offline runs start quickly."""
-    if usable_memory() < _MEMORY_FOR_DEFAULT:
-        return (
-            f"{DEFAULT.name} needs {_MEMORY_FOR_DEFAULT / 1e9:.0f} GB of memory, more than this machine has."
-        )
-    with suppress(OSError):
-        failed = cache.folder(DEFAULT) / _FAILED
-        if has_another and 0 <= time.time() - failed.stat().st_mtime < _SECONDS_BETWEEN_TRIES:
-            return f"{DEFAULT.name} could not be downloaded lately."
+def _better_than(small: Source, cache: Cache, on_progress: OnProgress) -> Path | None:
+    """Try the default again. After a second failure that is done daily, so offline runs start quickly."""
+    failed, told = cache.folder(DEFAULT) / _FAILED, False
+
+    def on_download(label: str, done: int, total: int | None) -> None:
+        nonlocal told
+        if not told:
+            told = True
+            stay = f"To stay with {small.name}, set AGENT_PROVIDER=local and AGENT_MODEL to that name."
+            on_progress(f"The better model {DEFAULT.name} can now be downloaded. {stay}", 0, None)
+        on_progress(label, done, total)
+
+    with suppress(OSError):  # a cache that cannot be written still serves the small one
+        is_due = not (failed.exists() and 0 <= time.time() - failed.stat().st_mtime < _SECONDS_BETWEEN_TRIES)
+        if is_due and usable_memory() >= _MEMORY_FOR_DEFAULT:
+            try:
+                return prepare(DEFAULT, cache, on_download)
+            except ModelError as error:
+                on_progress(f"{error} Going on with {small.name}.", 0, None)
+                failed.touch()
+    if small != FALLBACK:
+        advice = f"For better answers, set AGENT_PROVIDER=local and AGENT_MODEL={FALLBACK.name}."
+        on_progress(f"Using the small model {small.name}. {advice}", 0, None)
     return None
 
 
