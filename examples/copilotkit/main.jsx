@@ -86,8 +86,10 @@ const ACTIVITIES = [
   activity("plan", ({ steps, text }) =>
     steps.length ? steps.map((step) => `${step.status}: ${step.title}`) : [text],
   ),
-  activity("result", ({ verdict, changes, attention }) => [
+  activity("result", ({ verdict, values, assumptions, changes, attention }) => [
     `Verdict: ${verdict}`,
+    ...values.map(({ name, value, status }) => `${name} = ${JSON.stringify(value)} (${status})`),
+    ...assumptions.map((text) => `Assumed: ${text}`),
     ...changes.map((change) => `${change.kind} ${change.path}`),
     ...attention.map((item) => item.message),
   ]),

@@ -120,9 +120,11 @@ def run_ended(thread_id: str, run_id: str, end: e.RunEnded) -> Frame:
 
 def findings(result: Result) -> dict[str, Any] | None:
     """What a chat should show under the answer, if anything."""
-    if result.verdict == "unchecked" and not (result.checks or result.changes or result.attention):
-        return None
-    return {name: getattr(result, name) for name in ("verdict", "checks", "changes", "attention")}
+    names = ("checks", "changes", "attention", "values", "sources", "assumptions", "programs", "images")
+    found = {name: getattr(result, name) for name in names}
+    return (
+        {"verdict": result.verdict, **found} if result.verdict != "unchecked" or any(found.values()) else None
+    )
 
 
 def _usage(usage: Usage) -> dict[str, int]:

@@ -46,6 +46,11 @@ def _record(name: str, value: object) -> None:
         print(f"{name}: {text}")
 
 
+def forget() -> None:
+    for kept in values, assumptions, _sizes:
+        kept.clear()
+
+
 def assume(text: str) -> None:
     """Declare a choice that the request left open, as in `assume("Refunds count as negative sales.")`."""
     if not isinstance(text, str) or not text.strip():

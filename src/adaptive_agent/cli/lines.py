@@ -14,9 +14,11 @@ from ..core.decisions import Permission, PlanReview, Request, Step
 from ..core.result import Result
 from ..core.wire import to_json
 from ..workspace.display import describe, visible
+from . import findings
 from .output import Line, Style
 
 _CODE_LINES = 40
+_DISPUTED_CODE_LINES = 200
 _OUTPUT_LINES = 6
 _LINE_CHARS = 240
 _NAMED_CHANGES = 20
@@ -29,7 +31,7 @@ _STEP_MARKS: dict[str, tuple[Style, str]] = {
 }
 _VERDICTS: dict[str, Line] = {
     "confirmed": ("good", "confirmed: a second, independently written program agrees"),
-    "checked": ("good", "checked: the fixed checks pass; no second program confirmed it"),
+    "checked": ("good", "checked: the fixed checks pass; no second program confirmed all of it"),
     "disputed": ("error", "disputed: do not rely on this answer until you have compared both sides"),
     "unchecked": ("note", "unchecked: nothing has verified this answer"),
 }
@@ -109,11 +111,19 @@ def percent(notice: e.Notice) -> int:
 def verdict(result: Result) -> Iterator[Line]:
     style, meaning = _VERDICTS[result.verdict]
     yield style, f"verdict: {meaning}"
+    yield from findings.disputed(result.values)
+    yield from findings.undisputed(result.values)
     if result.verdict == "disputed":
         yield from labelled("plain", "  the answer: ", _cut(result.text, 4 * _LINE_CHARS))
     for check in result.checks:
         if not check.passed:
             yield from labelled("warning", f"  {visible(check.name)}: ", check.detail or "did not pass")
+        elif check.name == "coverage":
+            yield from block("warning", check.detail, "  ")
+    if any(value.status == "disputed" for value in result.values):
+        for program in result.programs:
+            yield "heading", f"  the {program.role} program:"
+            yield from _excerpt("plain", program.code, _DISPUTED_CODE_LINES, "  | ")
 
 
 def applied(changes: Sequence[Change], label: str = "applied") -> Iterator[Line]:
@@ -124,11 +134,15 @@ def applied(changes: Sequence[Change], label: str = "applied") -> Iterator[Line]
         yield "good", f"{label}: {len(changes) - _NAMED_CHANGES:,} more changes"
 
 
-def ending(end: e.RunEnded) -> list[Line]:
+def ending(end: e.RunEnded, *, ran_code: bool = False) -> list[Line]:
     """What follows the answer, but for the error of a failed run."""
     result = end.result
     lines = list(applied(result.changes))
-    if result.verdict != "unchecked" or (end.status == "completed" and result.text and not result.attention):
+    if (ran_code or result.programs) and end.status == "completed" and not result.changes:
+        lines.append(("note", "No file was changed."))  # whatever the answer may claim
+    lines += findings.grounds(result)
+    is_answer = end.status == "completed" and result.text and not result.attention
+    if result.verdict != "unchecked" or result.values or is_answer:
         lines += verdict(result)
     for item in result.attention:
         told = item.reason == "unanswered_question" or item.reason == result.verdict == "disputed"

@@ -55,8 +55,12 @@ class Output:
     def json_lines(self, values: Iterable[object]) -> None:
         """One line each, in UTF-8 whatever the locale."""
         text = b"".join(to_json(value) + b"\n" for value in values).decode()
+        self.document(_UNSAFE_IN_JSON.sub(lambda found: f"\\u{ord(found[0]):04x}", text), is_safe=True)
+
+    def document(self, text: str, *, is_safe: bool = False) -> None:
+        """A file's content, in UTF-8. It is exact unless a terminal would have to take it."""
         self.stream.flush()
-        self.stream.buffer.write(_UNSAFE_IN_JSON.sub(lambda found: f"\\u{ord(found[0]):04x}", text).encode())
+        self.stream.buffer.write((safe(text) if self.stream.isatty() and not is_safe else text).encode())
         self.stream.buffer.flush()
 
     def styled(self, text: str, style: Style) -> str:

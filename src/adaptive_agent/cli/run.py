@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import argparse
 from collections.abc import Callable, Sequence
+from pathlib import Path
 
 from ..core import events as e
 from ..core.agent import Agent
@@ -32,9 +33,10 @@ def run(args: argparse.Namespace) -> int:
     if not args.task.strip():
         raise UsageError('The task is empty. Say what you want done: adaptive-agent run "Total sales.csv"')
     policy = Policy(approvals="allow" if args.yes else None, decision_timeout=0)
-    agent = wiring.build_agent(wiring.settings_with_warnings(), args, policy=policy)
+    settings = wiring.settings_with_warnings()
+    agent = wiring.build_agent(settings, args, policy=policy)
     wiring.note_if_empty(agent.workspace, args)
-    show = stdout().json_lines if args.json else Report(stdout(), stderr()).show
+    show = stdout().json_lines if args.json else Report(stdout(), stderr(), settings.log_dir).show
     signals = Signals()
 
     async def command() -> int:
@@ -60,8 +62,8 @@ async def follow(agent: Agent, task: str, session: str | None, show: Show, signa
 
 
 class Report:
-    def __init__(self, answers: Output, progress: Output) -> None:
-        self._answers = answers
+    def __init__(self, answers: Output, progress: Output, log_dir: Path | None = None) -> None:
+        self._answers, self._log_dir = answers, log_dir
         self._screen = Screen(progress)
         self._transcript = Transcript(redraws=self._screen.redraws)
         self._held = ""  # the latest text: the answer, unless more work follows
@@ -102,7 +104,7 @@ class Report:
             for question in self._questions.values():
                 asked = lines.labelled("plain", "HITL, the agent needs an answer: ", question.text)
                 self._answers.show([*asked, *lines.request(question)])
-        self._screen.show([*lines.ending(end), *lines.failure(end)])
+        self._screen.show([*self._transcript.ending(end, self._log_dir), *lines.failure(end)])
 
     def _print_answer(self, text: str) -> None:
         try:

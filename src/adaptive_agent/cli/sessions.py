@@ -15,7 +15,7 @@ from ..stores.remote import RemoteRuns
 from ..stores.sqlite import SqliteStore
 from ..stores.store import SqlStore
 from ..workspace.display import visible
-from . import lines, wiring
+from . import findings, lines, wiring
 from .exits import Exit, UsageError
 from .output import Line, stdout
 from .screen import padded, width
@@ -33,7 +33,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     for name, act, summary in (
         ("list", _list, "list the sessions, newest first (the default)"),
         ("show", _show, "print a session's turns, and its runs that did not finish"),
-        ("export", _export, "print all that is kept of a session, as JSON"),
+        ("export", _export, "print a session as JSON, a script or a notebook"),
         ("delete", _delete, "delete a session and the logs of its runs"),
     ):
         action = actions.add_parser(name, help=summary, allow_abbrev=False)
@@ -42,6 +42,13 @@ def configure(parser: argparse.ArgumentParser) -> None:
             action.add_argument("--json", action="store_true", default=argparse.SUPPRESS, help=_JSON_HELP)
         else:
             action.add_argument("key", metavar="KEY")
+        if act is _export:
+            action.add_argument(
+                "--format",
+                choices=("json", "script", "notebook"),
+                default="json",
+                help="json (the default) holds all that is kept; the others run its code without the agent",
+            )
 
 
 def run(args: argparse.Namespace) -> int:
@@ -75,8 +82,9 @@ async def _show(store: Store, args: argparse.Namespace) -> int:
     for exchange in session.exchanges:
         result = exchange.result
         shown += [*_asked(exchange.prompt), *lines.labelled("plain", "agent: ", result.text)]
-        shown += _effects(result)
+        shown += [*_effects(result), *findings.grounds(result)]
         shown.append(("warning" if result.verdict == "disputed" else "note", f"verdict: {result.verdict}"))
+        shown += [*findings.disputed(result.values), *findings.undisputed(result.values)]
     if logs:
         shown += [
             ("plain", ""),
@@ -113,7 +121,12 @@ def _unfinished(log: list[e.Event]) -> list[Line]:
 
 
 async def _export(store: Store, args: argparse.Namespace) -> int:
-    session, logs = await _kept(store, args.key, finished_logs=True)
+    session, logs = await _kept(store, args.key, finished_logs=args.format == "json")
+    if args.format != "json":
+        from ..analysis.export import export
+
+        stdout().document(export(session.exchanges, args.format))
+        return Exit.DONE
     runs = [{"run_id": run_id, "events": log} for run_id, log in logs.items()]
     stdout().json_lines([{"version": EXPORT_VERSION, **structs.asdict(session), "runs": runs}])
     return Exit.DONE

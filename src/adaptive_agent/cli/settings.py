@@ -14,7 +14,7 @@ import os
 import re
 from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import Literal, TypeVar
+from typing import Literal, TypeVar, get_args
 
 from msgspec import Struct
 
@@ -22,6 +22,7 @@ from .collector import ADDRESSES, Collector, read_collector
 from .exits import UsageError
 
 Choice = TypeVar("Choice", bound=str)
+Effort = Literal["none", "minimal", "low", "medium", "high", "xhigh", "max"]
 
 PROVIDER_KEYS = {
     "openai": "OPENAI_API_KEY",
@@ -52,7 +53,7 @@ class Settings(Struct, frozen=True, kw_only=True):
     api_key: str | None
     second_model: str | None
     dialect: Literal["auto", "native", "text"]
-    effort: Literal["none", "minimal", "low", "medium", "high", "xhigh", "max"] | None
+    effort: Effort | None
     max_tokens: int | None
     temperature: float | None
     context_window: int | None
@@ -111,9 +112,7 @@ def load_settings(environ: Mapping[str, str] = os.environ, env_file: Path = Path
         api_key=read.text("AGENT_API_KEY") or read.provider_key(provider or ""),
         second_model=read.text("AGENT_SECOND_MODEL"),
         dialect=read.choice("AGENT_DIALECT", "auto", "native", "text"),
-        effort=read.choice("AGENT_EFFORT", "none", "minimal", "low", "medium", "high", "xhigh", "max")
-        if read.text("AGENT_EFFORT")
-        else None,
+        effort=read.choice("AGENT_EFFORT", *get_args(Effort)) if read.text("AGENT_EFFORT") else None,
         max_tokens=read.optional_count("AGENT_MAX_TOKENS", such_as=8192),
         temperature=read.temperature("AGENT_TEMPERATURE"),
         context_window=read.optional_count("AGENT_CONTEXT_WINDOW", such_as=128000),

@@ -1,13 +1,15 @@
-"""Follows one run: the lines that stay on the screen, and what is going on right now. Pure."""
+"""Follows one run: the lines that stay on the screen, and what is going on right now."""
 
 from __future__ import annotations
 
 import io
 import re
+from pathlib import Path
 
 from ..core import events as e
 from ..core.decisions import Deny, Permission, Question, Step
 from . import lines
+from .figures import save_figures
 from .output import Line
 
 _KEPT_CHARS = 4000
@@ -21,6 +23,7 @@ class Transcript:
         self.scratch = ""  # the latest reasoning, code or command output
         self.progress = ""
         self._redraws = redraws
+        self._knows_all_changes = self._ran_code = False
         self._drafts: dict[str, io.StringIO] = {}  # the one last written to comes last
         self._last_tool: str | None = None
         self._plans: dict[str, tuple[tuple[Step, ...], str]] = {}
@@ -38,8 +41,15 @@ class Transcript:
             self._last_tool = event.id if isinstance(event, e.ToolCalled) else None
         return shown
 
+    def ending(self, end: e.RunEnded, log_dir: Path | None) -> list[Line]:
+        ending = lines.ending(end, ran_code=self._ran_code and self._knows_all_changes)
+        return [*save_figures(end.result, log_dir), *ending]
+
     def _note_activity(self, event: e.Event) -> None:
+        self._ran_code |= isinstance(event, e.ToolCalled) and "code" in event.arguments
         match event:
+            case e.RunStarted():
+                self._knows_all_changes = event.driver == "builder"
             case e.TextDelta():
                 draft = self._drafts[event.id] = self._drafts.pop(event.id, io.StringIO())
                 draft.write(event.text)

@@ -25,6 +25,7 @@ from . import pages
 from .access import Caller, caller_of, origin_fault
 from .chat import Chat
 from .errors import HANDLERS, json_response
+from .exports import Exports
 from .history import History
 from .options import Config, ServerOptions
 from .sse import BODY_SEND
@@ -92,6 +93,7 @@ class App:
             ("POST", "/v1/runs/{run}/decisions/{decision}", chat.decide),
             ("DELETE", "/v1/runs/{run}", chat.cancel),
             ("GET", "/v1/sessions", history.sessions),
+            ("GET", "/v1/sessions/{key:any_text}/export", Exports(self._agent.store, history).export),
             ("GET", "/v1/sessions/{key:any_text}", history.session),
             ("PATCH", "/v1/sessions/{key:any_text}", history.rename),
             ("DELETE", "/v1/sessions/{key:any_text}", history.delete),

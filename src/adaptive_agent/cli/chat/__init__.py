@@ -56,7 +56,7 @@ async def _chat(agent: Agent, settings: Settings, args: argparse.Namespace, sign
         agent,
         session,
         keyboard=_keyboard(screen, settings),
-        view=View(screen, loading=args.loading),
+        view=View(screen, loading=args.loading, log_dir=settings.log_dir),
         signals=signals,
         hidden=wiring.hidden_paths(settings),
     )

@@ -29,6 +29,7 @@ _COMMAND = re.compile(r"/[a-z]+", re.IGNORECASE)  # a request may begin with a p
 _REFUSAL = re.compile(r"no?[\s,:.]+(.*)", re.IGNORECASE | re.DOTALL)
 _HELP = """\
 /undo      take back the last change to the workspace
+/export    save the conversation as a script; /export notebook, or /export NAME.ipynb, as a notebook
 /help      show this list
 /exit      leave; so do exit, quit and Ctrl-D
 Ctrl-C     cancel the turn, clear the line or, on an empty line, leave
@@ -58,6 +59,9 @@ class Conversation:
             line = await self._keyboard.request(PROMPT)
             if line is None or line.lower() in _LEAVING:
                 return
+            if line.split()[0].lower() == "/export":
+                await self._export(line[len("/export") :].strip())
+                continue
             if _COMMAND.fullmatch(line):
                 self._command(line.lower())
                 continue
@@ -76,6 +80,17 @@ class Conversation:
             self._view.screen.show(lines.block("plain", _HELP, ""))
         else:
             self._view.screen.show([("warning", f"There is no {name}. Try /help.")])
+
+    async def _export(self, typed: str) -> None:
+        from .exporting import save_export
+
+        try:
+            session = await self._agent.store.get(self._session) if self._session else None
+            file = save_export(session.exchanges if session else (), typed)
+        except (AgentError, OSError) as error:
+            stderr().show(lines.labelled("error", "error: ", explain(error)[1]))
+        else:
+            self._view.screen.show([("good", f"Saved {file}. Run it in {self._agent.workspace}.")])
 
     def _undo(self) -> None:
         from ...workspace import Workspace

@@ -6,6 +6,7 @@ import asyncio
 import time
 from collections.abc import AsyncIterator, Iterator
 from contextlib import asynccontextmanager, contextmanager
+from pathlib import Path
 
 from ...core import events as e
 from ...core.tasks import stop_task
@@ -23,9 +24,9 @@ _SCREENS_LAID_OUT = 2
 
 
 class View:
-    def __init__(self, screen: Screen, *, loading: bool) -> None:
+    def __init__(self, screen: Screen, *, loading: bool, log_dir: Path | None = None) -> None:
         self.screen = screen
-        self._loading = loading
+        self._loading, self._log_dir = loading, log_dir
         self._transcript = Transcript(redraws=screen.redraws)
         self._said: list[str] = []
         self._paused = False
@@ -61,7 +62,7 @@ class View:
             self.screen.draw(())
             if event.status == "completed" and event.result.text.strip() not in self._said:
                 self.say(event.result.text)
-            self.screen.show(lines.ending(event))
+            self.screen.show(self._transcript.ending(event, self._log_dir))
             stderr().show(lines.failure(event))
 
     def say(self, text: str) -> None:

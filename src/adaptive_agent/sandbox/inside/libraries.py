@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import sys
 
+from ...analysis.programs import fit_duckdb
 from . import charts
 
 TYPE_CHECKING = False
@@ -29,19 +30,6 @@ def _pandas(pandas: Any) -> None:
     pandas.set_option("io.excel.xlsx.reader", "openpyxl")  # its default, which it warns of at every read
 
 
-def _duckdb(duckdb: Any) -> None:
-    """Version 2 dropped `relation.fetchone()`, which saved skills and most models still write."""
-    cursors: dict[int, tuple[Any, Any]] = {}
-
-    def fetchone(relation: Any) -> Any:
-        if id(relation) not in cursors:
-            cursors[id(relation)] = relation, iter(relation.fetchall())
-        return next(cursors[id(relation)][1], None)
-
-    if not hasattr(duckdb.DuckDBPyRelation, "fetchone"):
-        duckdb.DuckDBPyRelation.fetchone = fetchone
-
-
 def _threadpoolctl(threadpoolctl: Any) -> None:
     threadpoolctl._HAS_PROCFS = False  # or scikit-learn fails on /proc/self/maps
 
@@ -55,7 +43,7 @@ _FITTINGS: dict[str, Callable[[Any], None]] = {
     "threading": _threading,
     "pandas": _pandas,
     "matplotlib.pyplot": charts.fit_pyplot,
-    "duckdb": _duckdb,
+    "duckdb": fit_duckdb,
     "threadpoolctl": _threadpoolctl,
     "mimetypes": _mimetypes,
 }

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import _ast
-import _io
 import atexit
 import builtins
 import csv  # noqa: F401  (nearly every tool wants it)
@@ -16,6 +15,7 @@ import sys
 import warnings
 
 from ...analysis import TABLE_HELPERS, findings
+from ...analysis.programs import defines_unused_run, display, flush_files, invoke, notebook_text
 from ...analysis.values import TooLarge, plain
 from . import charts, failures, libraries, unfinished
 from .failures import FILE
@@ -28,7 +28,6 @@ if TYPE_CHECKING:
 
 _TABLES = "adaptive_agent.tables"
 _NEEDS = {"read_frame": "pandas", "sql": "duckdb"}
-_SHOWN_CHARACTERS = 20_000
 _REHEARSAL = "import csv, json\ndef run(input):\n    return {'a': [len(input) + 0.5]}\nrun({})"
 
 
@@ -83,7 +82,7 @@ class Runner:
         self._scope["__file__"] = "tool.py"  # without one, DuckDB prints progress bars
         # Among the builtins, a tool's own function of the same name takes their place without a clash.
         helpers = {name: _from_tables(name, self._importable) for name in TABLE_HELPERS}
-        helpers |= {"result": findings.result, "assume": findings.assume, "display": _display}
+        helpers |= {"result": findings.result, "assume": findings.assume, "display": display}
         hooks = {"__import__": self._import, unfinished.HOOK: self._files.cut_short}
         self._scope["__builtins__"] = vars(builtins) | helpers | hooks
 
@@ -139,21 +138,21 @@ class Runner:
         function = self._scope.get(order.entrypoint or "")
         if not callable(function):
             raise NameError(f"The tool must define a top-level function {order.entrypoint}(input).")
-        return plain(_invoke(function, json.loads(order.input)))
+        return plain(invoke(function, json.loads(order.input)))
 
     def _script(self, order: Order) -> object:
         tree: Any = compile(order.code, FILE, "exec", _ast.PyCF_ONLY_AST, dont_inherit=True)
-        idle = _defines_unused_run(tree)
+        idle = defines_unused_run(tree)
         unfinished.guard(tree, order.code)
         last = tree.body.pop().value if tree.body and isinstance(tree.body[-1], _ast.Expr) else None
         self._load("__main__", compile(tree, FILE, "exec", dont_inherit=True))
         value = last and eval(compile(_ast.Expression(last), FILE, "eval", dont_inherit=True), self._scope)
         if idle:
-            value = plain(_invoke(self._scope["run"], {}))
+            value = plain(invoke(self._scope["run"], {}))
             if value is not None:
                 print(json.dumps(value, ensure_ascii=False))
             return value
-        self._shown = _notebook_text(value)
+        self._shown = notebook_text(value)
         try:
             return plain(value, findings.MOST_CELLS)
         except (TypeError, TooLarge):
@@ -175,62 +174,11 @@ class Runner:
 
     def _drop_variables(self) -> None:
         # Flush first: a finaliser would swallow "no space left".
-        _flush_files()
+        flush_files()
         for name in reversed([name for name in self._scope if not name.startswith("__")]):
             self._scope[name] = None
         gc.collect()
-        _flush_files()
-
-
-def _notebook_text(value: Any) -> str:
-    """Empty for None and for the parts of a chart, which the last line of a plot gives in passing."""
-    first = value[0] if type(value) in (list, tuple) and value else value
-    if value is None or type(first).__module__.startswith(("matplotlib.", "seaborn.")):
-        return ""
-    text = value.as_text() if hasattr(type(value), "as_text") else repr(value)  # a summary of statsmodels
-    half = _SHOWN_CHARACTERS // 2
-    return text if len(text) <= 2 * half else f"{text[:half]}\n...\n{text[-half:]}"
-
-
-def _display(*values: object) -> None:
-    """Code that was learnt in notebooks calls this without importing it."""
-    for value in values:
-        print(value if isinstance(value, str) else _notebook_text(value))
-
-
-def _invoke(function: Any, argument: object) -> object:
-    code = getattr(function, "__code__", None)
-    takes_nothing = code is not None and not code.co_argcount and not code.co_flags & 4  # no *arguments
-    value = function() if takes_nothing else function(argument)
-    if hasattr(value, "cr_await"):
-        import asyncio
-
-        return asyncio.run(value)
-    return value
-
-
-def _defines_unused_run(tree: Any) -> bool:
-    functions = (_ast.FunctionDef, _ast.AsyncFunctionDef)
-    others = [node for node in tree.body if not (isinstance(node, functions) and node.name == "run")]
-    if len(others) == len(tree.body):
-        return False
-    for node in others:  # grows as we go
-        if isinstance(node, _ast.Name) and node.id == "run":
-            return False
-        if isinstance(node, list):
-            others += node
-        elif isinstance(node, _ast.AST):
-            others += vars(node).values()
-    return True
-
-
-def _flush_files() -> None:
-    for file in gc.get_objects():  # only the tool's: the server froze its own
-        if issubclass(type(file), _io._IOBase):
-            try:
-                file.flush()
-            except (ValueError, AttributeError):
-                continue  # closed, or never fully opened
+        flush_files()
 
 
 def _flush_streams() -> None:
