@@ -65,6 +65,15 @@ class User:
         tool(sys.executable, "-m", "venv", self.python.parents[1])
         tool(self.python, "-m", "pip", "install", "--no-compile", source, cwd=self.home)
 
+    def install_as_a_tool(self, installer, source):
+        """Gives the command that the installer puts on the user's PATH."""
+        tools, commands = self.home / "my tools", self.home / "bin"
+        places = [f"{name}={tools}" for name in ("UV_TOOL_DIR", "PIPX_HOME")]
+        places += [f"{name}={commands}" for name in ("UV_TOOL_BIN_DIR", "PIPX_BIN_DIR", "PIPX_MAN_DIR")]
+        tool("env", *places, *installer.split(), "install", "--python", sys.executable, source, cwd=self.home)
+        self.python = (commands / "adaptive-agent").resolve().with_name("python")
+        return commands / "adaptive-agent"
+
     def follow_advice(self, extra, *arguments, **settings):
         """The command must fail for want of the extra. Then do as it says."""
         refusal = self.run(*arguments, code=2, **settings).stderr

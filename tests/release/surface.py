@@ -12,6 +12,7 @@ import typing
 from contextlib import suppress
 from importlib import import_module
 from pathlib import Path
+from pkgutil import resolve_name
 
 import msgspec
 
@@ -22,9 +23,9 @@ from adaptive_agent.cli.exits import Exit
 from adaptive_agent.server import create_app
 from adaptive_agent.testing import ScriptedDriver
 
+from .exports import EXPORTS
+
 SNAPSHOT = Path(__file__).with_name("surface.txt")
-MODULES = """agui models sandbox server skills tables telemetry testing workspace
-    telemetry.otel testing.conformance testing.model_server workspace.display"""
 MADE_ONLY_BY_US = ("App", "Run", "Stage", "Turn")
 TUNABLE = r"(.*_)?(timeout(_sec)?|temperature|threshold|retries|context_window)|(agent_)?max_\w+"
 
@@ -63,11 +64,12 @@ def _is_tunable_default(owner, fact):
 def _python():
     for name in adaptive_agent.__all__:
         yield from describe(f"adaptive_agent.{name}", getattr(adaptive_agent, name))
-    for module in (import_module(f"adaptive_agent.{name}") for name in MODULES.split()):
-        own = [n for n, v in vars(module).items() if getattr(v, "__module__", "") == module.__name__]
-        for name in getattr(module, "__all__", own):
-            if not name.startswith("_"):
-                yield from describe(f"{module.__name__}.{name}", getattr(module, name))
+    for module, names in EXPORTS.items():
+        for name, methods in names.items():
+            owner = f"adaptive_agent.{module}.{name}"
+            found = dict(describe(owner, resolve_name(owner)))
+            for one in (owner, *(f"{owner}.{method}" for method in methods.split())):
+                yield one, found[one]
 
 
 def describe(owner, value):

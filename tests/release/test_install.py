@@ -81,6 +81,17 @@ def test_pip_installs_from_a_git_url(newcomer, release):
     jobs.assert_the_page_works(newcomer)
 
 
+@pytest.mark.parametrize("source", ["wheel", "git"])
+@pytest.mark.parametrize("installer", ["uv tool", "pipx"])
+def test_a_tool_installer_gives_a_command_that_does_the_main_job(newcomer, release, installer, source):
+    origin = release.wheel if source == "wheel" else f"git+{release.repository.as_uri()}"
+    assert __version__ in tool(newcomer.install_as_a_tool(installer, origin), "version")
+    jobs.assert_the_main_job_works(newcomer)
+    if source == "wheel":
+        newcomer.follow_advice("server", "serve", "--port", "0")
+        jobs.assert_the_page_works(newcomer)
+
+
 def test_the_server_extra(user):
     user.follow_advice("server", "serve", "--port", "0")
     jobs.assert_the_page_works(user)
