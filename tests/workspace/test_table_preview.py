@@ -9,8 +9,7 @@ import zipfile
 import openpyxl
 import pytest
 
-from adaptive_agent.workspace import formulas, table_diff
-from adaptive_agent.workspace.table_diff import Table, compare
+from adaptive_agent.workspace import formulas, grids
 from tests.workspace.support import change_to, shown
 
 PEOPLE = "id,name,city\n1,Ann,Oslo\n2,Bo,Rome\n3,Cy,Lima\n"
@@ -23,12 +22,10 @@ def counts(table):
 def test_a_table_gets_rows_instead_of_lines(workspace):
     change = change_to(workspace, "t.csv", PEOPLE, "id,name,city\n1,Ann,Oslo\n2,Bo,Pisa\n007,Di,Bern\n")
     assert shown([change]).splitlines()[1:] == [
-        "  1 row added, 1 row removed, 1 row changed",
-        "    id | name | city",
-        "  - 2 | Bo | Rome",
-        "  + 2 | Bo | Pisa",
-        "  - 3 | Cy | Lima",
-        "  + 007 | Di | Bern",
+        "  city: 1 cell changed; 1 row added; 1 row removed",
+        "  ~ 3 (2): C3 city: Rome -> Pisa",
+        "  - 4: 3 | Cy | Lima",
+        "  + 4: 007 | Di | Bern",
     ]
 
 
@@ -54,11 +51,11 @@ def test_counts_are_exact_though_only_the_first_rows_are_shown(workspace):
     change = change_to(workspace, "t.csv", PEOPLE, PEOPLE + "".join(f"{n},a,b\n" for n in range(10, 1210)))
     assert [row[0] for row in change.table.added_rows] == ["10", "11", "12", "13", "14"]
     assert "1,200 rows added" in shown([change])
-    assert "and 1,195 more added" in shown([change])
+    assert "and 1,180 more rows" in shown([change])
 
 
 @pytest.mark.parametrize("seed", range(20))
-def test_random_edits_are_counted_exactly(seed):
+def test_random_edits_are_counted_exactly(workspace, seed):
     rng = random.Random(seed)
     old = [[str(key), *(str(rng.random()) for _ in range(3))] for key in range(60)]
     fates = [rng.choice(["keep", "keep", "edit", "drop"]) for _ in old]
@@ -66,7 +63,8 @@ def test_random_edits_are_counted_exactly(seed):
     added = rng.randrange(9)
     for key in range(added):
         new.insert(rng.randint(0, len(new)), [f"new {key}", "a", "b", "c"])
-    table = compare(Table(["kabc", *old]), Table(["kabc", *new]))
+    texts = ("".join(",".join(row) + "\n" for row in ["kabc", *rows]) for rows in (old, new))
+    table = change_to(workspace, "t.csv", *texts).table
     assert counts(table) == (added, fates.count("drop"), fates.count("edit"), False)
 
 
@@ -75,10 +73,10 @@ def test_random_edits_are_counted_exactly(seed):
     [
         (PEOPLE, PEOPLE.replace("Ann", '"Ann"'), '+1,"Ann",Oslo'),
         (PEOPLE, PEOPLE.replace(",", ";").replace("Bo", "Al"), "+id;name;city"),
-        ("Staff list\n\n" + PEOPLE, PEOPLE.replace("Bo", "Al"), "-Staff list"),
+        ("Staff list\n\n" + PEOPLE, PEOPLE.replace("Bo", "Al"), "- 1: Staff list"),
         (None, "Staff list\n\n" + PEOPLE, "Staff list"),
         (PEOPLE, PEOPLE.replace("\n", "\r\n"), "from LF to CRLF"),
-        (PEOPLE, PEOPLE.replace("city", "town"), "town  (new header)"),
+        (PEOPLE, PEOPLE.replace("city", "town"), "town: renamed from city"),
         (PEOPLE, PEOPLE.replace("Bo", "Bo "), '"Bo "'),
         (PEOPLE, "", "Ann"),
     ],
@@ -88,7 +86,7 @@ def test_no_change_hides_behind_the_rows(workspace, old, new, said):
 
 
 def test_a_table_too_large_for_rows_gets_a_diff_and_is_still_checked_to_its_end(workspace, monkeypatch):
-    monkeypatch.setattr(table_diff, "MAX_ROWS", 2)
+    monkeypatch.setattr(grids, "MAX_CELLS", 8)
     change = change_to(workspace, "t.csv", PEOPLE, PEOPLE + "4,=1+1,Bern\n")
     assert (change.table, change.flags) == (None, ("formula",))
     assert "too large to compare row by row" in shown([change])
@@ -169,8 +167,8 @@ def test_a_workbook_s_new_formulas_and_lost_formulas_and_sheets_are_told(workspa
     assert gained.flags == ("formula",)
     assert 'New formula cells (1): =IF(A2<1,"x")' in gained.notes
     lost = shown([change_to(workspace, "b.xlsx", book([1, "=A2"], sheets=3), book([1, 1]))])
-    assert "loses 1 of its formulas" in lost
-    assert "sheets changes from 3 to 1" in lost
+    assert "loses 1 formula: Sheet!B2" in lost
+    assert "[Sheet2, deleted]" in lost
 
 
 def test_a_workbook_s_lost_charts_and_macros_are_told(workspace):
@@ -185,7 +183,7 @@ def test_a_workbook_s_lost_charts_and_macros_are_told(workspace):
     change = change_to(
         workspace, "a.xlsm", having(*kept, "charts/chart2.xml", "vbaProject.bin"), having(*kept)
     )
-    assert [note for note in change.notes if "loses" in note] == [
+    assert list(change.losses) == [
         "It loses some of its charts.",
         "It loses its macros.",
     ]
@@ -194,7 +192,7 @@ def test_a_workbook_s_lost_charts_and_macros_are_told(workspace):
 def test_a_broken_workbook_costs_only_the_rows(workspace):
     change = change_to(workspace, "t.xlsx", book([1, "a"]), book([1, "b"])[:-200])
     assert change.table is None
-    assert "to compare row by row" in shown([change])
+    assert "cannot be read as a workbook" in change.losses[0]
 
 
 @pytest.mark.parametrize(

@@ -23,6 +23,7 @@ from . import lines, wiring
 from .exits import Exit, UsageError
 from .keyboard import PipedInput, approves
 from .output import stderr, stdout
+from .review import review
 from .settings import Settings
 from .signals import Signals
 from .skills import checked_packages
@@ -103,8 +104,8 @@ async def _decide(permission: Permission, *, yes: bool = False) -> Reply:
         if not permission.needs_person:
             stderr().say("Pass --yes to apply these changes.", "warning")
         return Deny()
-    typed = await PipedInput(stderr()).reply(f"{lines.question(permission)} (y/n) ")
-    return Allow() if approves(typed or "") else Deny()
+    typed = await review(permission, PipedInput(stderr()).reply, stderr().show)
+    return Allow() if approves(typed) else Deny()
 
 
 def _parse_input(given: str) -> dict[str, Any]:

@@ -25,7 +25,7 @@ class CellChange(Struct, frozen=True, kw_only=True):
 class RowChange(Struct, frozen=True, kw_only=True):
     """The cells that differ. Numbers are a sheet's rows, a text's lines, or else count records from 1."""
 
-    kind: Literal["added", "removed", "changed"]
+    kind: Literal["added", "removed", "changed", "moved"]
     number: int | None = None
     old_number: int | None = None
     label: str = ""  # the row's first cell, by which a reader knows it

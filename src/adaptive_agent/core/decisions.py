@@ -31,6 +31,7 @@ class Permission(Struct, frozen=True, tag_field="kind", tag="permission"):
     optional: bool = False  # an offer: declining it leaves nothing undone
     # What an approval for the session covers, such as a tool's name. Empty: only this very request.
     subject: str = ""
+    pending: str = ""  # set while all of `changes` can be paged through, and their files opened
 
 
 class PlanReview(Struct, frozen=True, tag_field="kind", tag="plan_review"):

@@ -28,6 +28,7 @@ from .errors import HANDLERS, json_response
 from .exports import Exports
 from .history import History
 from .options import Config, ServerOptions
+from .pending import PendingChanges
 from .sse import BODY_SEND
 
 Endpoint = Callable[[Request, Caller], Awaitable[Response]]
@@ -87,10 +88,12 @@ class App:
     def _routes(self) -> list[Route]:
         register_url_convertor("any_text", _AnyText())
         chat, history = Chat(self._agent, self._config, self._runs), History(self._agent.store, self._runs)
+        pending = PendingChanges(self._runs)
         api: list[tuple[str, str, Endpoint]] = [
             ("POST", "/v1/chat", chat.start),
             ("GET", "/v1/runs/{run}/events", chat.follow),
             ("POST", "/v1/runs/{run}/decisions/{decision}", chat.decide),
+            ("GET", "/v1/runs/{run}/decisions/{decision}/changes/{path:any_text}", pending.changes),
             ("DELETE", "/v1/runs/{run}", chat.cancel),
             ("GET", "/v1/sessions", history.sessions),
             ("GET", "/v1/sessions/{key:any_text}/export", Exports(self._agent.store, history).export),
@@ -105,6 +108,7 @@ class App:
 
             files = Files(self._agent, self._config)
             api += [
+                ("GET", "/v1/runs/{run}/decisions/{decision}/files/{path:any_text}", pending.staged_file),
                 ("GET", "/v1/files", files.listing),
                 ("GET", "/v1/files/{path:any_text}", files.download),
                 ("PUT", "/v1/files/{path:any_text}", files.upload),

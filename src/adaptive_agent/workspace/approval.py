@@ -12,6 +12,7 @@ from ..core.decisions import Allow, Permission, Reply
 from ..core.tasks import uninterrupted
 from .display import listed
 from .offload import offload
+from .pending import held
 from .stage import Stage
 
 _NAMED_PATHS = 3
@@ -41,7 +42,10 @@ async def settle(
     paths = [change.path for change in changes if change.entry != "folder"] or [changes[0].path]
     title = title or f"Apply the changes to {listed(paths, most=_NAMED_PATHS)}"
     needs_person = bool(doubt) or any(change.losses for change in changes)
-    reply = await ask(Permission("write_file", title, doubt, changes, needs_person=needs_person))
+    with held(stage, changes) as key:
+        reply = await ask(
+            Permission("write_file", title, doubt, changes, needs_person=needs_person, pending=key)
+        )
     if isinstance(reply, Allow):
         await uninterrupted(asyncio.to_thread(lambda: applied(stage.commit())))
     return Settled(reply, changes)

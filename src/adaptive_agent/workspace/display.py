@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Literal
 
 if TYPE_CHECKING:
-    from ..core.changes import Change, Row, TableChange
+    from ..core.changes import CellChange, Change, RowChange, TableChange
 
 Style = Literal["heading", "added", "removed", "context", "note", "warning"]
 Line = tuple[Style, str]
@@ -81,11 +81,11 @@ def _describe(change: Change) -> Iterator[Line]:
         yield "warning", f"  ! {_WARNINGS.get(flag) or visible(flag)}"
     for note in change.notes:
         yield "note", f"  {visible(note)}"
-    table = change.table
-    if table:
-        yield from _table(table, change)
-        if not table.partial:
-            return
+    tables = change.sheets or ((change.table,) if change.table else ())
+    for table in tables:
+        yield from _table(table)
+    if tables and not tables[0].partial:
+        return
     yield from _diff(change.diff or "")
     if change.truncated and change.diff:
         yield "note", "  ... not all of the change is shown"
@@ -104,51 +104,64 @@ def _size(size: int) -> str:
     for unit, scale in (("GB", 10**9), ("MB", 10**6), ("kB", 10**3)):
         if size >= scale:
             return f"{size / scale:,.1f} {unit}"
-    return _count(size, "byte")
+    return counted(size, "byte")
 
 
-def _count(number: int, noun: str) -> str:
+def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
 def _diff(diff: str) -> Iterator[Line]:
     lines = diff.removesuffix("\n").split("\n") if diff else []
+    return map(diff_line, lines[2:] if diff.startswith("--- ") else lines)
+
+
+def diff_line(line: str) -> Line:
     styles: dict[str, Style] = {"+": "added", "-": "removed", " ": "context"}
-    for line in lines[2:] if diff.startswith("--- ") else lines:
-        yield styles.get(line[:1], "note"), "  " + visible(line, keep="\t")
+    return styles.get(line[:1], "note"), "  " + visible(line, keep="\t")
 
 
-def _table(table: TableChange, change: Change) -> Iterator[Line]:
+def _table(table: TableChange) -> Iterator[Line]:
+    # One that was stored before tables had summaries has only its counts.
     counts = {"added": table.added, "removed": table.removed, "changed": table.changed}
-    summary = [f"{_count(number, 'row')} {what}" for what, number in counts.items() if number]
-    if table.reordered:
-        summary.append("rows reordered")
-    yield (
-        "note",
-        "  " + (", ".join(summary) or ("No rows changed" if change.kind == "changed" else "No rows")),
-    )
-    if table.old_columns is None:
-        yield "context", f"    {_row(table.columns)}"
+    summary = table.summary or ", ".join(f"{counted(n, 'row')} {what}" for what, n in counts.items() if n)
+    summary = summary or ("No cells changed" if table.kind == "changed" else "No rows")
+    if table.name is not None:
+        fate = (
+            f", was {table.old_name}"
+            if table.old_name
+            else ""
+            if table.kind == "changed"
+            else f", {table.kind}"
+        )
+        summary = f"[{table.name}{fate}] {summary}"
+    yield "note", f"  {visible(summary)}"
+    yield from map(row_line, table.rows)
+    if table.total > len(table.rows):
+        yield "note", f"  ... and {counted(table.total - len(table.rows), 'more row')}"
+
+
+def row_line(row: RowChange) -> Line:
+    if row.kind == "added":
+        return "added", f"  + {row.number}: " + " | ".join(_value(c.new, c.new_formula) for c in row.cells)
+    if row.kind == "removed":
+        return "removed", f"  - {row.old_number}: " + " | ".join(
+            _value(c.old, c.old_formula) for c in row.cells
+        )
+    place = f"{row.number}" if row.number == row.old_number else f"{row.number}, was {row.old_number}"
+    return "context", f"  ~ {place} ({visible(row.label)}): " + ("; ".join(map(_cell, row.cells)) or "moved")
+
+
+def _cell(cell: CellChange) -> str:
+    if cell.old_formula == cell.new_formula:
+        old, new = _value(cell.old, ""), _value(cell.new, cell.new_formula)
     else:
-        yield "removed", f"  - {_row(table.old_columns)}  (old header)"
-        yield "added", f"  + {_row(table.columns)}  (new header)"
-    for before, after in table.changed_rows:
-        yield "removed", f"  - {_row(before)}"
-        yield "added", f"  + {_row(after)}"
-    yield from _more(table.changed - len(table.changed_rows), "changed")
-    for row in table.removed_rows:
-        yield "removed", f"  - {_row(row)}"
-    yield from _more(table.removed - len(table.removed_rows), "removed")
-    for row in table.added_rows:
-        yield "added", f"  + {_row(row)}"
-    yield from _more(table.added - len(table.added_rows), "added")
+        old, new = _value(cell.old, cell.old_formula), _value(cell.new, cell.new_formula)
+    name = "" if cell.address.rstrip("0123456789") == cell.column else visible(cell.column)
+    return f"{f'{cell.address} {name}'.strip()}: {old or '(empty)'} -> {new or '(empty)'}"
 
 
-def _more(number: int, what: str) -> Iterator[Line]:
-    if number > 0:
-        yield "note", f"  ... and {number:,} more {what}"
-
-
-def _row(row: Row) -> str:
-    # Quotes show padding, and keep a bar inside a cell from passing for a separator.
-    return " | ".join(visible(f'"{cell}"' if cell != cell.strip() or "|" in cell else cell) for cell in row)
+def _value(text: str, formula: str) -> str:
+    # Quotes show padding, and keep what is inside a cell from passing for a separator.
+    shown = f'"{text}"' if text != text.strip() or any(mark in text for mark in ("|", "; ", "->")) else text
+    return visible(f"{shown} ({formula})".lstrip() if formula else shown)

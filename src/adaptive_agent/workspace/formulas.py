@@ -11,7 +11,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 
 from .. import tables
-from .text import Text
+from .text import Stretch, Text
 
 SCANNED_CHARS = 64_000_000
 MAX_DISTINCT = 100_000
@@ -23,10 +23,10 @@ class _TooMuch(Exception):
     pass
 
 
-def formula_cells(text: Text) -> tuple[Counter[str], bool]:
+def formula_cells(text: Text, stretch: Stretch) -> tuple[Counter[str], bool]:
     """How often each formula occurs, and whether the whole file was read."""
     found = Counter[str]()
-    with text.open() as file, suppress(_TooMuch, csv.Error):
+    with text.open(stretch) as file, suppress(_TooMuch, csv.Error):
         for row in csv.reader(_lines(file), delimiter=_separator(text.sample)):
             for cell in row:
                 if cell and not cell[0].isalnum() and tables.is_formula(cell):

@@ -13,9 +13,9 @@ from .display import encodable
 from .errors import HiddenPath, OutOfWorkspace, WorkspaceError
 from .paths import ancestors
 from .plan import Edit, Plan
-from .text import Text, form_notes, sniff
+from .text import Versions, form_notes
 from .text_diff import diff
-from .tree import Tree, kind_of, permissions, same_content
+from .tree import kind_of, permissions, same_content
 from .view import View
 
 DETAILED_FILES = 200
@@ -36,7 +36,9 @@ def preview(plan: Plan) -> tuple[Change, ...]:
     files.sort(key=lambda index: changes[index].kind == "deleted")
     deadline = time.monotonic() + DETAIL_SECONDS
     for count, index in enumerate(files):
-        if count < DETAILED_FILES and time.monotonic() < deadline:
+        # No workbook is replaced without a look at what it would lose.
+        at_risk = changes[index].kind == "changed" and _suffix(changes[index].path).startswith("xl")
+        if at_risk or (count < DETAILED_FILES and time.monotonic() < deadline):
             changes[index] = _with_content(changes[index], edits[index], plan.view)
         else:
             changes[index] = _unshown(changes[index], "Content not shown or checked: too much has changed.")
@@ -140,29 +142,19 @@ def _with_content(change: Change, edit: Edit, view: View) -> Change:
     try:
         if old and new and same_content(old, edit.path, new, edit.path):
             return replace(change, notes=(*change.notes, "The content stays the same."))
-        texts = _texts(old, new, edit.path)
+        versions = Versions(edit.path, old, new)
         if change.kind == "renamed":
-            return with_formula_flag(change, edit.path, view.staged, texts)
-        if len(texts) == bool(old) + bool(new):
-            change = _with_diff(change, texts[0] if old else None, texts[-1] if new else None)
-        elif old and new:
-            change = replace(change, notes=(*change.notes, "The content differs, and is not text."))
-        return with_rows(change, edit.path, old, new, texts)
+            return with_formula_flag(change, versions)
+        change = with_rows(_with_diff(change, versions) if versions.is_text else change, versions)
     except OSError as error:
         return _unshown(change, f"The content cannot be read: {error.strerror}.")
+    if old and new and not versions.is_text and not change.sheets:
+        return replace(change, notes=(*change.notes, "The content differs, and is not text."))
+    return change
 
 
-def _texts(old: Tree | None, new: Tree | None, path: str) -> list[Text]:
-    """Those of the two versions that are text, the old one first."""
-    after = sniff(new, path) if new else None
-    before = sniff(old, path, after) if old else None
-    if new and before and after and after.codec != before.codec:
-        after = sniff(new, path, before)
-    return [text for text in (before, after) if text]
-
-
-def _with_diff(change: Change, old: Text | None, new: Text | None) -> Change:
-    result = diff(old, new, change.path)
+def _with_diff(change: Change, versions: Versions) -> Change:
+    result, old, new = diff(versions), versions.old_text, versions.new_text
     notes = form_notes(old, new) if old and new else []
     if result.unread_from:
         notes.append(f"It is too large to compare from line {result.unread_from:,} on.")

@@ -1,194 +1,285 @@
-"""Which rows were added, removed and changed between two tables. Pure.
+"""Every row and cell that differs between two versions of a table. Pure."""
 
-Equal rows are matched first, wherever they are. What is left is paired by the first column, if that
-tells rows apart, and then by likeness to a row near the same place.
-"""
-
-import marshal
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator
+from itertools import pairwise
+from typing import Literal, NamedTuple
 
-from ..core.changes import Row, TableChange
-from .display import encodable
+from msgspec.structs import replace
+
+from ..core.changes import CellChange, ColumnChange, Row, RowChange, TableChange
+from ..tables.pairing import in_order, pair
+from ..tables.stopping import check_stop
+from ..tables.workbook.references import letters, shape
+from .display import counted, encodable
+from .grids import Grid
 from .text_diff import clip, first_difference
 
-SHOWN_ROWS = 5
-MAX_ROWS = 200_000
-MAX_BYTES = 32_000_000
-MAX_CELL_WIDTH = 60
+SHOWN_ROWS = 20
+WHOLE_ROWS = 5  # of each sort
+MAX_CELL_WIDTH = 120
 MAX_COLUMNS = 100
-_LOOKAHEAD = 4
+_NAMED_COLUMNS = 12
+Column = tuple[int | None, int | None]  # its old and new index
 
 
-def _pack(cells: Sequence[str]) -> bytes:
-    # A fifth of a tuple's memory. Version 2 gives equal rows equal bytes.
-    return marshal.dumps(tuple(cells), 2)
+class Entry(NamedTuple):
+    kind: Literal["added", "removed", "changed", "moved"]
+    old: int | None
+    new: int | None
 
 
-def _unpack(packed: bytes) -> Row:
-    row: Row = marshal.loads(packed)
-    return row
+class Comparison:
+    """`follows` tells whether a formula was respelled only to keep pointing at the same cells."""
 
+    def __init__(self, old: Grid | None, new: Grid | None) -> None:
+        self.kind: Literal["created", "changed", "deleted"] = (
+            "changed" if old and new else "created" if new else "deleted"
+        )
+        other = new or old or Grid()
+        self.old = old or Grid(other.name, other.addressed)
+        self.new = new or Grid(other.name, other.addressed)
+        self._tops = self.old.header(), self.new.header()
+        self._old_names, self._names = (
+            grid.rows[top] if grid.rows else ()
+            for grid, top in zip((self.old, self.new), self._tops, strict=True)
+        )
+        self.columns = _columns(self._old_names, self._names, _width(self.old), _width(self.new))
+        self._straight = all(a == b for a, b in self.columns)
+        self.pairs = self._pair()
+        self.follows: Callable[[str, str], bool] = lambda old, new: False
+        self.remarks: list[str] = []
+        self._entries: list[Entry] | None = None
+        self._cells = Counter[Column]()
+        self._reordered = False
 
-class Table:
-    """The header, and as many rows as the bounds allow."""
+    def _pair(self) -> dict[int, int]:
+        shared = [(a, b) for a, b in self.columns if a is not None and b is not None]
+        before = _keys(self.old, None if self._straight else [a for a, _ in shared])
+        after = _keys(self.new, None if self._straight else [b for _, b in shared])
+        i, j = self._tops
+        if not before or not after or not self._is_same_header():
+            return pair(before, after)
+        below = pair(before[i + 1 :], after[j + 1 :])
+        return pair(before[:i], after[:j]) | {j: i} | {b + j + 1: a + i + 1 for b, a in below.items()}
 
-    def __init__(self, rows: Iterable[Sequence[str]] = ()) -> None:
-        remaining = iter(rows)
-        self.columns: Row = tuple(next(remaining, ()))
-        self.rows: list[bytes] = []
-        self.complete = True
-        size = 0
-        for row in remaining:
-            if len(self.rows) >= MAX_ROWS or size > MAX_BYTES:
-                self.complete = False
-                break
-            self.rows.append(_pack(row))
-            size += len(self.rows[-1])
+    def _is_same_header(self) -> bool:
+        """Or the first row of a table that has none, which may have been removed."""
+        if self._names == self._old_names:
+            return True
+        return self._names not in self.old.rows[:100] and self._old_names not in self.new.rows[:100]
 
+    @property
+    def entries(self) -> list[Entry]:
+        if self._entries is None:
+            self._entries = list(self._walk())
+        return self._entries
 
-def compare(old: Table | None, new: Table | None) -> TableChange:
-    header = (new or old or Table()).columns
-    old_header = old.columns if old and old.columns != header else None
-    old, new = old or Table(), new or Table()
-    before, after, reshaped = _comparable(old, new)
-    kept_before, left = _match(before, after)
-    kept_after, right = _match(after, before)
-    edited = _pair(before, after, left, right)
-    removed = [index for index in left if index not in edited]
-    added = sorted(set(right).difference(edited.values()))
-    # Gaining or losing a column changes every row that stays.
-    changed = sorted(
-        (edited | _places(before, after, kept_before, kept_after) if reshaped else edited).items()
-    )
-    return TableChange(
-        columns=_shown(header),
-        old_columns=None if old_header is None else _shown(old_header),
-        added=len(added),
-        removed=len(removed),
-        changed=len(changed),
-        reordered=_is_reordered(before, after, kept_before, kept_after, edited),
-        added_rows=tuple(_shown(_unpack(new.rows[index])) for index in added[:SHOWN_ROWS]),
-        removed_rows=tuple(_shown(_unpack(old.rows[index])) for index in removed[:SHOWN_ROWS]),
-        changed_rows=tuple(_shown_pair(old.rows[i], new.rows[j]) for i, j in changed[:SHOWN_ROWS]),
-    )
+    def _walk(self) -> Iterator[Entry]:
+        steady, taken = in_order(self.pairs), set(self.pairs.values())
+        self._reordered = len(steady) < len(self.pairs)
+        for (j1, i1), (j2, i2) in pairwise([(-1, -1), *steady, (len(self.new.rows), len(self.old.rows))]):
+            check_stop()
+            yield from (Entry("removed", i, None) for i in range(i1 + 1, i2) if i not in taken)
+            for j in range(j1 + 1, min(j2 + 1, len(self.new.rows))):
+                if (i := self.pairs.get(j)) is None:
+                    yield Entry("added", None, j)
+                elif differing := self.differing(i, j):
+                    self._cells.update(differing if j > self._tops[1] else [])
+                    yield Entry("changed", i, j)
+                elif j != j2 and self.new.rows[j]:
+                    yield Entry("moved", i, j)
 
+    def differing(self, i: int, j: int) -> list[Column]:
+        check_stop()
+        before, after = self.old.rows[i], self.new.rows[j]
+        was, now = self.old.formulas.get(i, {}), self.new.formulas.get(j, {})
+        if self._straight and before == after and was == now:
+            return []
+        found = []
+        for a, b in self.columns:
+            one, other = was.get(-1 if a is None else a, ""), now.get(-1 if b is None else b, "")
+            if _at(before, a) != _at(after, b) or (one != other and not self.follows(one, other)):
+                found.append((a, b))
+        return found
 
-def _comparable(old: Table, new: Table) -> tuple[list[bytes], list[bytes], bool]:
-    """Both tables' rows in the columns that they share, and whether either has other columns."""
-    old_names, new_names = set(old.columns), set(new.columns)
-    same_width = len(old.columns) == len(new.columns)
-    renamed = same_width and all(
-        a == b or (a not in new_names and b not in old_names)
-        for a, b in zip(old.columns, new.columns, strict=True)
-    )
-    ambiguous = len(old_names) < len(old.columns) or len(new_names) < len(new.columns)
-    shared = [name for name in old.columns if name in new_names]
-    if renamed or ambiguous or not shared:
-        return old.rows, new.rows, False
-    return _project(old, shared), _project(new, shared), old_names != new_names
-
-
-def _project(table: Table, names: list[str]) -> list[bytes]:
-    place = {name: index for index, name in enumerate(table.columns)}
-    places, width = [place[name] for name in names], len(table.columns)
-    return [
-        _pack([*(row[i] if i < len(row) else "" for i in places), *row[width:]])
-        for row in map(_unpack, table.rows)
-    ]
-
-
-def _match(rows: list[bytes], others: list[bytes]) -> tuple[list[int], list[int]]:
-    """The places of the rows that have an equal in `others`, and of those that have none."""
-    available = Counter(others)
-    kept, unmatched = [], []
-    for index, row in enumerate(rows):
-        if available.get(row):
-            available[row] -= 1
-            kept.append(index)
+    def row(self, entry: Entry) -> RowChange:
+        kind, i, j = entry
+        before, after = () if i is None else self.old.rows[i], () if j is None else self.new.rows[j]
+        was, now = (
+            self.old.formulas.get(-1 if i is None else i, {}),
+            self.new.formulas.get(-1 if j is None else j, {}),
+        )
+        numbers = None if i is None else self.old.numbers[i], None if j is None else self.new.numbers[j]
+        columns: list[Column]
+        if i is not None and j is not None:
+            columns = self.differing(i, j)
         else:
-            unmatched.append(index)
-    return kept, unmatched
+            width = max(len(before), len(after), max([*was, *now], default=-1) + 1)
+            columns = [(None, c) if i is None else (c, None) for c in range(width)]
+        cells = []
+        for a, b in columns:
+            index, number = (a or 0, numbers[0]) if b is None else (b, numbers[1])
+            titled = (i or 0) < self._tops[0] if j is None else j < self._tops[1]
+            cells.append(
+                CellChange(
+                    column=letters(index + 1) if titled else self._name((a, b)),
+                    address=f"{letters(index + 1)}{number}" if self.new.addressed else "",
+                    old=encodable(_at(before, a)),
+                    new=encodable(_at(after, b)),
+                    old_formula=encodable(was.get(-1 if a is None else a, "")),
+                    new_formula=encodable(now.get(-1 if b is None else b, "")),
+                )
+            )
+        label = encodable(clip(next(filter(None, after or before), ""), 40))
+        return RowChange(kind=kind, number=numbers[1], old_number=numbers[0], label=label, cells=tuple(cells))
+
+    def _name(self, column: Column) -> str:
+        a, b = column
+        name = _at(self._old_names, a) if b is None else _at(self._names, b)
+        return encodable(clip(name, MAX_CELL_WIDTH)) or letters(((a or 0) if b is None else b) + 1)
+
+    def table(self) -> TableChange:
+        data: dict[str, list[Entry]] = {"added": [], "removed": [], "changed": [], "moved": []}
+        others = Counter[str]()
+        for entry in self.entries:
+            grid, index, top = (
+                (self.old, entry.old or 0, self._tops[0])
+                if entry.new is None
+                else (self.new, entry.new, self._tops[1])
+            )
+            if entry.kind in ("added", "removed") and not grid.rows[index] and index not in grid.formulas:
+                others[f"blank row|{entry.kind}"] += self.kind == "changed"
+            elif index > top:
+                data[entry.kind].append(entry)
+            elif self.kind == "changed" and (index < top or entry.kind != "changed"):
+                others[f"row|{entry.kind} above the data"] += 1
+        by_column = tuple(self._by_column())
+        whole = {kind: [self._whole(entry) for entry in data[kind][:WHOLE_ROWS]] for kind in data}
+        reheaded = self.kind == "changed" and self._old_names != self._names
+        return TableChange(
+            columns=_shown(self._old_names if self.kind == "deleted" else self._names),
+            old_columns=_shown(self._old_names) if reheaded else None,
+            added=len(data["added"]),
+            removed=len(data["removed"]),
+            changed=len(data["changed"]),
+            reordered=self._reordered,
+            added_rows=tuple(after for _, after in whole["added"]),
+            removed_rows=tuple(before for before, _ in whole["removed"]),
+            changed_rows=tuple(whole["changed"]),
+            name=self.new.name and encodable(self.new.name),
+            old_name=self.old.name and encodable(self.old.name) if self.old.name != self.new.name else None,
+            kind=self.kind,
+            summary="; ".join(self._summary(by_column, data, +others)),
+            by_column=by_column,
+            rows=tuple(_clipped(self.row(entry)) for entry in self.entries[:SHOWN_ROWS]),
+            total=len(self.entries),
+        )
+
+    def _whole(self, entry: Entry) -> tuple[Row, Row]:
+        before, after = (
+            () if index is None else grid.rows[index] + ("",) * (len(names) - len(grid.rows[index]))
+            for grid, index, names in (
+                (self.old, entry.old, self._old_names),
+                (self.new, entry.new, self._names),
+            )
+        )
+        return _shown(before, after), _shown(after, before)
+
+    def _by_column(self) -> Iterator[ColumnChange]:
+        for a, b in self.columns if self.kind == "changed" else ():
+            name, cells = self._name((a, b)), self._cells[a, b]
+            if a is None or b is None:
+                if cells or _at(self._names, b) or _at(self._old_names, a):
+                    yield ColumnChange(name=name, kind="added" if a is None else "removed", cells=cells)
+            elif _at(self._old_names, a) != _at(self._names, b) and self._tops[1] in self.pairs:
+                yield ColumnChange(name=name, kind="renamed", old_name=self._name((a, None)), cells=cells)
+            elif cells:
+                yield ColumnChange(name=name, cells=cells)
+
+    def _summary(
+        self, by_column: tuple[ColumnChange, ...], data: dict[str, list[Entry]], others: Counter[str]
+    ) -> Iterator[str]:
+        for column in by_column[:_NAMED_COLUMNS]:
+            said = [f"renamed from {column.old_name}"] if column.old_name else []
+            if column.kind in ("added", "removed"):
+                said.append(f"column {column.kind}")
+            elif column.cells:
+                said.append(f"{counted(column.cells, 'cell')} changed")
+            yield f"{column.name}: {', '.join(said)}"
+        if len(by_column) > _NAMED_COLUMNS:
+            yield f"{counted(len(by_column) - _NAMED_COLUMNS, 'more column')} changed"
+        yield from (
+            f"{counted(len(data[kind]), 'row')} {kind}" for kind in ("added", "removed") if data[kind]
+        )
+        for what, count in others.items():
+            noun, _, verb = what.partition("|")
+            yield f"{counted(count, noun)} {verb}"
+        if self._reordered:
+            yield "rows reordered"
+        if (order := [a for a, b in self.columns if a is not None and b is not None]) != sorted(order):
+            yield "columns reordered"
+        yield from self.remarks
 
 
-def _places(
-    before: list[bytes], after: list[bytes], kept_before: list[int], kept_after: list[int]
-) -> dict[int, int]:
-    """Where each matched row went."""
-    in_order = sorted(kept_before, key=before.__getitem__), sorted(kept_after, key=after.__getitem__)
-    return dict(zip(*in_order, strict=True))
+def _at(row: Row, index: int | None) -> str:
+    return row[index] if index is not None and index < len(row) else ""
 
 
-def _pair(before: list[bytes], after: list[bytes], left: list[int], right: list[int]) -> dict[int, int]:
-    """Which unmatched old row became which unmatched new one."""
-    if not left or not right:
-        return {}
-    pairs: dict[int, int] = {}
-    old_keys, new_keys = ([_unpack(row)[:1] for row in rows] for rows in (before, after))
-    keyed = len(set(old_keys)) == len(old_keys) and len(set(new_keys)) == len(new_keys)
-    if keyed:
-        by_key = {new_keys[j]: j for j in right}
-        pairs = {i: by_key[old_keys[i]] for i in left if old_keys[i] in by_key}
-    taken = set(pairs.values())
-    left, right = [i for i in left if i not in pairs], [j for j in right if j not in taken]
-    pairs.update(_pair_in_order(left, right, lambda i, j: _is_alike(before[i], after[j], keyed)))
-    return pairs
+def _width(grid: Grid) -> int:
+    return max([0, *map(len, grid.rows), *(max(row) + 1 for row in grid.formulas.values())])
 
 
-def _pair_in_order(
-    left: list[int], right: list[int], is_alike: Callable[[int, int], bool]
-) -> Iterator[tuple[int, int]]:
-    position = 0
-    for i in left:
-        for ahead, j in enumerate(right[position : position + _LOOKAHEAD]):
-            if is_alike(i, j):
-                yield i, j
-                position += ahead + 1
-                break
+def _columns(old: Row, new: Row, old_width: int, width: int) -> list[Column]:
+    """By name, and else by place among those that are left. In the new order, then the removed ones."""
+    places: dict[str, list[int]] = {}
+    for index, name in reversed(list(enumerate(old))):
+        places.setdefault(name, []).append(index)
+    named = {b: places[name].pop() for b, name in enumerate(new) if name and places.get(name)}
+    taken, previous = set(named.values()), -1
+    columns: list[Column] = []
+    for b in range(width):
+        a = named.get(b)
+        if a is None and previous + 1 not in taken and previous + 1 < old_width:
+            a = previous + 1
+            taken.add(a)
+        columns.append((a, b))
+        previous = previous if a is None else a
+    return columns + [(a, None) for a in range(old_width) if a not in taken]
 
 
-def _is_alike(before: bytes, after: bytes, keyed: bool) -> bool:
-    """Half of the cells agree, but for padding and case; more than half if the rows have other keys."""
-    old, new = _unpack(before), _unpack(after)
-    agree = [a == b or a.strip().casefold() == b.strip().casefold() for a, b in zip(old, new, strict=False)]
-    return 2 * sum(agree) >= max(len(old), len(new)) + (keyed and not any(agree[:1]))
+def _keys(grid: Grid, columns: list[int] | None) -> list[Row]:
+    """What a row is known by. A formula's result and references change with its surroundings."""
+    if columns is None and not grid.formulas:
+        return grid.rows
+    keys = []
+    for index, row in enumerate(grid.rows):
+        check_stop()
+        formulas = grid.formulas.get(index, {})
+        wanted = range(max(len(row), max(formulas, default=-1) + 1)) if columns is None else columns
+        keys.append(tuple(shape(formulas[c]) if c in formulas else _at(row, c) for c in wanted))
+    return keys
 
 
-def _is_reordered(
-    before: list[bytes],
-    after: list[bytes],
-    kept_before: list[int],
-    kept_after: list[int],
-    edited: dict[int, int],
-) -> bool:
-    if edited:
-        after = after.copy()
-        for i, j in edited.items():
-            after[j] = before[i]
-    # Asked both ways, since either copy of a repeated row may be the one that came or went.
-    return not (
-        _is_subsequence([after[j] for j in sorted([*kept_after, *edited.values()])], before)
-        or _is_subsequence([before[i] for i in sorted([*kept_before, *edited])], after)
-    )
-
-
-def _is_subsequence(part: list[bytes], whole: list[bytes]) -> bool:
-    remaining = iter(whole)
-    return all(row in remaining for row in part)
+def _cut(cell: str, other: str) -> str:
+    return clip(cell, MAX_CELL_WIDTH, first_difference(cell, other) if other and other != cell else 0)
 
 
 def _shown(row: Row, other: Row = ()) -> Row:
-    cells = [
-        encodable(clip(cell, MAX_CELL_WIDTH, _focus(cell, other[index] if index < len(other) else cell)))
-        for index, cell in enumerate(row[:MAX_COLUMNS])
-    ]
+    cells = [encodable(_cut(cell, _at(other, index))) for index, cell in enumerate(row[:MAX_COLUMNS])]
     return (*cells, "…") if len(row) > MAX_COLUMNS else tuple(cells)
 
 
-def _focus(cell: str, other: str) -> int:
-    return 0 if cell == other else first_difference(cell, other)
-
-
-def _shown_pair(before: bytes, after: bytes) -> tuple[Row, Row]:
-    old, new = _unpack(before), _unpack(after)
-    return _shown(old, new), _shown(new, old)
+def _clipped(row: RowChange) -> RowChange:
+    cells = [
+        replace(
+            cell,
+            old=_cut(cell.old, cell.new),
+            new=_cut(cell.new, cell.old),
+            old_formula=_cut(cell.old_formula, cell.new_formula),
+            new_formula=_cut(cell.new_formula, cell.old_formula),
+        )
+        for cell in row.cells[:MAX_COLUMNS]
+    ]
+    more = [CellChange(column="…", old="…", new="…")] * (len(row.cells) > MAX_COLUMNS)
+    return replace(row, cells=(*cells, *more))

@@ -1,137 +1,222 @@
-"""Add rows and the formula flag to the preview of a file that is a table."""
+"""Add cells, losses and the formula flag to the preview of a file that holds tables."""
 
-import re
+import sqlite3
 from collections import Counter
-from contextlib import suppress
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
 
 from msgspec.structs import replace
 
 from .. import tables
 from ..core.changes import Change, TableChange
-from .display import encodable
+from ..tables.stopping import check_stop
+from ..tables.workbook import features
+from ..tables.workbook.book import Book
+from ..tables.workbook.package import DAMAGE
+from ..tables.workbook.references import address, shape
+from .database_tables import SIGNATURE, compare_databases
+from .display import encodable, listed
 from .formulas import formula_cells
-from .table_diff import MAX_COLUMNS, Table, compare
-from .text import Text
+from .grids import TooLarge
+from .losses import losses
+from .sheets import BookComparison
+from .table_diff import Comparison
+from .text import Stretch, Text, Versions
 from .text_diff import clip
+from .text_tables import compare_delimited, compare_records
 from .tree import Tree
 
-MAX_CELLS = 3_000_000
-WHOLE_READ_BYTES = 16_000_000  # for formats that are parsed in one piece
+WORKBOOKS = (".xlsx", ".xlsm", ".xltx", ".xltm")
+WHOLE_READ_BYTES = 16_000_000  # for JSON, which is parsed in one piece
+MAX_WORKBOOK_BYTES = 200_000_000
 _SHOWN_FORMULAS = 3
 _JSON = (".json", ".jsonl", ".ndjson")
-_DELIMITED = (".csv", ".tsv")
-_WORKBOOKS = (".xlsx", ".xlsm")
-_LINE_END = re.compile(r"\r\n|\r|\n")
+_DELIMITED = (".csv", ".tsv", ".tab", ".psv")
+_RUN_BY_SPREADSHEETS = (".csv", ".tsv")
+_TOO_LARGE = "It is too large to compare row by row."
 
 
-def with_rows(change: Change, name: str, old: Tree | None, new: Tree | None, texts: list[Text]) -> Change:
-    """`old` and `new` hold the versions of `name` that exist, and `texts` those that are text."""
-    if name.lower().endswith(_WORKBOOKS):
-        return _with_sheet(change, name, old, new)
-    if not tables.is_table_name(name) and not name.lower().endswith(".json"):
-        return change
-    if name.lower().endswith(_DELIMITED) and new:
-        change = _check_formulas(change, {text.tree: text for text in texts}, old, new)
-    if len(texts) < bool(old) + bool(new):
-        return change  # a binary that was not surveyed could unpack to any size
-    if name.lower().endswith(".json"):
-        if not all(text.sample.lstrip().startswith("[") for text in texts):
-            return change  # rows would leave out whatever surrounds them
-        if max(change.old_size or 0, change.size or 0) > WHOLE_READ_BYTES:
-            return _noted(change, "It is too large to compare row by row.")
-    return _with_text_rows(change, name, old, new, texts)
+class Compared(NamedTuple):
+    """What differs in the tables of one file."""
+
+    tables: Iterable[Comparison] = ()
+    partial: bool = False  # cells do not tell all
+    notes: tuple[str, ...] = ()
+    losses: tuple[str, ...] = ()
+    formulas: Counter[str] | None = None  # the new ones
 
 
-def may_run_formulas(name: str) -> bool:
-    return name.lower().endswith(_DELIMITED + _WORKBOOKS)
-
-
-def with_formula_flag(change: Change, name: str, new: Tree, texts: list[Text]) -> Change:
-    """For a file that was renamed to a spreadsheet's name, so that every formula in it is new."""
-    if name.lower().endswith(_DELIMITED):
-        return _check_formulas(change, {text.tree: text for text in texts}, None, new)
-    from .workbook import survey
-
-    if book := survey(new, name):
-        return _with_formulas(change, book.formulas)
-    return _noted(change, "It is too large, or too unusual, to check for formulas.")
-
-
-def _with_text_rows(
-    change: Change, name: str, old: Tree | None, new: Tree | None, texts: list[Text]
-) -> Change:
-    before, after = _read(old, name), _read(new, name)
-    if any(table and not table.complete for table in (before, after)):
-        return _noted(change, "It is too large to compare row by row.")
-    if (old and not before) or (new and not after):
-        return change
-    table, delimited = compare(before, after), not name.lower().endswith(_JSON)
-    if before and after:
-        told = delimited and _frame(texts[0], before) == _frame(texts[1], after)
-        table = replace(table, partial=not (told and _has_news(table) and len(after.columns) <= MAX_COLUMNS))
-    elif after:
-        titled = delimited and bool(_frame(texts[0], after)[0])
-        table = replace(table, partial=titled or not after.columns)
-    return replace(change, table=table)
-
-
-def _with_sheet(change: Change, name: str, old: Tree | None, new: Tree | None) -> Change:
-    from .workbook import survey
-
-    books = [survey(tree, name) if tree else None for tree in (old, new)]
-    if books[1]:
-        known = books[0].formulas if books[0] else Counter[str]()
-        change = _with_formulas(change, books[1].formulas - known)
-        if (lost := known.total() - books[1].formulas.total()) > 0:
-            change = _noted(change, f"It loses {lost:,} of its formulas.")
-        for kind in books[0].parts - books[1].parts if books[0] else ():
-            change = _noted(change, f"It loses {'some of ' if books[1].parts[kind] else ''}its {kind}.")
-    if any(
-        tree and (not book or book.area > MAX_CELLS) for tree, book in zip((old, new), books, strict=True)
-    ):
-        return _noted(change, "It is too large, or too unusual, to compare row by row.")
-    counts = [book.sheets for book in books if book]
-    if len(set(counts)) > 1:
-        change = _noted(change, f"The number of sheets changes from {counts[0]} to {counts[1]}.")
-    if max(counts) > 1:
-        change = _noted(change, "The rows shown are those of one sheet.")
-    before, after = _read(old, name), _read(new, name)
-    if any(tree and not (table and table.complete) for tree, table in ((old, before), (new, after))):
-        return _noted(change, "It could not be compared row by row.")
-    if old and new:
-        change = _noted(change, "Formatting and charts are not compared.")
-    return replace(change, table=compare(before, after))
-
-
-def _read(tree: Tree | None, name: str) -> Table | None:
-    # A reader that fails in any way on a tool's file must cost only the rows, not the preview.
-    with suppress(Exception):
-        if tree:
-            return Table(tables.raw_rows(tree.root / name, name=name))
-    return None
+def with_rows(change: Change, versions: Versions) -> Change:
+    found = compare(versions)
+    shown = (replace(comparison.table(), partial=found.partial) for comparison in found.tables)
+    sheets = tuple(filter(_has_news, shown))
+    change = replace(
+        change,
+        table=sheets[0] if sheets else None,
+        sheets=sheets,
+        truncated=change.truncated or _TOO_LARGE in found.notes,
+        notes=(*change.notes, *map(encodable, found.notes)),
+        losses=(*change.losses, *map(encodable, found.losses)),
+    )
+    return _with_formulas(change, found.formulas or Counter())
 
 
 def _has_news(table: TableChange) -> bool:
-    return bool(table.added or table.removed or table.changed or table.reordered or table.old_columns)
+    return bool(
+        table.name is None or table.total or table.summary or table.old_name or table.kind != "changed"
+    )
 
 
-def _frame(text: Text, table: Table) -> tuple[list[str], str]:
-    """What surrounds the cells: the lines above the header, and the separator."""
-    lines = _LINE_END.split(text.sample, maxsplit=50)[:50]
-    for index, line in enumerate(lines):
-        if all(name.strip() in line for name in table.columns):
-            return lines[:index], max(",;\t|", key=line.count)
-    return lines, ""
+def compare(versions: Versions) -> Compared:
+    name = versions.path.lower()
+    if name.endswith(WORKBOOKS):
+        return _workbooks(versions)
+    try:
+        if not versions.is_text:
+            unchecked = name.endswith(_RUN_BY_SPREADSHEETS) and versions.new and not versions.new_text
+            found = _databases(versions)
+            return (
+                found._replace(notes=("It is not text, so it was not checked for formulas.",))
+                if unchecked
+                else found
+            )
+        if name.endswith(_DELIMITED):
+            return _delimited(versions)
+        return _records(versions) if name.endswith(_JSON) else Compared()
+    except TooLarge:
+        return Compared(notes=(_TOO_LARGE,))
+    except (tables.TableError, RecursionError):
+        return Compared()  # then its lines are shown
 
 
-def _check_formulas(change: Change, texts: dict[Tree, Text], old: Tree | None, new: Tree) -> Change:
-    if new not in texts:
-        return _noted(change, "It is not text, so it was not checked for formulas.")
-    found, complete = formula_cells(texts[new])
-    if found and old and old in texts:
-        found -= formula_cells(texts[old])[0]
-    change = _with_formulas(change, found)
-    return change if complete else _noted(change, "Only its beginning was checked for formulas.")
+def _databases(versions: Versions) -> Compared:
+    for tree in filter(None, (versions.old, versions.new)):
+        with tree.open(versions.path) as file:
+            if file.read(len(SIGNATURE)) not in (SIGNATURE, b""):
+                return Compared()
+    try:
+        return Compared(compare_databases(versions.old, versions.new, versions.path))
+    except sqlite3.Error as error:
+        check_stop()
+        return Compared(notes=(f"Its tables cannot be compared: {error}.",))
+
+
+def _delimited(versions: Versions) -> Compared:
+    old, new, stretch = versions.old_text, versions.new_text, versions.stretch
+    found = (
+        _new_formulas(old, new, stretch)
+        if versions.path.lower().endswith(_RUN_BY_SPREADSHEETS)
+        else Compared()
+    )
+    try:
+        comparison, respelled = compare_delimited(old, new, stretch)
+    except TooLarge:
+        return found._replace(notes=(*found.notes, _TOO_LARGE))
+    except tables.TableError:
+        return found
+    return found._replace(tables=[comparison], partial=respelled or not comparison.entries)
+
+
+def _new_formulas(old: Text | None, new: Text | None, stretch: Stretch) -> Compared:
+    stretch = stretch if stretch.between_records else Stretch()
+    found, complete = formula_cells(new, stretch) if new else (Counter[str](), True)
+    if found and old:
+        found -= formula_cells(old, stretch)[0]
+    return Compared(
+        formulas=found, notes=() if complete else ("Only its beginning was checked for formulas.",)
+    )
+
+
+def _records(versions: Versions) -> Compared:
+    texts = [text for text in (versions.old_text, versions.new_text) if text]
+    if versions.path.lower().endswith(".json") and not all(t.sample.lstrip().startswith("[") for t in texts):
+        return Compared()  # rows would leave out whatever surrounds them
+    if any((info := text.tree.stat(text.path)) and info.st_size > WHOLE_READ_BYTES for text in texts):
+        raise TooLarge
+    return Compared([compare_records(versions.old, versions.new, versions.path)], partial=len(texts) > 1)
+
+
+def _workbooks(versions: Versions) -> Compared:
+    try:
+        old = _book(versions.old, versions.path)
+    except DAMAGE:
+        old = None
+    try:
+        compared = BookComparison(old, _book(versions.new, versions.path))
+        return Compared(
+            [pair.comparison for pair in compared.sheets],
+            notes=(
+                *["The old version cannot be read."] * bool(versions.old and not old),
+                *_book_notes(compared),
+            ),
+            losses=tuple(losses(compared)),
+            formulas=_formulas_added(compared),
+        )
+    except TooLarge:
+        unchecked = ("It is too large to check that nothing is lost.",)
+        return Compared(notes=(_TOO_LARGE,), losses=unchecked if versions.old and versions.new else ())
+    except DAMAGE as error:
+        said = f"It cannot be read as a workbook ({clip(str(error), 80)})."
+        return Compared(losses=(said,)) if old and versions.new else Compared(notes=(said,))
+
+
+def _book(tree: Tree | None, path: str) -> Book | None:
+    if tree is None:
+        return None
+    with tree.open(path) as file:
+        if len(data := file.read(MAX_WORKBOOK_BYTES + 1)) > MAX_WORKBOOK_BYTES or not data:
+            raise ValueError(f"it is over {MAX_WORKBOOK_BYTES // 10**6} MB" if data else "it is empty")
+    return Book(data)
+
+
+def _book_notes(compared: BookComparison) -> Iterator[str]:
+    old, new = compared.old, compared.new
+    blank: list[str] = []
+    for pair in compared.sheets if new else ():
+        grid = pair.comparison.new
+        for j, formulas in grid.formulas.items():
+            cells = new.sheet(pair.new).cells(grid.numbers[j]) if new and pair.new else {}
+            gaps = (column + 1 for column in formulas if new and new.value(cells[column + 1]) is None)
+            blank += (f"{grid.name}!{address(grid.numbers[j], column)}" for column in gaps)
+        if old and new and pair.old and pair.new:
+            before, after = features.settings(old, pair.old), features.settings(new, pair.new)
+            if differing := [what for what in before | after if before.get(what) != after.get(what)]:
+                yield f"On {pair.new.name}, these change too: {', '.join(differing)}."
+    if blank:
+        yield f"These formulas have no result until a spreadsheet opens it: {listed(blank, 3)}."
+    if old and new:
+        if [p.old for p in compared.sheets if p.old and p.new] != [
+            tab for tab in old.tabs if tab.name.lower() in compared.shifts
+        ]:
+            yield "The order of the sheets changes."
+        names = [{(name.name, name.formula) for name in book.names} for book in (old, new)]
+        if renamed := sorted({name for name, _ in names[0] ^ names[1]}):
+            yield f"These defined names change: {listed(renamed, 5)}."
+        if new.package.targets(new.part, "pivotCacheDefinition"):
+            yield "Its pivot tables keep their old figures until they are refreshed."
+
+
+def _formulas_added(compared: BookComparison) -> Counter[str]:
+    """Not those that were moved, or filled down."""
+
+    def every(side: str) -> Iterator[str]:
+        for pair in compared.sheets:
+            for row in getattr(pair.comparison, side).formulas.values():
+                check_stop()
+                yield from row.values()
+
+    known = set(map(shape, every("old")))
+    return Counter(formula for formula in every("new") if shape(formula) not in known)
+
+
+def may_run_formulas(name: str) -> bool:
+    return name.lower().endswith(_RUN_BY_SPREADSHEETS + WORKBOOKS)
+
+
+def with_formula_flag(change: Change, versions: Versions) -> Change:
+    """For a file that was renamed to a spreadsheet's name, so that every formula in it is new."""
+    found = compare(versions)
+    return _with_formulas(replace(change, notes=(*change.notes, *found.notes)), found.formulas or Counter())
 
 
 def _with_formulas(change: Change, formulas: Counter[str]) -> Change:
@@ -139,9 +224,5 @@ def _with_formulas(change: Change, formulas: Counter[str]) -> Change:
         return change
     shown = ", ".join(encodable(clip(cell, 60)) for cell in list(formulas)[:_SHOWN_FORMULAS])
     more = ", ..." if len(formulas) > _SHOWN_FORMULAS else ""
-    flagged = replace(change, flags=(*change.flags, "formula"))
-    return _noted(flagged, f"New formula cells ({formulas.total():,}): {shown}{more}")
-
-
-def _noted(change: Change, note: str) -> Change:
-    return replace(change, notes=(*change.notes, note))
+    note = f"New formula cells ({formulas.total():,}): {shown}{more}"
+    return replace(change, flags=(*change.flags, "formula"), notes=(*change.notes, note))

@@ -1,18 +1,54 @@
 """Tell text from binary, and name its encoding and line ends, from the beginning of a file."""
 
 import io
-from typing import NamedTuple
+import os
+from functools import cached_property
+from typing import TYPE_CHECKING, BinaryIO, NamedTuple
 
 from .. import tables
-from .tree import Tree
+from ..tables.stopping import check_stop
+from .tree import CHUNK, Tree
 
-_SAMPLE_BYTES = 1 << 16
+if TYPE_CHECKING:
+    from _typeshed import WriteableBuffer
+
+_SAMPLE_BYTES = _STEP = 1 << 16
 _NAMES = {
     "gb18030": "GBK",
     "cp932": "Shift-JIS",
     "big5hkscs": "Big5",
     "utf-8-sig": "UTF-8 with a byte-order mark",
 }
+
+
+class Stretch(NamedTuple):
+    """The part of two versions outside which their bytes are equal. It begins and ends between lines."""
+
+    offset: int = 0
+    lines: int = 0  # before it
+    tail: int = 0  # bytes after it
+    between_records: bool = True  # quotes are paired before it, and after it
+
+
+class _Cut(io.RawIOBase):
+    def __init__(self, file: BinaryIO, stretch: Stretch) -> None:
+        self._file, self._left = file, file.seek(0, os.SEEK_END) - stretch.tail - stretch.offset
+        file.seek(stretch.offset)
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: "WriteableBuffer") -> int:
+        check_stop()
+        view = memoryview(buffer)
+        data = self._file.read(max(0, min(len(view), self._left)))
+        view[: len(data)] = data
+        self._left -= len(data)
+        return len(data)
+
+    def close(self) -> None:
+        self._file.close()
+        super().close()
 
 
 class Text(NamedTuple):
@@ -36,10 +72,9 @@ class Text(NamedTuple):
         counts = {"CRLF": both, "LF": text.count("\n") - both, "CR": text.count("\r") - both}
         return " and ".join(name for name, count in counts.items() if count) or None
 
-    def open(self, offset: int = 0) -> io.TextIOWrapper:
+    def open(self, stretch: Stretch) -> io.TextIOWrapper:
         """Every line end reads as LF."""
-        file = self.tree.open(self.path)
-        file.seek(offset)
+        file = io.BufferedReader(_Cut(self.tree.open(self.path), stretch))
         return io.TextIOWrapper(file, self.codec, errors="backslashreplace")
 
 
@@ -60,6 +95,54 @@ def sniff(tree: Tree, path: str, other: Text | None = None) -> Text | None:
         if "\ufffd" not in theirs[:-1] and not "".join(set(theirs) & set(other.sample)).isascii():
             codec, text = other.codec, theirs
     return Text(tree, path, codec, _NAMES.get(codec, codec), text)
+
+
+class Versions:
+    """The old and the new version of a file, either of which may not exist."""
+
+    def __init__(self, path: str, old: Tree | None, new: Tree | None) -> None:
+        self.path, self.old, self.new = path, old, new
+        after = sniff(new, path) if new else None
+        before = sniff(old, path, after) if old else None
+        if new and before and after and after.codec != before.codec:
+            after = sniff(new, path, before)
+        self.old_text, self.new_text = before, after
+        self.is_text = bool(before) == bool(old) and bool(after) == bool(new)
+
+    @cached_property
+    def stretch(self) -> Stretch:
+        old, new = self.old_text, self.new_text
+        if not (old and new) or old.codec != new.codec or old.is_wide:
+            return Stretch()
+        with old.tree.open(self.path) as left, new.tree.open(self.path) as right:
+            offset, lines, paired = _equal_end(left, right)
+            room = min(left.seek(0, os.SEEK_END), right.seek(0, os.SEEK_END)) - offset
+            tail, _, paired_after = _equal_end(left, right, room)
+        return Stretch(offset, lines, tail, paired and paired_after)
+
+
+def _equal_end(left: BinaryIO, right: BinaryIO, backwards: int | None = None) -> tuple[int, int, bool]:
+    """Bytes and lines that are equal at the start, or within so many bytes of the end; and if quotes pair.
+
+    The last equal chunk is not counted, so that it can give context.
+    """
+    found = (0, 0, True)
+    done = lines = quotes = 0
+    while backwards is None or done + _STEP <= backwards:
+        check_stop()
+        for file in (left, right) if backwards is not None else ():
+            file.seek(-done - _STEP, os.SEEK_END)
+        if len(chunk := left.read(_STEP)) < _STEP or chunk != right.read(_STEP):
+            break
+        cut = chunk.find(b"\n") + 1 if backwards is None else chunk.rfind(b"\n") + 1
+        outer = chunk[:cut] if backwards is None else chunk[cut:]
+        paired = (quotes + outer.count(b'"')) % 2 == 0
+        if done and cut and (paired or not found[2] or done - found[0] > CHUNK):
+            found = done + len(outer), lines + 1, paired
+        done += _STEP
+        lines += chunk.count(b"\n")
+        quotes += chunk.count(b'"') if b'"' in chunk else 0
+    return found
 
 
 def form_notes(old: Text, new: Text) -> list[str]:

@@ -1,24 +1,25 @@
 """A unified diff in bounded time and memory, whatever the size of the files.
 
-The equal beginning is skipped as bytes. From there, lines are compared as a stream, and difflib
+The equal beginning and end are skipped as bytes. Between them, lines are compared as a stream, and difflib
 sees only a window after each difference.
 """
 
 import difflib
 import io
+import math
 from collections import deque
 from collections.abc import Iterator
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager
+from itertools import chain
 from typing import NamedTuple
 
-from .text import Text
-from .tree import CHUNK
+from ..tables.stopping import check_stop
+from .text import Versions
 
 MAX_LINES = 200
 WHOLE_FILE_LINES = 40  # of a file that is created or deleted
 MAX_WIDTH = 240
 COMPARED_CHARS = 16_000_000
-SKIPPED_BYTES = 2_000_000_000
 _CONTEXT = 3
 _WINDOW = 600
 _PIECE = 8192  # a longer line is compared in pieces
@@ -60,14 +61,12 @@ class _Reader:
         return line
 
 
-def diff(old: Text | None, new: Text | None, name: str) -> Diff:
-    offset, skipped_lines = _equal_beginning(old, new) if old and new else (0, 0)
-    with ExitStack() as files:
-        left, right = (
-            _Reader(files.enter_context(text.open(offset)) if text else io.StringIO(), skipped_lines + 1)
-            for text in (old, new)
+def diff(versions: Versions) -> Diff:
+    old, new, name = versions.old, versions.new, versions.path
+    with _readers(versions) as (left, right):
+        hunks, cut = _hunks(
+            _compare(left, right, COMPARED_CHARS), MAX_LINES if old and new else WHOLE_FILE_LINES, []
         )
-        hunks, cut = _hunks(_compare(left, right), MAX_LINES if old and new else WHOLE_FILE_LINES)
         gave_up = not cut and bool(left.first() or right.first())
     body = [line for hunk in hunks for line in _format(hunk)]
     clipped = any(len(line.text) > MAX_WIDTH + 1 for hunk in hunks for line in hunk if line.sign != " ")
@@ -77,24 +76,31 @@ def diff(old: Text | None, new: Text | None, name: str) -> Diff:
     return Diff(text, cut or clipped or gave_up, left.number if gave_up else None)
 
 
-def _equal_beginning(old: Text, new: Text) -> tuple[int, int]:
-    """A line start somewhat before the first difference: its offset, and the lines before it."""
-    if old.codec != new.codec or old.is_wide:
-        return 0, 0
-    start = (0, 0)
-    offset = lines = 0
-    with old.tree.open(old.path) as left, new.tree.open(new.path) as right:
-        while offset < SKIPPED_BYTES and (chunk := left.read(CHUNK)) and chunk == right.read(CHUNK):
-            # The first line start of an equal chunk, so that the rest of it can give context.
-            if offset and (end := chunk.find(b"\n") + 1):
-                start = offset + end, lines + 1
-            offset += len(chunk)
-            lines += chunk.count(b"\n")
-    return start
+def all_lines(versions: Versions) -> Iterator[str]:
+    """The whole diff, with nothing cut. A long run of changes is told in several hunks."""
+    with _readers(versions) as (left, right):
+        lines = _compare(left, right, math.inf)
+        waiting: list[_Line] = []
+        while True:
+            hunks, cut = _hunks(chain(waiting, lines), MAX_LINES, waiting := [])
+            yield from (line for hunk in hunks for line in _format(hunk, _PIECE))
+            if not cut:
+                return
 
 
-def _compare(left: _Reader, right: _Reader) -> Iterator[_Line]:
-    while (left.first() or right.first()) and left.chars < COMPARED_CHARS:
+@contextmanager
+def _readers(versions: Versions) -> Iterator[list[_Reader]]:
+    stretch = versions.stretch
+    with ExitStack() as files:
+        yield [
+            _Reader(files.enter_context(text.open(stretch)) if text else io.StringIO(), stretch.lines + 1)
+            for text in (versions.old_text, versions.new_text)
+        ]
+
+
+def _compare(left: _Reader, right: _Reader, most: float) -> Iterator[_Line]:
+    while (left.first() or right.first()) and left.chars < most:
+        check_stop()
         if left.first() == right.first():
             yield from _equal(left, right, 1)
             continue
@@ -128,8 +134,8 @@ def _unequal(left: _Reader, right: _Reader, before: list[str], after: list[str])
                 yield _Line(sign, reader.take(), *numbers, columns[index] if index < len(columns) else 0)
 
 
-def _hunks(lines: Iterator[_Line], limit: int) -> tuple[list[list[_Line]], bool]:
-    """The changed lines with their context, and whether more would follow."""
+def _hunks(lines: Iterator[_Line], limit: int, unused: list[_Line]) -> tuple[list[list[_Line]], bool]:
+    """The changed lines with their context, and whether more would follow: those begin in `unused`."""
     hunks: list[list[_Line]] = []
     context: deque[_Line] = deque(maxlen=_CONTEXT)
     gap = 2 * _CONTEXT + 1
@@ -139,6 +145,7 @@ def _hunks(lines: Iterator[_Line], limit: int) -> tuple[list[list[_Line]], bool]
             (hunks[-1] if gap <= _CONTEXT else context).append(line)
             continue
         if sum(map(len, hunks)) >= limit:
+            unused += [*context, line]
             return hunks, True
         if gap > 2 * _CONTEXT:
             hunks.append([])
@@ -148,14 +155,14 @@ def _hunks(lines: Iterator[_Line], limit: int) -> tuple[list[list[_Line]], bool]
     return hunks, False
 
 
-def _format(hunk: list[_Line]) -> Iterator[str]:
+def _format(hunk: list[_Line], width: int = MAX_WIDTH) -> Iterator[str]:
     def span(start: int, other_sign: str) -> str:
         count = sum(line.sign != other_sign for line in hunk)
         return str(start) if count == 1 else f"{start - (count == 0)},{count}"
 
     yield f"@@ -{span(hunk[0].old_number, '+')} +{span(hunk[0].new_number, '-')} @@"
     for line in hunk:
-        yield line.sign + clip(line.text.removesuffix("\n"), MAX_WIDTH, line.focus)
+        yield line.sign + clip(line.text.removesuffix("\n"), width, line.focus)
         if not line.text.endswith("\n") and len(line.text) < _PIECE:
             yield "\\ No newline at end of file"
 

@@ -19,6 +19,7 @@ from .. import lines, wiring
 from ..exits import explain
 from ..keyboard import Interrupted, Keyboard, approves
 from ..output import stderr
+from ..review import review
 from ..signals import Signals
 from .view import View
 
@@ -34,7 +35,8 @@ _HELP = """\
 /exit      leave; so do exit, quit and Ctrl-D
 Ctrl-C     cancel the turn, clear the line or, on an empty line, leave
 Up, Ctrl-R earlier requests
-At (y/n), only y or yes approves. "n, REASON" refuses and tells the agent why."""
+At (y/n), only y or yes approves. "n, REASON" refuses and tells the agent why.
+There, "more [PATH]" pages through all of a change, and "open [PATH]" opens a copy of a new file."""
 
 
 class Conversation:
@@ -143,7 +145,7 @@ class Conversation:
 
     async def _ask(self, request: Request) -> Reply:
         if not isinstance(request, Question):
-            return approval(await self._reply(f"{lines.question(request)} (y/n) ") or "")
+            return approval(await review(request, self._reply, self._view.screen.show))
         self._view.say(request.text)
         self._view.screen.show(lines.request(request))
         given = await self._reply(PROMPT)

@@ -1,0 +1,1 @@
+"""Edit an .xlsx package as text, so that whatever is not edited keeps its bytes."""

@@ -1,0 +1,163 @@
+"""Bring the stored results of formulas up to date, with formualizer.
+
+It is given only the formulas that an edit can reach. The rest keep what Excel stored, which is right even
+where they use a function that formualizer lacks.
+"""
+
+import re
+from collections.abc import Iterable
+from typing import Any, NamedTuple
+
+from ..notes import Notes, show_some
+from .book import Book, Tab
+from .dependence import Dependence, Formula
+from .package import DAMAGE
+from .references import address, area
+from .sheet import Cell, Place, row_xml
+
+_RETRIES = 8
+_UNKNOWN = "UNCALCULABLE"
+_NO_RESULT = re.compile(rb"(?:</(?:\w+:)?f>|<(?:\w+:)?f\b[^<>]*/>)\s*(?!\s|<(?:\w+:)?v[^<>]*>[^<])")
+
+
+class Gap(NamedTuple):
+    """The formulas that were left without a result."""
+
+    cells: list[Formula]
+    reason: str
+
+    def __str__(self) -> str:
+        places = show_some(f"{one.tab.name}!{address(one.row, one.column)}" for one in self.cells)
+        return f"{places} cannot be calculated here ({self.reason})"
+
+
+def lacks_result(book: Book, cell: Cell) -> bool:
+    """XlsxWriter stores 0 for every formula, and asks Excel to calculate."""
+    return book.value(cell) is None or (cell.stored == "0" and cell.type == "n" and book.calculates_on_load)
+
+
+def recalculate(book: Book) -> Gap | None:
+    """What cannot be calculated is left with no result, for Excel to fill in when it opens the file."""
+    graph = Dependence(book)
+    if not graph.formulas:
+        return None
+    edited = {tab: sheet.edited for tab, sheet in book.sheets()}
+    seeds = [f for f in graph.formulas if (f.row, f.column) in edited[f.tab] or lacks_result(book, f.cell)]
+    if not (due := graph.spread(seeds, edited)):
+        return None
+    results, failed, reason = _calculate(book, graph, due)
+    failed = graph.spread(failed, {}) if len(failed) < len(due) else failed
+    unknown, wanted = set(map(id, failed)), set(map(id, due))
+    for formula in due:
+        _store(book, formula, None if id(formula) in unknown else results)
+    if not (failed := [formula for formula in failed if id(formula) in wanted]):
+        return None
+    book.calculate_on_load()
+    return Gap(failed, reason)
+
+
+def _calculate(book: Book, graph: Dependence, due: list[Formula]) -> tuple[Book | None, list[Formula], str]:
+    """A copy with the results, the formulas that have none, and why."""
+    try:
+        from formualizer import recalculate_xlsx_bytes
+    except ImportError:
+        return None, due, "that needs formualizer, from the [data] extra"
+    wanted, reason = set(map(id, due)), ""
+    instead = {(f.tab, f.row, f.column): f.cell.frozen() for f in graph.formulas if id(f) not in wanted}
+    instead |= {(f.tab, f.row, f.column): f.cell.with_formula(f.text) for f in due}
+    by_name = {f"{f.tab.name}!{address(f.row, f.column)}": f for f in due}
+    for _ in range(_RETRIES):
+        try:
+            outcome = recalculate_xlsx_bytes(_copy(book, instead))
+        except (OSError, RuntimeError) as refusal:
+            reason = _reason(str(refusal))
+            # It refuses a whole workbook for one formula, so that one is set aside.
+            named = re.search(r" in (.+?![A-Z]+[0-9]+)", str(refusal))
+            if not named or not (culprit := by_name.pop(named[1], None)):
+                break
+            instead[culprit.tab, culprit.row, culprit.column] = Cell().with_formula(f"{_UNKNOWN}()")
+        else:
+            return _judged(book, outcome, due, reason)
+    return None, due, reason
+
+
+def _reason(refusal: str) -> str:
+    if "#CIRC" in refusal:
+        return "a formula depends on its own result"
+    return refusal.rpartition("Unsupported feature: ")[2][:120]
+
+
+def _judged(book: Book, outcome: Any, due: list[Formula], reason: str) -> tuple[Book, list[Formula], str]:
+    results = Book(outcome["bytes"])
+    names = [one["name"] for one in outcome["summary"]["unknown_functions"] if one["name"] != _UNKNOWN]
+    # IFERROR would pass off an unknown function's error as a result.
+    calls = re.compile("|".join(rf"\b{re.escape(name)}\(" for name in names) or r"(?!)", re.IGNORECASE)
+    errors = "#NAME?" in outcome["summary"].get("error_summary", {})
+    failed = [
+        f
+        for f in due
+        if calls.search(f.text)
+        or (errors and _result(book, results, f.tab, (f.row, f.column)).stored == "#NAME?")
+    ]
+    return results, failed, f"unknown function {', '.join(names[:3])}" if names else reason or "unknown name"
+
+
+def _copy(book: Book, instead: dict[tuple[Tab, int, int], Cell]) -> bytes:
+    by_row: dict[Tab, dict[int, dict[int, Cell]]] = {}
+    for (tab, row, column), cell in instead.items():
+        by_row.setdefault(tab, {}).setdefault(row, {})[column] = cell
+    book.flush()
+    parts = {}
+    for tab, rows in by_row.items():
+        sheet = book.sheet(tab)
+        parts[tab.link.target] = sheet.xml({n: row_xml(n, sheet.cells(n) | new) for n, new in rows.items()})
+    return book.package.packed(instead=parts)
+
+
+def _result(book: Book, results: Book, tab: Tab, place: Place) -> Cell:
+    return results.sheet(results.tabs[book.tabs.index(tab)]).cell(*place)
+
+
+def _store(book: Book, formula: Formula, results: Book | None) -> None:
+    sheet, own = book.sheet(formula.tab), (formula.row, formula.column)
+    places: Iterable[Place] = formula.places()
+    spilled = _result(book, results, formula.tab, own).formula_options.get("ref") if results else None
+    if spilled and spilled != formula.cell.formula_options.get("ref"):
+        array = formula.cell.with_formula(formula.text).with_formula(formula.text, t="array", ref=spilled)
+        sheet.put(formula.row, {formula.column: array}, edit=False)
+        places = {*places, *area(spilled).places()}
+    for row, column in places:
+        old = sheet.cell(row, column)
+        new = _result(book, results, formula.tab, (row, column)) if results else Cell()
+        if not _agree(book, old, new):
+            sheet.put(row, {column: old.with_result(new)}, edit=False)
+
+
+def _agree(book: Book, old: Cell, new: Cell) -> bool:
+    a, b = book.value(old), book.value(new)
+    if type(a) is float and type(b) is float:
+        return abs(a - b) <= 1e-14 * abs(a)
+    return type(a) is type(b) and a == b
+
+
+def for_reading(data: bytes, notes: Notes) -> bytes:
+    """The workbook with results for the formulas that have none stored."""
+    try:
+        book = Book(data)
+        parts = (book.package.read(tab.link.target) for tab in book.tabs if tab.has_cells)
+        zeros = book.calculates_on_load
+        if not any(_may_lack_results(xml, zeros=zeros) for xml in parts):
+            return data
+        gap = recalculate(book)
+    except DAMAGE:
+        return data  # reading it will tell what is wrong
+    if gap:
+        advice = "Open the workbook in a spreadsheet and save it."
+        notes.add("uncalculated", f"{gap}, so such cells are read as None.", advice, doubt=True)
+    return book.package.packed(instead={}) if book.flush() else data
+
+
+def _may_lack_results(xml: bytes, *, zeros: bool) -> bool:
+    if b"f>" not in xml:
+        return False
+    return bool((zeros and b"v>0<" in xml) or _NO_RESULT.search(xml))
