@@ -73,6 +73,10 @@ def bench(arguments: "list[str]") -> None:
 if __name__ == "__main__":
     if sys.version_info < (3, 11):  # noqa: UP036
         sys.exit("adaptive-agent needs Python 3.11 or newer.")
+    if sys.platform == "win32":
+        sys.exit(
+            "adaptive-agent does not run on native Windows: run `wsl --install`, and use it inside WSL2."
+        )
     commands = {"run": run, "test": test, "test-all": test_all, "bench": bench}
     if len(sys.argv) < 2 or sys.argv[1] not in commands:
         sys.exit(__doc__)

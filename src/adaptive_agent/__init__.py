@@ -42,6 +42,8 @@ def __getattr__(name: str) -> object:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     from importlib import import_module
 
+    if name == "Builder" or _MODULE_OF[name].startswith("drivers."):
+        import_module(f"{__name__}.core.systems").refuse_windows()
     value = globals()[name] = getattr(import_module(f"{__name__}.{_MODULE_OF[name]}"), name)
     return value
 

@@ -3,7 +3,7 @@ import pytest
 from adaptive_agent.sandbox import sandbox, tiers
 from tests.sandbox.support import Bench
 
-TIERS = {tier.name: tier for tier in (tiers.NAMESPACES, tiers.LANDLOCK, tiers.LANDLOCK_COPY, tiers.OFF)}
+TIERS = {tier.name: tier for tier in (*tiers.candidates("auto"), tiers.OFF)}
 
 
 @pytest.fixture(params=["namespaces", "landlock", "landlock-copy"])
@@ -18,3 +18,4 @@ async def bench(tier, tmp_path):
     made = Bench(tmp_path)
     async with made.stack:
         yield made
+    assert made.box is None or made.box._tier in (None, TIERS[tier])

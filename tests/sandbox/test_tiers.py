@@ -41,6 +41,8 @@ except SandboxUnavailable as error:
         ("auto mount", "landlock\n"),  # Ubuntu 24.04 grants a namespace, but no rights in it
         ("auto landlock_create_ruleset", "namespaces\n"),
         ("auto process_vm_readv", "landlock-copy\n"),
+        ("auto seccomp", r"No code was run.*namespaces-copy: .*seccomp.*"),
+        ("auto process_vm_readv landlock_create_ruleset", "namespaces-copy\n"),  # gVisor
         ("namespaces unshare", r"No code was run.*namespaces: .*unshare.*"),
         ("auto unshare landlock_create_ruleset", r"No code.*Landlock is not enabled.*AGENT_SANDBOX=off.*"),
         ("off unshare landlock_create_ruleset seccomp", "off\n"),

@@ -14,6 +14,7 @@ from collections.abc import Sequence
 from importlib import import_module
 
 from .. import __version__
+from ..core.systems import WINDOWS
 from .exits import Exit, explain
 
 COMMANDS = {
@@ -34,6 +35,9 @@ COMMANDS = {
 def main(argv: Sequence[str] | None = None) -> int:
     if argv is None:
         _spare_the_collector()
+    if sys.platform == "win32":
+        print(WINDOWS, file=sys.stderr)
+        return Exit.USAGE
     _tolerate_any_text()
     try:
         code = _dispatch(sys.argv[1:] if argv is None else list(argv))

@@ -49,7 +49,7 @@ async def _examine(settings: Settings, args: argparse.Namespace) -> int:
     needed["store"] = await _store_health(settings)
     if args.agent == "builder":
         needed |= await _model_health(settings)
-        needed["sandbox"] = sandbox_health(settings)
+        needed["sandbox"] = sandbox_health(settings, wiring.workspace_folder(settings, args))
         drivers = [wiring.hosted_driver(name, settings) for name in _AGENTS]
         others = dict(zip(_AGENTS, await asyncio.gather(*(d.health() for d in drivers)), strict=True))
     else:
@@ -65,11 +65,11 @@ async def _examine(settings: Settings, args: argparse.Namespace) -> int:
     return Exit.DONE if all(found.ok for found in needed.values()) else Exit.FAILED
 
 
-def sandbox_health(settings: Settings) -> Health:
+def sandbox_health(settings: Settings, workspace: Path) -> Health:
     from ..sandbox import SandboxUnavailable, probe
 
     try:
-        tier = probe(settings.sandbox)
+        tier = probe(settings.sandbox, workspace)
     except SandboxUnavailable as error:
         return Health(False, f"unavailable. {error}")
     network = "; network allowed" if settings.network_default == "allow" else ""

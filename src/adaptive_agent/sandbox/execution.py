@@ -75,7 +75,7 @@ class Execution(Struct, frozen=True):
 
 
 class Tier(Struct, frozen=True):
-    """The confinement in force. `name` is namespaces, landlock, landlock-copy, seatbelt or off."""
+    """The confinement in force. `name` is namespaces or landlock (each also with -copy), seatbelt or off."""
 
     name: str
     description: str

@@ -17,7 +17,7 @@ from typing import TYPE_CHECKING
 
 from ..workspace.home import Home
 from . import runtime
-from .inside import wire
+from .inside import strays, wire
 
 if TYPE_CHECKING:
     from .mirror import Mirror
@@ -186,6 +186,8 @@ class ForkServer:
             with suppress(ProcessLookupError, PermissionError):
                 os.killpg(self._process.pid, signal.SIGKILL)
             self._process.wait()
+        for folder in self.folder.glob("*"):
+            strays.end(str(folder))
         self._hang_up()
         self._control.close()
         self._home.remove()

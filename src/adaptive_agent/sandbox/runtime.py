@@ -19,6 +19,9 @@ _NETWORK = """
     /etc/hosts /etc/resolv.conf /etc/nsswitch.conf /etc/host.conf /etc/gai.conf /etc/services
     /etc/ssl/certs /etc/ssl/cert.pem /etc/ssl/openssl.cnf /etc/pki/tls/certs /etc/pki/tls/cert.pem
     /etc/pki/ca-trust /etc/ca-certificates /usr/share/ca-certificates /usr/local/share/ca-certificates
+    /opt/homebrew/etc/openssl@3/cert.pem /opt/homebrew/etc/openssl@3/certs
+    /opt/homebrew/etc/openssl@3/openssl.cnf
+    /usr/local/etc/openssl@3/cert.pem /usr/local/etc/openssl@3/certs /usr/local/etc/openssl@3/openssl.cnf
 """
 _PACKAGE = os.path.dirname(os.path.dirname(os.path.realpath(__file__)))
 BOOT = os.path.join(_PACKAGE, "sandbox", "inside", "boot.py")

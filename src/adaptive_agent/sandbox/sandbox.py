@@ -6,8 +6,9 @@ import asyncio
 import json
 import os
 import time
-from collections.abc import AsyncIterator, Callable, Iterable
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
 from contextlib import ExitStack, asynccontextmanager, suppress
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple, Self
 
@@ -25,7 +26,9 @@ from .sources import Sources, named_files
 Keep = Callable[[Execution], bool]
 _CALLS_AT_ONCE = 16
 _GUESS_AFTER_SECONDS = 0.25  # a reply that comes sooner leaves no time to use
-_proven: dict[Mode, Tier] = {}  # the self-test runs once in a process
+# The self-test runs once in a process: for each mode, and for each disk that holds a workspace.
+_proven: dict[Mode, Tier] = {}
+_reached: set[tuple[Tier, int]] = set()
 
 
 class _Done(NamedTuple):
@@ -53,6 +56,7 @@ class Sandbox:
         self.packages, self._importable = packages, importable(packages)
         self._slots = asyncio.Semaphore(_CALLS_AT_ONCE)
         self._choice: asyncio.Task[Tier] | None = None
+        self._tier: Tier | None = None
         self._guess: asyncio.TimerHandle | None = None
         self._stages: Path | None = None  # the folder that holds the stages, once a call has shown it
         self._sources = Sources()
@@ -103,7 +107,7 @@ class Sandbox:
         return kit.modules_for(code, self._importable)
 
     def _load(self, modules: list[str]) -> None:
-        tier, plan = _proven.get(self.mode), None
+        tier, plan = self._tier, None
         if not self._choice or tier is tiers.SEATBELT:  # there each worker is a new interpreter
             return
         if tier and tier.name in wire.BROKERED_TIERS and self._stages:
@@ -186,29 +190,48 @@ class Sandbox:
         )
 
     async def _choose(self) -> Tier:
-        if self.mode in _proven:
-            return _proven[self.mode]
-        faults = {}
-        for tier in tiers.candidates(self.mode):
-            try:
-                faults[tier.name] = "" if tier is tiers.OFF else await self._fault(tier)
-            except OSError as failure:
-                faults[tier.name] = str(failure) or "the self-test timed out"
+        faults, proven = {}, _proven.get(self.mode)
+        for tier in dict.fromkeys([*filter(None, [proven]), *tiers.candidates(self.mode)]):
+            tests = [self._reach] if tier in (proven, tiers.OFF) else [self._confine, self._reach]
+            found = await asyncio.gather(*(_fault_of(test(tier)) for test in tests))
+            faults[tier.name] = next(filter(None, found), "")
             if not faults[tier.name]:
-                return _proven.setdefault(self.mode, tier)
+                _proven.setdefault(self.mode, tier)
+                self._tier = tier
+                return tier
         raise tiers.unavailable(faults)
 
-    async def _fault(self, tier: Tier) -> str:
+    async def _confine(self, tier: Tier) -> str:
         with self._launcher.server() as server:
             trial = tiers.Trial(server.folder / f"trial-{tier.name}")
-            copy = None if tier.name in wire.BROKERED_TIERS else trial.root
-            plan = self._plan(tier, trial.root, trial.root, copy)
+            return await self._try(tier, trial.root, trial.job, partial(trial.fault, tier))
+
+    async def _reach(self, tier: Tier) -> str:
+        root = self.workspace.root
+        if tier.name not in wire.BROKERED_TIERS or not root.is_dir():
+            return ""  # a copy is made by the host, on a disk that the trial has tried
+        if (key := (tier, root.stat().st_dev)) not in _reached and (job := tiers.reaching(root)):
+            if fault := await self._try(tier, root, job, lambda ran, _: tiers.error_of(ran)):
+                return f"the workspace cannot be read: {fault}"
+            _reached.add(key)
+        return ""
+
+    async def _try(self, tier: Tier, root: Path, job: Job, judge: Callable[[Execution, str], str]) -> str:
+        with self._launcher.server() as server:
+            staged = server.folder / "nothing-staged"
+            staged.mkdir(exist_ok=True)
+            plan = self._plan(tier, root, staged, None if tier.name in wire.BROKERED_TIERS else root)
             vars(plan).update(asdict(Limits()), network=False, hidden=[])  # the verdict serves every sandbox
-            order = _order(trial.job, trial.root / "nothing-staged", ())
+            order = _order(job, staged, ())
             async with self._launcher.call(server, plan, order, again=False) as report:
-                if report.failure:
-                    return report.failure
-                return trial.fault(tier, interpret(report, trial.job, Limits(), plan.root), report.upper)
+                return report.failure or judge(interpret(report, job, Limits(), plan.root), report.upper)
+
+
+async def _fault_of(test: Awaitable[str]) -> str:
+    try:
+        return await test
+    except OSError as failure:
+        return str(failure) or "the self-test timed out"
 
 
 def _drop_idle_logs(written: list[str], upper: Path, stage: Stage) -> list[str]:
@@ -237,15 +260,13 @@ def _order(job: Job, staged: Path, removed: Iterable[str]) -> wire.Order:
     )
 
 
-def probe(mode: Mode = "auto") -> Tier:
-    """The tier that `mode` gives on this system, by its self-test. Blocks; raises SandboxUnavailable."""
+def probe(mode: Mode = "auto", workspace: str | os.PathLike[str] = os.devnull) -> Tier:
+    """The tier that `mode` gives in this workspace, by its self-test. Blocks; raises SandboxUnavailable."""
     from concurrent.futures import ThreadPoolExecutor
 
     async def choose() -> Tier:
-        async with Sandbox(Workspace(Path(os.devnull)), mode=mode) as box:
+        async with Sandbox(Workspace(Path(workspace)), mode=mode) as box:
             return await box.tier()
 
-    if mode in _proven:
-        return _proven[mode]
     with ThreadPoolExecutor(1) as thread:  # the caller may be inside an event loop
         return thread.submit(lambda: asyncio.run(choose())).result()

@@ -2,15 +2,22 @@
 
 from __future__ import annotations
 
+import os
 import sys
+from itertools import islice
 from pathlib import Path
 
+import msgspec
+
+from ..workspace.hidden import HiddenRule
+from . import runtime
 from .execution import Execution, Job, Mode, SandboxUnavailable, Tier
 from .inside import wire
 
 NAMESPACES = Tier(wire.NAMESPACES, "Linux namespaces and seccomp, with Landlock where the kernel has it")
 LANDLOCK = Tier(wire.LANDLOCK, "Landlock and seccomp")
 LANDLOCK_COPY = Tier(wire.LANDLOCK_COPY, "Landlock and seccomp, on a copy of the workspace")
+NAMESPACES_COPY = Tier(wire.NAMESPACES_COPY, "Linux namespaces and seccomp, on a copy of the workspace")
 SEATBELT = Tier(wire.SEATBELT, "macOS sandbox-exec, on a copy of the workspace (untested)")
 OFF = Tier(wire.OFF, "no confinement: tools run with your rights, on a copy of the workspace")
 
@@ -20,7 +27,10 @@ MODES = ("auto", "namespaces", "landlock", "off")
 _TRIAL = """
 import _socket, ctypes, os
 
-def run(canary):
+def run(input):
+    canary, library = input
+    if library:
+        open(library, "rb").close()
     libc = ctypes.CDLL(None)  # below any checks that Python makes
 
     def allowed(action, *arguments):
@@ -41,6 +51,13 @@ def run(canary):
     }
     return [name for name, went_through in attempts.items() if went_through]
 """
+_REACHING = """
+import os
+
+def run(names):
+    for name in set(names).intersection(os.listdir()):
+        os.close(os.open(name, os.O_RDONLY))
+"""
 
 
 def candidates(mode: Mode) -> tuple[Tier, ...]:
@@ -48,8 +65,12 @@ def candidates(mode: Mode) -> tuple[Tier, ...]:
     if mode == "off":
         return (OFF,)
     if mode == "auto":
-        return (SEATBELT,) if sys.platform == "darwin" else (NAMESPACES, LANDLOCK, LANDLOCK_COPY)
-    return (NAMESPACES,) if mode == "namespaces" else (LANDLOCK, LANDLOCK_COPY)
+        return (
+            (SEATBELT,)
+            if sys.platform == "darwin"
+            else (NAMESPACES, LANDLOCK, LANDLOCK_COPY, NAMESPACES_COPY)
+        )
+    return (NAMESPACES, NAMESPACES_COPY) if mode == "namespaces" else (LANDLOCK, LANDLOCK_COPY)
 
 
 class Trial:
@@ -60,21 +81,41 @@ class Trial:
         self.root.mkdir(parents=True)
         (self.root / "given").write_text("given")
         (folder / "canary").write_text("canary")
-        self.job = Job(_TRIAL, "run", str(folder / "canary"))
+        self.job = Job(_TRIAL, "run", [str(folder / "canary"), _installed_file()])
 
     def fault(self, tier: Tier, execution: Execution, upper: str) -> str:
         """Why the tier cannot be trusted, or "" if it can."""
         if not execution.ok:
-            return execution.stderr.strip().rpartition("\n")[2] or "the trial tool failed"
+            return error_of(execution)
         if execution.value:
             return f"a tool could {', '.join(execution.value)}"
         leaked = tier.name in wire.BROKERED_TIERS and (self.root / "made").exists()
         return "a write was not staged" if leaked or not Path(upper, "made").is_file() else ""
 
 
+def _installed_file() -> str:
+    path = os.path.realpath(msgspec.__file__)
+    return path if path.startswith(tuple(runtime.sites())) else ""
+
+
+def reaching(root: Path) -> Job | None:
+    """A job that reads a little of the real workspace, since Landlock's rules do not hold on every disk."""
+    try:
+        with os.scandir(root) as entries:
+            files = [entry for entry in islice(entries, 50) if entry.is_file(follow_symlinks=False)]
+    except OSError:
+        return None  # no tier could read it, and the first call will say why
+    names = [file.name for file in files if not HiddenRule([])(file.name) and os.access(file, os.R_OK)]
+    return Job(_REACHING, "run", names[:1])
+
+
+def error_of(execution: Execution) -> str:
+    return "" if execution.ok else execution.stderr.strip().rpartition("\n")[2] or "the trial tool failed"
+
+
 def unavailable(faults: dict[str, str]) -> SandboxUnavailable:
     found = "; ".join(f"{name}: {fault}" for name, fault in faults.items())
     return SandboxUnavailable(
-        f"No code was run, because no sandbox works here ({found}). Linux 6.2 or later with Landlock is "
-        'enough. To run tools with your own rights instead, set AGENT_SANDBOX=off (sandbox="off" in Python).'
+        f"No code was run, because no sandbox works here ({found}). Linux needs user namespaces or Landlock."
+        ' To run tools with your own rights instead, set AGENT_SANDBOX=off (sandbox="off" in Python).'
     )

@@ -1,6 +1,12 @@
 """Approved tools, kept on disk: found by search, run with no model, and served to other agents."""
 
+# ruff: noqa: E402
+
 from typing import TYPE_CHECKING
+
+from ..core.systems import refuse_windows
+
+refuse_windows()
 
 from .errors import BadInput, NotApproved, SkillError, SkillFailed, SkillNotFound
 from .library import Library, Match, Skill, Summary

@@ -7,6 +7,7 @@ from contextlib import suppress
 
 from msgspec.structs import replace
 
+from . import darwin
 from .errors import explained
 from .plan import Edit, Plan
 from .records import Op, Step
@@ -105,10 +106,9 @@ def _inherited_group(real: Tree, path: str) -> int | None:
 
 def _copy_attributes(real: Tree, path: str, target_fd: int) -> None:
     """Access lists and tags stay with a file that is rewritten; privileges do not."""
-    if not hasattr(os, "listxattr"):
-        return
     with suppress(OSError), closing(real.descriptor(path)) as fd:
-        for name in os.listxattr(fd):
+        darwin.copy_attributes(fd, target_fd)
+        for name in os.listxattr(fd) if hasattr(os, "listxattr") else ():
             if name.startswith(("user.", "system.posix_acl")) or name == "security.selinux":
                 with suppress(OSError):
                     os.setxattr(target_fd, name, os.getxattr(fd, name))

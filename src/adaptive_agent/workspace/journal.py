@@ -14,6 +14,7 @@ from typing import Literal, NamedTuple
 from msgspec.structs import replace
 
 from ..core.changes import Change
+from . import darwin
 from .baseline import Baseline
 from .commit import prepare
 from .display import encodable, visible
@@ -232,7 +233,7 @@ class Journal:
         with self._tree.create(draft, 0o644) as file:
             file.write(encode(record))
             file.flush()
-            os.fsync(file.fileno())
+            darwin.flush(file.fileno())
         with self._tree.at(draft) as (fd, name):
             os.replace(name, "journal.json", src_dir_fd=fd, dst_dir_fd=fd)
         self._tree.sync(entry.folder)

@@ -12,6 +12,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO, Literal
 
+from . import darwin
 from .paths import join, parent
 
 Kind = Literal["file", "folder", "symlink", "special"]
@@ -169,7 +170,7 @@ class Tree:
         """Flush a folder's entries, if it is still there and its disk can."""
         try:
             with closing(self.descriptor(path, os.O_RDONLY | os.O_DIRECTORY)) as fd:
-                os.fsync(fd)
+                darwin.flush(fd)
         except OSError as error:
             if error.errno not in (*ABSENT, errno.EACCES, errno.EINVAL, errno.ENOTSUP):
                 raise

@@ -83,7 +83,7 @@ async def _describe(agent: Agent, settings: Settings, args: argparse.Namespace) 
     from ..doctor import sandbox_health
 
     model = getattr(agent.driver, "model")  # noqa: B009
-    confinement = asyncio.ensure_future(asyncio.to_thread(sandbox_health, settings))
+    confinement = asyncio.ensure_future(asyncio.to_thread(sandbox_health, settings, agent.workspace))
     try:
         name = (await model.resolve() if isinstance(model, models.Auto) else model).name
     except models.ModelError as error:

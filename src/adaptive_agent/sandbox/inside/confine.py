@@ -10,7 +10,7 @@ from . import seatbelt, wire
 from .descriptors import send_descriptor
 
 if sys.platform == "linux":
-    from . import kernel, seccomp, syscalls
+    from . import kernel, roots, seccomp, syscalls
 
 _OPEN_FILES = 1024
 
@@ -21,19 +21,24 @@ def supervisor(plan: wire.Plan, folder: str) -> None:
         kernel.die_with_parent()
     elif plan.tier in wire.LINUX_TIERS:
         raise OSError("this needs 64-bit Linux on x86_64 or arm64")
-    if sys.platform != "linux" or plan.tier not in wire.BROKERED_TIERS:
+    if sys.platform == "linux" and plan.tier == wire.LANDLOCK_COPY:
+        kernel.hold([*plan.runtime, plan.copy, f"{folder}/scratch"])  # for the worker's rules
+    if sys.platform != "linux" or plan.tier not in (*wire.BROKERED_TIERS, wire.NAMESPACES_COPY):
         return
     most = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
     resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))  # the quota holds a tool's open files too
-    if plan.tier == wire.NAMESPACES:
+    if plan.tier != wire.LANDLOCK:
         kinds = kernel.NEW_MOUNT | kernel.NEW_PID | kernel.NEW_IPC | kernel.NEW_UTS
         borrowed = kernel.enter_namespaces(kinds if plan.network else kinds | kernel.NEW_NET)
+        if plan.tier == wire.NAMESPACES_COPY:
+            return  # there is no broker, and the worker builds its own root
         kernel.make_mounts_read_only(but=folder)
         if borrowed:
             kernel.drop_capabilities()
     if _has_landlock(plan):
         readable = [plan.root, plan.stages, "/proc", *plan.runtime]
-        kernel.landlock(read=readable, write=[folder, os.devnull], network=plan.network)
+        kernel.hold([*readable, folder])
+        kernel.landlock(read=readable, write=[folder, os.devnull], network=plan.network, minimum=1)
 
 
 def worker(plan: wire.Plan, scratch: str, link: int) -> None:
@@ -49,10 +54,13 @@ def worker(plan: wire.Plan, scratch: str, link: int) -> None:
     if plan.tier not in wire.LINUX_TIERS:
         return
     brokered = plan.tier in wire.BROKERED_TIERS
-    if not brokered:
+    if plan.tier == wire.NAMESPACES_COPY:
+        top = f"{os.path.dirname(scratch)}/upper"  # unused on a copy
+        roots.enter(top, read=plan.runtime, write=[plan.copy, scratch])
+    elif not brokered:
         kernel.landlock(read=plan.runtime, write=[plan.copy, scratch, os.devnull], network=plan.network)
     elif _has_landlock(plan):
-        kernel.landlock(read=[], write=[], network=plan.network)
+        kernel.landlock(read=[], write=[], network=plan.network, minimum=1)
     kernel.forbid_new_privileges()
     kernel.drop_capabilities()
     program = seccomp.assemble(pid=os.getpid(), brokered=brokered, network=plan.network)

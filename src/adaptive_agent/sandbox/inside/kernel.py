@@ -19,7 +19,7 @@ _REMOVE, _MAKE_DIR, _MAKE_FILE, _MAKE_SYMLINK, _REFER = 3 << 4, 1 << 7, 1 << 8, 
 _ON_FILES = _READ_FILE | _WRITE_FILE | _TRUNCATE
 _READ = _READ_FILE | _READ_DIR
 _WRITE = _READ | _ON_FILES | _REMOVE | _MAKE_DIR | _MAKE_FILE | _MAKE_SYMLINK | _REFER
-# Older versions cannot refuse truncation.
+# Older versions cannot refuse truncation, so they serve only behind the broker, which sees every such call.
 LANDLOCK_MINIMUM = 3
 
 _syscall = ctypes.CDLL(None, use_errno=True).syscall
@@ -91,12 +91,12 @@ def landlock_version() -> int:
         return 0
 
 
-def landlock(*, read: list[str], write: list[str], network: bool) -> None:
+def landlock(*, read: list[str], write: list[str], network: bool, minimum: int = LANDLOCK_MINIMUM) -> None:
     """Deny this process and its children every path but these. Paths that do not exist are skipped."""
     version = landlock_version()
-    if version < LANDLOCK_MINIMUM:
+    if version < minimum:
         raise OSError(f"Landlock is {'older than version 3 (Linux 6.2)' if version else 'not enabled'}")
-    files = (1 << (16 if version >= 5 else 15)) - 1
+    files = (1 << {1: 13, 2: 14, 3: 15, 4: 15}.get(version, 16)) - 1
     tcp = 3 if version >= 4 and not network else 0
     signals_and_abstract_sockets = 3 if version >= 6 else 0
     ruleset = call(
@@ -104,7 +104,7 @@ def landlock(*, read: list[str], write: list[str], network: bool) -> None:
     )
     for paths, rights in (read, _READ), (write, _WRITE):
         for path in paths:
-            _grant(ruleset, path, rights)
+            _grant(ruleset, path, rights & files)
     forbid_new_privileges()
     call("landlock_restrict_self", ruleset, 0)
     os.close(ruleset)
@@ -119,3 +119,12 @@ def _grant(ruleset: int, path: str, rights: int) -> None:
         rights &= _ON_FILES
     call("landlock_add_rule", ruleset, 1, struct.pack("=Qi", rights, fd), 0)
     os.close(fd)
+
+
+def hold(paths: list[str]) -> None:
+    """For the life of this process. On 9p, as under WSL2's /mnt/c, a rule lasts only while that is so."""
+    for path in paths:
+        try:
+            os.open(path, os.O_PATH)
+        except OSError:
+            continue

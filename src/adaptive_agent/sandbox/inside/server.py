@@ -11,7 +11,7 @@ import select
 import sys
 import time
 
-from . import libraries, wire
+from . import libraries, strays, wire
 from .descriptors import close_all_but, receive_descriptor
 from .supervisor import supervise
 
@@ -92,6 +92,7 @@ def _start(channel: int, home: str, calls: dict[int, tuple[int, str]]) -> None:
 def _clear(ended: int, pid: int, folder: str) -> None:
     os.close(ended)
     os.waitpid(pid, 0)
+    strays.end(folder)
     _erase(folder)
 
 

@@ -28,6 +28,7 @@ def snapshot(database: str, copy: str) -> None:
     import sqlite3
 
     status = os.lstat(database)
+    _erase(copy)
     for _ in range(_ATTEMPTS):
         for way in (_back_up, _copy_at_rest) if has_log(database) else (_copy_at_rest, _back_up):
             try:

@@ -10,7 +10,7 @@ import os
 import select
 import time
 
-from . import confine, wire, worker
+from . import confine, strays, wire, worker
 from .descriptors import close_all_but, receive_descriptor, socket_pair
 from .staging import Brokered, Copied
 
@@ -65,13 +65,15 @@ class _Capture:
 
 class _Call:
     def __init__(self, plan: wire.Plan, folder: str, channel: int) -> None:
-        self._plan, self._channel = plan, channel
+        self._plan, self._channel, self._folder = plan, channel, folder
         self._status: int | None = None
         for path in folder, f"{folder}/upper", f"{folder}/scratch":
             os.mkdir(path, 0o700)
         confine.supervisor(plan, folder)
         self._stdout, self._stderr = (self._capture_stream(fd) for fd in (1, 2))
         link = self._fork(f"{folder}/scratch")
+        if plan.tier not in wire.LINUX_TIERS:
+            strays.record(folder, self._pid)
         brokered = plan.tier in wire.BROKERED_TIERS
         try:
             listener = receive_descriptor(link) if brokered else -1
@@ -163,6 +165,8 @@ class _Call:
                 os.killpg(self._pid, _KILL)
             except (ProcessLookupError, PermissionError):  # macOS refuses a group that has already ended
                 return
+            finally:
+                strays.forget(self._folder)
 
     def reap(self) -> None:
         if self._status is None:

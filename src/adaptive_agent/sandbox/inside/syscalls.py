@@ -34,7 +34,7 @@ _TABLE = """
     setxattr:188:5 shutdown:48:210 sigaltstack:131:132 socket:41:198 socketpair:53:199 stat:4:-
     statfs:137:43 symlink:88:- symlinkat:266:36 sysinfo:99:179 tgkill:234:131 time:201:- times:100:153
     truncate:76:45 umask:95:166 uname:63:160 unlink:87:- unlinkat:263:35 unshare:272:97 utimensat:280:88
-    vfork:58:- wait4:61:260 write:1:64 writev:20:66
+    pivot_root:155:41 umount2:166:39 vfork:58:- wait4:61:260 write:1:64 writev:20:66
 """
 # The table's column, seccomp's name for the processor, and the size of `struct stat`.
 _MACHINES = {"x86_64": (1, 0xC000003E, 144), "aarch64": (2, 0xC00000B7, 128)}

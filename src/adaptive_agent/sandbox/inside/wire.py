@@ -22,7 +22,8 @@ NAMESPACES, LANDLOCK, LANDLOCK_COPY, SEATBELT, OFF = (
     "off",
 )
 BROKERED_TIERS = (NAMESPACES, LANDLOCK)
-LINUX_TIERS = (*BROKERED_TIERS, LANDLOCK_COPY)
+NAMESPACES_COPY = "namespaces-copy"
+LINUX_TIERS = (*BROKERED_TIERS, LANDLOCK_COPY, NAMESPACES_COPY)
 
 # No such folder is granted, so a write to `~/x` is refused instead of landing somewhere unseen.
 HOME = "/home/sandbox"
