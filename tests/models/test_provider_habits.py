@@ -142,6 +142,14 @@ async def test_a_wait_in_the_body_is_obeyed(serve, error):
     assert pieces[0].delay == 0.05
 
 
+@pytest.mark.parametrize(
+    "limit",
+    [HttpFailure(429), stream(event({"error": {"type": "rate_limit_error", "message": "Slow down"}}))],
+)
+async def test_a_rate_limit_that_lasts_is_an_error_of_its_own(serve, limit):
+    assert (await fail(OpenAI("m", base_url=serve(limit, limit).base_url, retries=1))).kind == "rate_limited"
+
+
 async def test_a_server_can_forbid_a_retry(serve):
     server = serve(HttpFailure(503, headers={"x-should-retry": "false"}), "unused")
     assert (await fail(OpenAI("m", base_url=server.base_url))).kind == "provider"

@@ -9,9 +9,10 @@ from typing import Any
 from .protocol import Kind
 
 _TRANSIENT_STATUSES = {408, 409, 425, 429}
+_RATE_LIMIT_CODES = {"rate_limit_error", "rate_limit_exceeded"}
 _TRANSIENT_CODES = {
-    *("overloaded_error", "api_error", "rate_limit_error", "timeout_error"),
-    *("server_error", "server_is_overloaded", "rate_limit_exceeded"),
+    *_RATE_LIMIT_CODES,
+    *("overloaded_error", "api_error", "timeout_error", "server_error", "server_is_overloaded"),
 }
 _KEY_CODES = {"authentication_error", "invalid_api_key"}
 _OVERFLOW_CODES = {"context_length_exceeded", "exceed_context_size_error", "request_too_large"}
@@ -95,11 +96,12 @@ def read_failure(body: Any, status: int | None = None) -> Failure:
         transient = bool(codes & _TRANSIENT_CODES)
     else:
         transient = status in _TRANSIENT_STATUSES or (status >= 500 and status != 501)
+    transient &= "insufficient_quota" not in codes
     failure = Failure(
-        "provider",
+        "rate_limited" if transient and (status == 429 or codes & _RATE_LIMIT_CODES) else "provider",
         f"reported an error{where}",
         said,
-        transient=transient and "insufficient_quota" not in codes,
+        transient=transient,
         status=status,
         param=str(error.get("param") or ""),
     )

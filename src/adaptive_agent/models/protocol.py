@@ -87,7 +87,9 @@ class Completion(Struct, frozen=True, kw_only=True):
     echo: Any = None  # JSON that the provider wants back with this reply, such as signed thinking
 
 
-Kind = Literal["unreachable", "refused_key", "timeout", "overflow", "unavailable", "provider", "no_tools"]
+Kind = Literal[
+    "unreachable", "refused_key", "timeout", "overflow", "unavailable", "provider", "no_tools", "rate_limited"
+]
 
 
 class ModelError(AgentError):

@@ -149,7 +149,7 @@ class RemoteConnection:
         if not failure.transient or retries >= self._endpoint.retries:
             raise self._endpoint.explain(failure, retries + 1)
         if failure.retry_after is None:
-            first = _FIRST_DELAY * (_RATE_LIMIT_PATIENCE if failure.status == 429 else 1)
+            first = _FIRST_DELAY * (_RATE_LIMIT_PATIENCE if failure.kind == "rate_limited" else 1)
             return min(first * 2.0 ** min(retries, 10), 45) * random.uniform(0.75, 1)
         if failure.retry_after > MAX_RETRY_AFTER:
             failure.what += f" and asks for a wait of {failure.retry_after:.0f} s"
