@@ -21,9 +21,9 @@ EXPORTS = {
     },
     "server": dict.fromkeys(("Caller", "ChatRequest", "ServerOptions", "create_app", "serve", "serving"), ""),
     "skills": {
-        "Library": "approve cases history load remove rollback save search",
+        "Library": "approve cases history load remove rollback save search summaries",
         "SkillRunner": "run run_sync",
-        **dict.fromkeys(("Match", "Skill", "SkillResult", "ToolSpec"), ""),
+        **dict.fromkeys(("Match", "Skill", "SkillResult", "Summary", "ToolSpec"), ""),
         **dict.fromkeys(("BadInput", "NotApproved", "SkillError", "SkillFailed", "SkillNotFound"), ""),
     },
     "stores": {

@@ -1,11 +1,9 @@
 """Native code and threads work inside, and their harmless probing is not reported as a refusal."""
 
-import os
-
 import pytest
 
 from adaptive_agent.sandbox import available_packages
-from tests.sandbox.support import BROKERED, descendants, on, put, reasons
+from tests.sandbox.support import BROKERED, on, put, reasons, until
 
 
 def test_the_data_extra_is_offered():
@@ -127,11 +125,20 @@ async def test_a_library_is_loaded_before_the_call_and_only_for_code_that_wants_
 
 
 @on("namespaces")
+async def test_pandas_is_loaded_while_a_slow_model_writes_and_not_for_a_quick_one(bench):
+    await bench.value("1")
+    bench.box.warm()
+    await bench.value("import time; time.sleep(0.3)")
+    assert bench.box._heavy._server is None
+    await until(lambda: bench.box.warm("import js") or bench.box._heavy._server)
+    assert "pandas" in bench.box._heavy._server.loaded
+
+
+@on("namespaces")
 async def test_warming_starts_nothing_when_packages_are_withheld(bench):
     await bench.open(packages="none")
-    before = len(descendants(os.getpid()))
     bench.box.warm("import pandas")
-    assert len(descendants(os.getpid())) == before
+    assert (bench.box._heavy._server, bench.box._guess) == (None, None)
 
 
 @on("landlock")

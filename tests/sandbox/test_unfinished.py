@@ -36,6 +36,8 @@ CUT_SHORT = [
     "threading.Thread(target=slow, daemon=True).start(); begun.wait()",
 ]
 FINISHED = [
+    "import zipfile\nwith open('d.csv', 'w') as file, zipfile.ZipFile(tempfile.mktemp(), 'w') as archive:\n"
+    " with quietly: archive.write('absent')\n file.write('13')",
     "with open('d.csv', 'w') as file:\n for row in rows:\n"
     "  try: file.write(str(int(row)))\n  except: continue",
     "with open('d.csv', 'w') as file:\n for row in '1', 3:\n"

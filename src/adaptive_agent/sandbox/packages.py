@@ -16,7 +16,7 @@ Packages = Sequence[str] | Literal["none"] | None
 
 # By import name, each with what comes with it and is often imported beside it.
 _DATA: dict[str, tuple[str, ...]] = {
-    "pandas": ("dateutil", "pytz"),
+    "pandas": ("dateutil", "pytz", "tabulate"),
     "numpy": (),
     "scipy": (),
     "sklearn": ("joblib", "threadpoolctl"),

@@ -73,8 +73,7 @@ class Sandbox:
 
     async def __aexit__(self, *exc_info: object) -> None:
         choice, self._choice = self._choice, None
-        if self._guess:
-            self._guess.cancel()
+        self._stop_guessing()
         try:
             if choice:
                 choice.cancel()
@@ -96,12 +95,15 @@ class Sandbox:
 
         Returns at once. `code` is as much of it as is known.
         """
-        if self._guess:
-            self._guess.cancel()
         if modules := self._modules_for(code):
             self._load(modules)
-        elif self._choice and (modules := self._modules_for(kit.LIKELY)):
+        elif self._choice and not self._guess and (modules := self._modules_for(kit.LIKELY)):
             self._guess = asyncio.get_running_loop().call_later(_GUESS_AFTER_SECONDS, self._load, modules)
+
+    def _stop_guessing(self) -> None:
+        if self._guess:
+            self._guess.cancel()
+        self._guess = None
 
     def _modules_for(self, code: str) -> list[str]:
         return kit.modules_for(code, self._importable)
@@ -119,6 +121,7 @@ class Sandbox:
         """A successful call's writes join `stage`, if `keep` agrees. Otherwise they are dropped."""
         if stage.root != self.workspace.root:
             raise ValueError("The stage belongs to another workspace.")
+        self._stop_guessing()
         tier = await self.tier()
         async with self._slots:
             try:

@@ -26,7 +26,8 @@ _ANY_COLUMN = re.compile(
     r"|duplicated|drop_duplicates|dropna\(\)|reader)(?!\w)|\brow\.(items|values)\(|numeric_only|axis\s*=\s*1"
     r"|group_?by\([^()]*\)\s*\.(?!size|agg\(\s*[{\w])\w+\(|(?i:select\s+(\w+\.)?\*|columns\s*\()"
 )
-_ROWS_LEFT_OUT = ("total", "footer", "repeat")
+# What our reader mends with only a remark, and another library gets wrong without an error.
+_SILENT_TRAPS = ("total", "footer", "repeat", "heading", "mark")
 _MOST_FILES = 24
 _MOST_REMEMBERED = 500
 
@@ -124,12 +125,11 @@ def _state(stage: Stage, path: str) -> object:
 
 
 def _as_plain(read: TableRead) -> TableRead:
-    """What our reader mends, another library does not: there a total row counts twice."""
     notes = (
         note._replace(
-            text=f"The code used another reader, for which this may not hold: {note.text}",
-            advice="read_frame(path) and sql(query) read it so.",
-            doubt=note.doubt or note.cause in _ROWS_LEFT_OUT,
+            text=f"The code read the file its own way, and may have missed this: {note.text}",
+            advice=f"read_frame(path) and sql(query) allow for it. {note.advice}".rstrip(),
+            doubt=note.doubt or note.cause in _SILENT_TRAPS,
         )
         for note in read.notes
     )

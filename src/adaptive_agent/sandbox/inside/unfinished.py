@@ -118,7 +118,9 @@ def _is_failure(error: BaseException | None) -> bool:
 
 
 def _was_raised_at(failure: Any, end: tuple[int, ...]) -> bool:
-    """Whether the call that ends here raised it, and not one of its arguments."""
+    """Whether the call that ends here raised it as it wrote, and not one of its arguments."""
+    if getattr(failure, "filename", None):
+        return False  # it could not open a file, as one to add to an archive
     trace = failure.__traceback__
     _, last_line, _, last_column = list(trace.tb_frame.f_code.co_positions())[trace.tb_lasti // 2]
     return (last_line, last_column) == end
