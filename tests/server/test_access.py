@@ -10,6 +10,14 @@ _PRIVATE = [
     "DELETE /v1/runs/x",
     "GET /v1/sessions",
     "GET /v1/sessions/k",
+    "PATCH /v1/sessions/k",
+    "DELETE /v1/sessions/k",
+    "GET /v1/skills",
+    "POST /v1/skills/a/runs",
+    "POST /v1/skills/a/rollback",
+    "DELETE /v1/skills/a",
+    "PATCH /v1/files/a",
+    "DELETE /v1/files/a",
     "GET /v1/capabilities",
     "GET /v1/files",
     "GET /v1/files/a",
@@ -20,7 +28,7 @@ _PRIVATE = [
 
 
 async def test_every_api_route_wants_the_token():
-    async with served(token="secret", files=True) as client:
+    async with served(token="secret", files=True, skills={"skills_dir": "skills"}) as client:
         for route in _PRIVATE:
             for given in (b"", b"Bearer", b"Bearer secre", b"Basic secret", "Bearer é".encode()):
                 response = await client.request(*route.split(), headers={"Authorization": given})

@@ -81,3 +81,12 @@ async def test_a_caller_cannot_find_rename_or_delete_anothers_chat(serve):
             assert refusal(response) == (404, "unknown_session")
         client.headers["user"] = "one"
         assert await listed(client, "title") == ["Mine"]
+
+
+async def test_another_agents_chats_are_listed_only_on_request(serve):
+    async with serve(*HELLO) as client:
+        other = a.Agent(ScriptedDriver(HELLO, name="other"), store=client.agent.store)
+        await other.run("Theirs", session="k")
+        await client.chat(asking("Ours"))
+        assert await listed(client, "title") == ["Ours"]
+        assert await listed(client, "agent", "?agents=all") == ["scripted", "other"]

@@ -5,6 +5,7 @@ from __future__ import annotations
 import argparse
 
 from .exits import Exit, UsageError
+from .settings import Settings
 from .wiring import add_agent_options, build_agent, hidden_paths, settings_with_warnings
 
 
@@ -50,7 +51,19 @@ def run(args: argparse.Namespace) -> int:
             hosts=args.allow_host or None,
             max_runs=args.max_runs,
             hidden=hidden_paths(settings),
+            skills=None if args.agent == "builder" else _skill_options(settings),
         )
     except ValueError as error:
         raise UsageError(str(error)) from error
     return Exit.DONE
+
+
+def _skill_options(settings: Settings) -> dict[str, object]:
+    """So that the page can run saved skills beside a hosted agent too."""
+    return {
+        "skills_dir": settings.skills_dir,
+        "sandbox": settings.sandbox,
+        "packages": settings.packages,
+        "tool_timeout": settings.tool_timeout_sec,
+        "max_output_bytes": settings.max_output_bytes,
+    }

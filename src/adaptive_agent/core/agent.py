@@ -59,7 +59,7 @@ class Agent:
         self._stream = stream
         self._on_decision = on_decision
         self._buffer = buffer or Buffer()
-        self._observers = tuple(observers)
+        self.observers = tuple(observers)
         self._given = RunOptions(
             tools=tools, mcp_servers=mcp_servers, instructions=instructions, budget=budget, timeout=timeout
         )
@@ -143,7 +143,7 @@ class Agent:
                 on_decision=options.get("on_decision") or self._on_decision,
                 attended=attended,
                 store=self.store,
-                observers=self._observers,
+                observers=self.observers,
                 resources=self._using_resources,
             )
         )

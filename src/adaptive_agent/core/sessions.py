@@ -57,6 +57,7 @@ class Chat(Struct, frozen=True, kw_only=True):
     run_id: str
     status: TurnStatus
     live: bool  # a run holds it
+    driver: str | None  # the only one that can go on with it; None until a turn has finished
 
 
 class Transcript(Struct, frozen=True):
@@ -172,7 +173,7 @@ class _FinishedOnly(Transcripts):
         if (session := await self._store.get(key)) is None or not session.exchanges:
             return None
         records = {one.run_id: record_of(one) for one in session.exchanges}
-        return _WholeChat(key, title_of(session.exchanges), session.updated_at, records)
+        return _WholeChat(key, title_of(session.exchanges), session.updated_at, records, session.driver)
 
 
 class _WholeChat(Struct):
@@ -180,6 +181,7 @@ class _WholeChat(Struct):
     title: str
     updated_at: float = 0.0
     records: dict[str, TurnRecord] = {}
+    driver: str | None = None
 
     def summary(self, *, live: bool) -> Chat:
         newest = next(reversed(self.records.values()))
@@ -191,6 +193,7 @@ class _WholeChat(Struct):
             run_id=newest.run_id,
             status=newest.status,
             live=live,
+            driver=self.driver,
         )
 
     def transcript(self, last: int | None, before: int | None, *, live: bool) -> Transcript:
@@ -216,6 +219,8 @@ class _MemoryLease(RecordingLease):
             key=self._key, driver=driver, state=state, exchanges=exchanges, updated_at=time.time()
         )
         await self.record(*([record] if record else map(record_of, added)))
+        if chat := self._chats.get(self._key):
+            chat.driver = driver
 
     async def record(self, *records: TurnRecord) -> None:
         for record in records:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import AsyncExitStack, asynccontextmanager
-from typing import Unpack
+from typing import Any, Unpack
 
 from starlette.applications import Starlette
 from starlette.convertors import PathConvertor, register_url_convertor
@@ -27,6 +27,7 @@ from .chat import Chat
 from .errors import HANDLERS, json_response
 from .exports import Exports
 from .history import History
+from .libraries import skill_options
 from .options import Config, ServerOptions
 from .pending import PendingChanges
 from .sse import BODY_SEND
@@ -52,6 +53,7 @@ class App:
         store, limit = agent.store, config.max_runs
         self._runs: Runs = StoredRuns(store, limit) if isinstance(store, SqlStore) else LocalRuns(limit)
         self._held = AsyncExitStack()
+        self._has_skills = config.files and skill_options(agent, config) is not None
         self._inner: ASGIApp = Starlette(
             routes=self._routes(), exception_handlers=HANDLERS, lifespan=self._lifespan
         )
@@ -87,7 +89,7 @@ class App:
 
     def _routes(self) -> list[Route]:
         register_url_convertor("any_text", _AnyText())
-        chat, history = Chat(self._agent, self._config, self._runs), History(self._agent.store, self._runs)
+        chat, history = Chat(self._agent, self._config, self._runs), History(self._agent, self._runs)
         pending = PendingChanges(self._runs)
         api: list[tuple[str, str, Endpoint]] = [
             ("POST", "/v1/chat", chat.start),
@@ -112,7 +114,19 @@ class App:
                 ("GET", "/v1/files", files.listing),
                 ("GET", "/v1/files/{path:any_text}", files.download),
                 ("PUT", "/v1/files/{path:any_text}", files.upload),
+                ("PATCH", "/v1/files/{path:any_text}", files.rename),
+                ("DELETE", "/v1/files/{path:any_text}", files.delete),
                 ("POST", "/v1/undo", files.undo),
+            ]
+        if self._has_skills:
+            from .skills import Skills
+
+            skills = Skills(self._agent, self._config, self._runs)
+            api += [
+                ("GET", "/v1/skills", skills.listing),
+                ("POST", "/v1/skills/{name}/runs", skills.run),
+                ("POST", "/v1/skills/{name}/rollback", skills.rollback),
+                ("DELETE", "/v1/skills/{name}", skills.remove),
             ]
         if self._config.page:
             api.append(("POST", "/v1/markdown", pages.markdown))
@@ -134,6 +148,9 @@ class App:
                 "capabilities": self._agent.capabilities,
                 "protocol": config.protocol,
                 "files": config.files,
+                "skills": self._has_skills,
+                "model": _model_of(self._agent.driver),
+                "network": self._agent.policy.merged(config.run_options.get("policy")).network is True,
                 "maxBodyBytes": config.max_body_bytes,
                 "maxUploadBytes": config.max_upload_bytes,
             }
@@ -145,6 +162,16 @@ def create_app(agent: Agent, **options: Unpack[ServerOptions]) -> App:
     if unknown := options.keys() - ServerOptions.__optional_keys__:
         raise TypeError(f"Unknown server option: {', '.join(sorted(unknown))}")
     return App(agent, Config(**options))
+
+
+def _model_of(driver: object) -> dict[str, object] | None:
+    """`hosts` are the other machines that its requests go to, or None if a model does not tell."""
+    models: list[Any] = [one for name in ("model", "second_model") if (one := getattr(driver, name, None))]
+    if not (models and hasattr(models[0], "connect")):  # a hosted agent keeps its own
+        return None
+    known = all(hasattr(one, "host") for one in models)
+    hosts = [*dict.fromkeys(one.host for one in models if one.host)] if known else None
+    return {"name": models[0].name, "hosts": hosts}
 
 
 async def _health(request: Request) -> Response:

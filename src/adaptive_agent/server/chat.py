@@ -22,6 +22,7 @@ from ..runs.protocol import RunRefused, Runs, RunState, Ticket
 from .access import Caller
 from .bodies import parse_json, read_body
 from .errors import HttpError, bad_request, json_response
+from .libraries import library_of
 from .options import Config, StreamProtocol
 from .sse import EventStream, Produce, Write
 from .streams import encoded, write_agui, write_raw
@@ -104,6 +105,8 @@ class Chat:
         options["context"] = "\n\n".join(filter(None, (options.get("context"), asked.context)))
         if caller.workspace is not None:
             options["workspace"] = caller.workspace
+        if caller.id and (library := library_of(caller, self._agent, self._config)):
+            options["skills_dir"] = library
         # An AG-UI client has to name a thread, even to an agent that remembers nothing.
         if asked.session is not None and (asked.run_id is None or self._agent.capabilities.resume):
             options["session"] = caller.scoped(asked.session)

@@ -20,7 +20,6 @@ from starlette.responses import Response, StreamingResponse
 from starlette.types import Receive, Scope, Send
 
 from ..core.agent import Agent
-from ..stores.sqlite import SqliteStore
 from ..workspace import (
     Commit,
     Conflict,
@@ -36,6 +35,7 @@ from ..workspace.tree import CHUNK, Tree
 from .access import Caller
 from .bodies import limited, parse_json, read_body
 from .errors import HttpError, bad_request, json_response
+from .libraries import private_paths
 from .options import Config
 from .previews import preview
 
@@ -45,7 +45,7 @@ _LISTED = 2000
 class Files:
     def __init__(self, agent: Agent, config: Config) -> None:
         self._root, self._config = config.run_options.get("workspace") or agent.workspace, config
-        self._hidden = [*map(Path, config.hidden), *_private_to(agent)]
+        self._hidden = private_paths(agent, config)
         self._locks: WeakValueDictionary[Path, asyncio.Lock] = WeakValueDictionary()
 
     async def listing(self, request: Request, caller: Caller) -> Response:
@@ -77,6 +77,36 @@ class Files:
             async with self._lock(stage.workspace):
                 changes = await asyncio.to_thread(stage.commit)
         return json_response({"changes": changes}, 200 if exists else 201)
+
+    async def rename(self, request: Request, caller: Caller) -> Response:
+        """Rename or move a file, as a change that can be undone."""
+        match parse_json(await read_body(request, self._config.max_body_bytes)):
+            case {"path": str(name)} if name.strip():
+                async with self._changing(request, caller) as stage:
+                    target = await asyncio.to_thread(stage.locate, name)
+                    _upload_path(stage, target)
+                    if os.path.lexists(target):
+                        raise HttpError(409, "exists", "There is a file of that name already.")
+                    await asyncio.to_thread(stage.move, request.path_params["path"], name)
+                    return json_response({"changes": await asyncio.to_thread(stage.commit)})
+        raise bad_request('Send {"path": "..."} with the new name.')
+
+    async def delete(self, request: Request, caller: Caller) -> Response:
+        """Delete a file, as a change that can be undone."""
+        async with self._changing(request, caller) as stage:
+            await asyncio.to_thread(stage.remove, request.path_params["path"])
+            return json_response({"changes": await asyncio.to_thread(stage.commit)})
+
+    @asynccontextmanager
+    async def _changing(self, request: Request, caller: Caller) -> AsyncIterator[Stage]:
+        """A stage on which to move or remove the file that the request names."""
+        async with self._stage(caller) as stage:
+            path = await asyncio.to_thread(stage.locate, request.path_params["path"])
+            with explained("find the file"):
+                if not await asyncio.to_thread(path.is_file):
+                    raise HttpError(404, "unknown_file", "There is no such file in the workspace.")
+            _upload_path(stage, path)
+            yield stage
 
     async def undo(self, request: Request, caller: Caller) -> Response:
         body = await read_body(request, self._config.max_body_bytes)
@@ -120,17 +150,11 @@ class _Download(StreamingResponse):
             await super().__call__(scope, receive, send)
 
 
-def _private_to(agent: Agent) -> list[Path]:
-    """What the builder keeps from its tools, and the store, which holds every caller's sessions."""
-    hidden = getattr(agent.driver, "hidden", ())
-    return [*hidden, *(agent.store.files if isinstance(agent.store, SqliteStore) else ())]
-
-
 def _upload_path(stage: Stage, located: Path) -> str:
     """Git and the hosted agents run commands named in dot files, with no approval and no sandbox."""
     relative = located.relative_to(stage.files if located.is_relative_to(stage.files) else stage.root)
     if any(part.startswith(".") for part in relative.parts):
-        raise OutOfWorkspace("A name that begins with a dot may hold settings, so it cannot be uploaded.")
+        raise OutOfWorkspace("A name that begins with a dot may hold settings, so it cannot be changed here.")
     return relative.as_posix()
 
 

@@ -7,8 +7,9 @@ from typing import Any
 from starlette.requests import Request
 from starlette.responses import Response
 
+from ..core.agent import Agent
 from ..core.decisions import Permission
-from ..core.sessions import TITLE_CHARS, Chat, Store, transcripts
+from ..core.sessions import TITLE_CHARS, Chat, transcripts
 from ..core.turns import TurnRecord
 from ..runs.protocol import Runs, RunState
 from .access import Caller
@@ -19,13 +20,16 @@ _LONGEST_BODY = 1 << 16
 
 
 class History:
-    def __init__(self, store: Store, runs: Runs) -> None:
-        self._store, self._chats, self._runs = store, transcripts(store), runs
+    def __init__(self, agent: Agent, runs: Runs) -> None:
+        self._store, self._chats, self._runs = agent.store, transcripts(agent.store), runs
+        self._driver = agent.driver.name
 
     async def sessions(self, request: Request, caller: Caller) -> Response:
         """List the chats, newest first, with the state of each."""
         prefix, limit = caller.scoped(""), whole_number(request, "limit")
         chats = await self._chats.chats(prefix, search=request.query_params.get("search", ""))
+        if request.query_params.get("agents") != "all":
+            chats = [chat for chat in chats if chat.driver in (None, self._driver)]
         listed = [
             {"key": chat.key.removeprefix(prefix), "turns": chat.turns}
             | _summary(chat, await self._runs.latest(chat.key) if chat.live else None)
@@ -89,6 +93,7 @@ def _summary(chat: Chat, state: RunState | None) -> dict[str, Any]:
         "runId": chat.run_id,
         "state": "waiting" if waits else chat.status,
         "live": chat.live,
+        "agent": chat.driver,
     }
 
 

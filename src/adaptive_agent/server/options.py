@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Literal, TypedDict, get_args
+from typing import TYPE_CHECKING, Any, Literal, TypedDict, get_args
 
 from starlette.requests import Request
 
@@ -38,6 +38,8 @@ class ServerOptions(TypedDict, total=False):
     files: bool
     hidden: Sequence[str | os.PathLike[str]]
     page: bool
+    skills: Mapping[str, Any] | None
+    share_skills: bool
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)
@@ -60,6 +62,8 @@ class Config:
     files: bool = False
     hidden: Sequence[str | os.PathLike[str]] = ()
     page: bool = True
+    skills: Mapping[str, Any] | None = None
+    share_skills: bool = False
 
     def __post_init__(self) -> None:
         for name, allowed in (
@@ -77,6 +81,8 @@ class Config:
         for name in ("cors_origins", "hosts", "hidden"):
             if isinstance(value := getattr(self, name), str):
                 raise ValueError(f"{name} must be a list, such as [{value!r}].")
+        if self.skills is not None and not self.skills.get("skills_dir"):
+            raise ValueError('skills must name its folder, as in {"skills_dir": "skills"}.')
         # An unset variable read as "" must not leave the server open.
         if self.token is not None and not (self.token and all("!" <= char <= "~" for char in self.token)):
             raise ValueError("The token must be printable ASCII with no spaces, and not empty.")

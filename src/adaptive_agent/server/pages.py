@@ -19,7 +19,13 @@ from .access import Caller
 from .bodies import parse_json, read_body
 from .errors import HttpError, bad_request, json_response
 
-_TYPES = {"html": "text/html", "css": "text/css", "js": "text/javascript", "svg": "image/svg+xml"}
+_TYPES = {
+    "html": "text/html",
+    "css": "text/css",
+    "csv": "text/csv",
+    "js": "text/javascript",
+    "svg": "image/svg+xml",
+}
 _HEADERS = {
     "Content-Security-Policy": (
         "default-src 'none'; script-src 'self'; style-src 'self'; connect-src 'self'; img-src 'self' data:; "
@@ -45,6 +51,7 @@ async def asset(request: Request) -> Response:
 
 
 async def markdown(request: Request, caller: Caller) -> Response:
+    """Read a text as Markdown, and give it as a tree."""
     match parse_json(await read_body(request, _LONGEST_MARKDOWN)):
         case {"text": str(text)}:
             return json_response({"nodes": await asyncio.to_thread(_tree, text)})

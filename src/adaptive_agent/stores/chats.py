@@ -17,7 +17,8 @@ from . import events
 from .codec import digest, dump, load
 from .database import Connection
 
-_CHATS = """SELECT key, title, turns, updated_at, chats.run_id, status, owner FROM chats
+_CHATS = """SELECT key, title, turns, updated_at, chats.run_id, status, owner,
+    (SELECT driver FROM sessions WHERE sessions.id = chats.id) FROM chats
     LEFT JOIN leases ON leases.session = chats.id AND leases.run_id = chats.run_id"""
 
 
@@ -86,7 +87,7 @@ def _replace(chat: str, record: TurnRecord, now: float, db: Connection) -> bool:
 
 
 def _chat(row: Sequence[Any], db: Connection) -> Chat:
-    key, title, turns, updated_at, run_id, status, owner = row
+    key, title, turns, updated_at, run_id, status, owner, driver = row
     live = owner is not None and db.is_alive(owner)
     return Chat(
         key=load(key),
@@ -96,6 +97,7 @@ def _chat(row: Sequence[Any], db: Connection) -> Chat:
         run_id=run_id,
         status="failed" if status == "running" and not live else status,
         live=live,
+        driver=driver and load(driver),
     )
 
 
