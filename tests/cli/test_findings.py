@@ -41,7 +41,10 @@ def run(cli, monkeypatch):
 
 
 def disputing(*values):
-    return aa.Outcome(text="It is 346.", verdict="disputed", values=values, programs=ANSWER.programs)
+    checks = (aa.Check("second_opinion", False, "The same differences, in words."),)
+    return aa.Outcome(
+        text="It is 346.", verdict="disputed", checks=checks, values=values, programs=ANSWER.programs
+    )
 
 
 def test_each_value_has_its_status_and_the_answer_its_grounds(run):

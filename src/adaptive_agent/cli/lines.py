@@ -115,12 +115,13 @@ def verdict(result: Result) -> Iterator[Line]:
     yield from findings.undisputed(result.values)
     if result.verdict == "disputed":
         yield from labelled("plain", "  the answer: ", _cut(result.text, 4 * _LINE_CHARS))
+    values_differ = any(value.status == "disputed" for value in result.values)
     for check in result.checks:
-        if not check.passed:
+        if not check.passed and not (values_differ and check.name == "second_opinion"):  # told just above
             yield from labelled("warning", f"  {visible(check.name)}: ", check.detail or "did not pass")
         elif check.name == "coverage":
             yield from block("warning", check.detail, "  ")
-    if any(value.status == "disputed" for value in result.values):
+    if values_differ:
         for program in result.programs:
             yield "heading", f"  the {program.role} program:"
             yield from _excerpt("plain", program.code, _DISPUTED_CODE_LINES, "  | ")
