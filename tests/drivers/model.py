@@ -61,9 +61,25 @@ class LoopbackModel(ThreadingHTTPServer):
         if not (markers and (body.get("tools") or "additional_tools" in raw)):
             return [{"text": ["ok"]}]
         self.requests[markers[-1]].append(body)
+        wanted = (body.get("text") or {}).get("format") or {}
+        if wanted.get("strict") and not is_strict(wanted["schema"], top=True):
+            return {"status": 400, "message": "Invalid schema for response_format"}
         replies = self._scripts[markers[-1]]
         reply = replies.pop(0) if len(replies) > 1 else replies[0]
         return reply(body) if callable(reply) else reply
+
+
+def is_strict(schema, top=False):
+    """OpenAI's rules: an object at the top, each object closed, each property required, each value typed."""
+    named = schema.get("properties", {})
+    if (top and schema.get("type") != "object") or not schema.keys() & {"type", "anyOf", "$ref"}:
+        return False
+    if "object" in schema.get("type", ()) and (
+        schema.get("additionalProperties") is not False or set(schema.get("required", ())) != set(named)
+    ):
+        return False
+    inner = [*named.values(), *schema.get("$defs", {}).values(), *schema.get("anyOf", ())]
+    return all(map(is_strict, inner + ([schema["items"]] if "items" in schema else [])))
 
 
 class _Handler(BaseHTTPRequestHandler):

@@ -1,6 +1,7 @@
 """The conformance suite's rig for each of the five drivers."""
 
 import asyncio
+import base64
 import dataclasses
 import json
 import re
@@ -12,7 +13,7 @@ from pathlib import Path
 from adaptive_agent import Acp, Builder, Cursor
 from adaptive_agent.models import Completion, ModelError, ReasoningPiece, TextPiece
 from adaptive_agent.testing import ScriptedModel
-from adaptive_agent.testing.conformance import Ask, Fail, Propose, Say, Write
+from adaptive_agent.testing.conformance import Ask, Call, Fail, Propose, Say, Write
 
 from .real import say
 
@@ -69,6 +70,8 @@ class RealRig:
                 return [[{"think": [thought]}, words] if thought else [words]]
             case Write(path, text):
                 return [[self.cli.write(path, text)]]
+            case Call(tool, arguments):
+                return [[self.cli.mcp_call("host", tool, arguments)]]
             case Ask(question, choices):
                 options = [{"label": choice, "description": choice} for choice in choices]
                 asked = {"question": question, "header": "Pick", "options": options}
@@ -108,6 +111,7 @@ class BuilderRig(ScriptedModel):
 
     async def complete(self, messages, on_piece):
         sent = "\n".join(message.content for message in messages)
+        sent += "".join(base64.b64encode(one.data).decode() for message in messages for one in message.images)
         self.sent[prompt := re.findall(r"\[\[k+\]\]", sent)[-1]] = sent
         moves = self.scripts[prompt]
         move = moves.pop(0) if len(moves) > 1 else moves[0]
@@ -126,6 +130,8 @@ class BuilderRig(ScriptedModel):
             case Write(path, text):
                 code = f"open({path.name!r}, 'w').write({text!r})"
                 action = {"action": "call_tool", "name": "runPython", "input": {"code": code}}
+            case Call(tool, arguments):
+                action = {"action": "call_tool", "name": tool, "input": arguments}
             case Ask(question, choices):
                 action = {"action": "ask_user", "question": question, "choices": choices}
             case Propose(plan):

@@ -6,11 +6,13 @@ It plays the conformance moves in the file that the prompt names, and writes bes
 import json
 import os
 import re
+import subprocess
 import sys
 import time
 from pathlib import Path
 
 HOME = Path(os.environ["HOME"])
+SERVERS = []
 
 
 def send(**message):
@@ -44,6 +46,8 @@ def cursor(flags):
     for move in moves(session, sys.stdin.read()):
         if "message" in move:
             sys.exit(move["message"])
+        if "tool" in move:
+            continue
         if "path" in move:
             call = {"args": {"path": move["path"], "fileText": move["text"]}}
             send(type="tool_call", subtype="started", call_id="c\n1", tool_call={"writeToolCall": call})
@@ -60,6 +64,17 @@ def cursor(flags):
         send(type="result", subtype="success", is_error=False, result=whole, session_id=session)
 
 
+def call_host(move):
+    (server,) = SERVERS
+    env = {one["name"]: one["value"] for one in server["env"]}
+    params = {"name": move["tool"], "arguments": move["arguments"]}
+    with subprocess.Popen(
+        [server["command"], *server["args"]], env=env, stdin=-1, stdout=-1, text=True
+    ) as pipe:
+        print(json.dumps({"id": 1, "method": "tools/call", "params": params}), file=pipe.stdin, flush=True)
+        return json.loads(pipe.stdout.readline())["result"]
+
+
 def acp_prompt(session, prompt):
     def update(kind, **fields):
         send(
@@ -70,6 +85,14 @@ def acp_prompt(session, prompt):
     for move in moves(session, prompt):
         if "message" in move:
             return {"error": {"code": -32603, "message": "Internal error", "data": move["message"]}}
+        if "tool" in move:
+            call = {"toolCallId": "h", "title": f"host_{move['tool']}", "rawInput": move["arguments"]}
+            update("tool_call", **call, status="in_progress")
+            result = call_host(move)
+            with Path(re.search(r"<(/.*?)\.json>", prompt)[1] + ".heard").open("a") as heard:
+                heard.write(json.dumps(result))
+            update("tool_call_update", toolCallId="h", status="failed" if result["isError"] else "completed")
+            continue
         if "path" in move:
             diff = {"type": "diff", "path": move["path"], "oldText": None, "newText": move["text"]}
             call = {"toolCallId": "t", "title": "Write", "kind": "edit", "content": [diff]}
@@ -93,8 +116,10 @@ def acp():
         request = json.loads(line)
         params, new = request["params"], f"session-{time.time_ns()}"
         reply = {"result": {"sessionId": new}}
+        SERVERS[:] = params.get("mcpServers", SERVERS)
         if request["method"] == "initialize":
             can = {"loadSession": True, "sessionCapabilities": {"fork": {}, "close": {}}}
+            can["promptCapabilities"] = {"image": True}
             reply = {"result": {"protocolVersion": 1, "agentCapabilities": can}}
         elif request["method"] == "session/load":
             replay = {"sessionUpdate": "agent_message_chunk", "content": {"type": "text", "text": "Old"}}
@@ -103,7 +128,8 @@ def acp():
         elif request["method"] == "session/fork":
             (HOME / new).write_text((HOME / params["sessionId"]).read_text())
         elif request["method"] == "session/prompt":
-            reply = acp_prompt(params["sessionId"], params["prompt"][0]["text"])
+            words = "\n".join(block.get("text") or block["data"] for block in params["prompt"])
+            reply = acp_prompt(params["sessionId"], words)
         if "id" in request:
             send(id=request["id"], **reply)
 

@@ -1,10 +1,17 @@
 import json
 import os
+from types import SimpleNamespace
 
-from adaptive_agent import Acp, Claude, Codex, Cursor
+from adaptive_agent import Acp, Claude, Codex, Cursor, Policy
+from adaptive_agent.drivers.relay import Relay
 from adaptive_agent.testing import assert_legal
 
 from .rigs import program
+
+
+def idle_relay():
+    """One that is never given a process."""
+    return Relay(SimpleNamespace(policy=Policy(), tools=()), "test")
 
 
 def only(kind, events):

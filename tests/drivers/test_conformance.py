@@ -35,6 +35,8 @@ async def test_real(cli, check, workspace):
         ({"decisions": ("permission",)}, conformance.acts_only_when_approved),
         ({"reasoning": False}, conformance.streams_and_batches),
         ({"fork": True}, conformance.resumes_and_forks_after_a_restart),
+        ({"host_tools": True}, conformance.calls_a_host_function_only_when_approved),
+        ({"images": True}, conformance.takes_an_image_a_file_and_instructions),
         ({"guidance": True}, conformance.takes_guidance),
     ],
 )

@@ -9,7 +9,7 @@ import pytest
 from msgspec import structs
 
 import adaptive_agent
-from adaptive_agent import Capabilities, Codex
+from adaptive_agent import Acp, Capabilities, Codex
 
 from .real import say
 from .rigs import StandInRig
@@ -42,7 +42,7 @@ def test_the_capability_table_is_true():
 
 def test_every_option_is_described():
     described = re.findall(r"\w+", " ".join(row[0] for row in table("Option")[1]))
-    assert sorted(described) == sorted(field.name for field in fields(Codex))
+    assert sorted(described) == sorted({one.name for one in (*fields(Codex), *fields(Acp))} - {"command"})
 
 
 def test_the_tested_versions_are_the_pinned_ones():

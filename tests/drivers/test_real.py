@@ -178,6 +178,7 @@ async def test_two_hosts_can_take_turns_at_one_session(cli, model, workspace):
     async with one, Agent(cli.driver(), workspace=workspace, store=one.store) as other:
         for agent, word in ((one, "Aardvark"), (other, "Bison"), (one, "Capybara")):
             await agent.run(f"{word} {(prompt := model.script(DONE))}", session="a")
+    await one.run(prompt := model.script(DONE), session="a")  # whichever host's process exited last
     assert all(word in model.heard(prompt) for word in ("Aardvark", "Bison", "Capybara"))
 
 

@@ -2,11 +2,11 @@ import asyncio
 
 import pytest
 
-from adaptive_agent.drivers.relay import Relay
+from .support import idle_relay
 
 
 async def test_a_cancel_during_the_cleanup_after_a_deadline_leaves_no_task():
-    relay, cleaning, release = Relay(None, "test"), asyncio.Event(), asyncio.Event()
+    relay, cleaning, release = idle_relay(), asyncio.Event(), asyncio.Event()
 
     async def converse():
         relay.spawn("guidance", asyncio.Event().wait())

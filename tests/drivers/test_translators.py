@@ -24,14 +24,14 @@ from adaptive_agent.core.wire import to_json
 from adaptive_agent.drivers.acp import translate as acp
 from adaptive_agent.drivers.claude import translate as claude
 from adaptive_agent.drivers.claude.asks import Asks
+from adaptive_agent.drivers.claude.settings import arguments
 from adaptive_agent.drivers.codex import translate as codex
 from adaptive_agent.drivers.codex.asks import read_request
 from adaptive_agent.drivers.cursor import translate as cursor
-from adaptive_agent.drivers.relay import Relay
 from adaptive_agent.testing.conformance import Say
 
 from .rigs import StandInRig
-from .support import only
+from .support import idle_relay, only
 
 WORK = Path("/workspace")
 MODULES = {"codex": codex, "claude": claude, "acp": acp}
@@ -43,7 +43,7 @@ def recording(shared, name, direction="in"):
 
 
 def translated(translator, messages):
-    relay, lifecycle = Relay(None, "test"), Lifecycle(stream=True)
+    relay, lifecycle = idle_relay(), Lifecycle(stream=True)
     raw = [event for message in messages for event in relay.translate(translator.feed, message)]
     return [event for one in raw for event in lifecycle.repair(one)] + lifecycle.close()
 
@@ -130,6 +130,29 @@ def test_an_acp_plan_and_a_claude_to_do_list_are_plans():
         assert plan.steps == (Step("Read", status="done"), Step("Edit", status="active"))
 
 
+def test_commentary_after_codexs_final_answer_is_not_the_answer():
+    translator = codex.Translator(WORK)
+    for key, phase in enumerate(("commentary", "final_answer", "commentary")):
+        item = {"type": "agentMessage", "id": str(key), "text": f"Text {key}", "phase": phase}
+        translator.feed({"method": "item/completed", "params": {"item": item}})
+    assert translator.answer == "Text 1"
+
+
+def test_the_preview_of_an_edit_shows_its_place_in_the_file(workspace):
+    (workspace / "f").write_text("".join(f"line {number}\n" for number in range(1, 41)))
+    given = {"file_path": "f", "old_string": "line 30", "new_string": "changed"}
+    request = {"subtype": "can_use_tool", "tool_name": "Edit", "input": given}
+    (asked,) = Asks(workspace, planning=False).read({"request": request}).requests
+    assert "@@ -27,7 +27,7 @@\n line 27\n line 28\n line 29\n-line 30\n+changed" in asked.changes[0].diff
+
+
+def test_powershell_is_a_command_that_is_always_asked():
+    request = {"subtype": "can_use_tool", "tool_name": "PowerShell", "input": {"command": "dir"}}
+    (asked,) = Asks(WORK, planning=False).read({"request": request}).requests
+    assert (asked.action, asked.title) == ("command", "Run: dir")
+    assert "PowerShell" in json.loads(arguments(Policy(approvals="ask"))[-1])["permissions"]["ask"]
+
+
 def said(words, **more):
     return {"type": "assistant", "message": {"content": [{"type": "text", "text": words}]}, **more}
 
@@ -169,7 +192,7 @@ def test_cursor_text_is_never_doubled_or_lost(partial):
 @pytest.mark.parametrize(
     ("policy", "flags"),
     [
-        (Policy(), []),
+        (Policy(), ["--mode", "ask"]),
         (Policy(approvals="allow", sandbox="full_access"), ["--sandbox", "disabled", "--force"]),
         (Policy(approvals="allow", sandbox="read_only"), ["--mode", "ask", "--sandbox", "enabled"]),
     ],

@@ -8,7 +8,7 @@ from contextlib import asynccontextmanager
 
 import pytest
 from jsonschema import Draft202012Validator
-from mcp import Client, types
+from mcp import Client, MCPError, types
 from msgspec import structs
 
 from adaptive_agent import McpServer, Policy, RunFailed
@@ -64,9 +64,11 @@ async def test_each_skill_is_a_tool_and_each_mistake_an_error(connect):
         assert json.loads(text(await client.call_tool("total-sales", {"path": "sales.csv"}))) == {
             "total": 500
         }
+        with pytest.raises(MCPError, match="no tool named 'absent'"):
+            await client.call_tool("absent", {})
         for name, input, words in [
-            ("absent", {}, "no skill named"),
-            ("../skills/total-sales", {}, "a path"),
+            ("run_skill", {"name": "absent"}, "no skill named"),
+            ("run_skill", {"name": "../skills/total-sales"}, "a path"),
             ("total-sales", {"path": 1}, "type string"),
             ("total-sales", {"path": "../skills/sort-sales/manifest.json"}, "failed"),
             ("run_skill", {"name": 1}, "must be a string"),

@@ -169,3 +169,22 @@ def test_wrong_settings_are_named(tmp_path, environment, dotenv, named):
     (tmp_path / ".env").write_text(dotenv)
     with pytest.raises(UsageError, match=named):
         load_settings(environment, tmp_path / ".env")
+
+
+async def test_chat_spans_carry_usage_whoever_called_the_model():
+    async def hosted(turn):
+        await turn.spend(a.Usage(input_tokens=9, cached_tokens=4, cost_usd=0.5))
+
+    async def own(turn):
+        turn.trace(a.Trace("llm_call_start", {"model": "m"}))
+        turn.trace(a.Trace("llm_call", {"inputTokens": 9, "cachedTokens": 4, "finishReason": "length"}))
+        await hosted(turn)
+
+    provider, exporter = TracerProvider(), InMemorySpanExporter()
+    provider.add_span_processor(SimpleSpanProcessor(exporter))
+    for cue in (hosted, own):
+        await a.Agent(ScriptedDriver([cue]), observers=[OtelSpans(provider)]).run("Go")
+    chats = [span.attributes for span in exporter.get_finished_spans() if span.name.startswith("chat")]
+    names = ("usage.cache_read.input_tokens", "usage.cost", "response.finish_reasons")
+    found = [tuple(chat.get(f"gen_ai.{name}") for name in names) for chat in chats]
+    assert found == [(4, 0.5, None), (4, None, ("length",))]

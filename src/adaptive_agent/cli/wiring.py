@@ -76,12 +76,14 @@ def note_if_empty(workspace: Path, args: argparse.Namespace) -> None:
         stderr().say(f"note: {workspace} is empty. Put your files there, or pass --workspace DIR.", "note")
 
 
-def build_agent(settings: Settings, args: argparse.Namespace, *, policy: Policy | None = None) -> Agent:
+def build_agent(
+    settings: Settings, args: argparse.Namespace, *, policy: Policy | None = None, commands: bool = False
+) -> Agent:
     """A streaming agent. `args` comes from a parser that had `add_agent_options`."""
     from ..core.agent import Agent
     from ..core.policy import Policy
 
-    driver = build_driver(settings, args)
+    driver = build_driver(settings, args, commands=commands)
     network = True if args.agent == "builder" and settings.network_default == "allow" else None
     return Agent(
         driver,
@@ -157,16 +159,16 @@ def hidden_paths(settings: Settings) -> tuple[Path, ...]:
     return settings.log_dir, settings.skills_dir, *((store, *store_files(store)) if store else ())
 
 
-def build_driver(settings: Settings, args: argparse.Namespace) -> Driver:
+def build_driver(settings: Settings, args: argparse.Namespace, *, commands: bool = False) -> Driver:
     if args.agent == "builder":
         return _builder(settings, args)
     for flag, given in (("--docs-dir", args.docs_dir), ("--max-iterations", args.max_iterations)):
         if given is not None:
             raise UsageError(f"{flag} is for the builder, and would have no effect on {args.agent}.")
-    return hosted_driver(args.agent, settings)
+    return hosted_driver(args.agent, settings, commands=commands)
 
 
-def hosted_driver(agent: str, settings: Settings) -> Codex | Claude | Cursor | Acp:
+def hosted_driver(agent: str, settings: Settings, *, commands: bool = False) -> Codex | Claude | Cursor | Acp:
     """Another program as the agent. It keeps its own model, login and sandbox."""
     import adaptive_agent
 
@@ -175,14 +177,16 @@ def hosted_driver(agent: str, settings: Settings) -> Codex | Claude | Cursor | A
         case ("codex", "", ""):
             return adaptive_agent.Codex(skills=skills, withhold=settings.secrets)
         case ("claude", "", ""):
-            return adaptive_agent.Claude(skills=skills, withhold=settings.secrets)
+            return adaptive_agent.Claude(skills=skills, withhold=settings.secrets, commands=commands)
         case ("cursor", "", ""):
-            return adaptive_agent.Cursor(withhold=settings.secrets)
+            return adaptive_agent.Cursor(withhold=settings.secrets, commands=commands)
         case ("acp", ":", command) if command.strip():
             import shlex
 
             try:
-                return adaptive_agent.Acp(shlex.split(command), skills=skills, withhold=settings.secrets)
+                return adaptive_agent.Acp(
+                    shlex.split(command), skills=skills, withhold=settings.secrets, commands=commands
+                )
             except ValueError as error:
                 raise UsageError(f"The command in --agent cannot be read: {error}.") from error
     raise UsageError(f"--agent is {agent!r}. Use builder, codex, claude, cursor or acp:COMMAND.")

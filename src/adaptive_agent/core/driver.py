@@ -75,6 +75,8 @@ class Turn:
     usage: Usage = field(default_factory=Usage)
     changes: list[Change] = field(default_factory=list)
     attention: list[Attention] = field(default_factory=list)
+    # Awaited, while the session is still held, if the outcome that the driver returned is not stored.
+    if_unsaved: list[Callable[[], Awaitable[None]]] = field(default_factory=list)
 
 
 class Outcome(Struct, frozen=True, kw_only=True):

@@ -259,6 +259,8 @@ class Run:
                         self._publish(
                             Notice(f"The turn was saved, but what came after failed: {error}", "warning")
                         )
+                for take_back in () if self._concluded else turn.if_unsaved:
+                    await take_back()
                 await self._keeping.end(self._ending(turn))
         except Exception as error:
             self._error, self._concluded = self._error or error, False

@@ -12,13 +12,16 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, ClassVar
 
 from ..core.driver import Outcome, Turn
-from ..core.errors import AgentError, DriverError
-from ..core.mcp import McpServer
+from ..core.errors import AgentError, DriverError, Unsupported
+from ..core.mcp import McpServer, check_servers
+from ..core.options import check_environment
 from ..core.policy import Capabilities, Policy
 from ..process.child import Child, Launch
 from ..process.pool import Pool
 from .environment import inherited
+from .host_calls import SERVER
 from .relay import Relay
+from .shapes import as_data, new_instructions, prompt_of
 
 if TYPE_CHECKING:
     from ..models.protocol import Health
@@ -37,11 +40,9 @@ class Product:
     oldest: tuple[int, ...] = ()
 
     def require_version(self, reported: object) -> None:
-        """A version that cannot be read, or a source build's 0.0.0, gets the benefit of the doubt."""
-        found = re.search(r"(\d+)\.(\d+)\.(\d+)", str(reported))
-        if found and (0, 0, 0) < tuple(map(int, found.groups())) < self.oldest:
+        if found := older_than(reported, self.oldest):
             oldest = ".".join(map(str, self.oldest))
-            problem = f"{self.title} {found[0]} is too old: {oldest} or later is needed. {self.install}"
+            problem = f"{self.title} {found} is too old: {oldest} or later is needed. {self.install}"
             raise DriverError("cli_too_old", problem)
 
     def logged_out(self, said: str = "") -> DriverError:
@@ -57,6 +58,7 @@ class ProgramDriver(ABC):
     instructions: str | None = None
     mcp_servers: Mapping[str, McpServer] = field(default_factory=dict)
     skills: str | os.PathLike[str] | None = None
+    commands: bool = False
     extra_args: Sequence[str] = ()
     env: Mapping[str, str] = field(default_factory=dict, repr=False)
     inherit_env: bool | Sequence[str] = True
@@ -78,15 +80,12 @@ class ProgramDriver(ABC):
                 raise ValueError(f"{option} must be a number of seconds above zero, or None for no limit.")
         if not (self.max_warm >= 0 and self.warm_seconds >= 0):
             raise ValueError("max_warm and warm_seconds must be zero or more.")
-        if not all(isinstance(server, McpServer) for server in self.mcp_servers.values()):
-            raise TypeError("mcp_servers maps each name to an McpServer.")
-        if not all(re.fullmatch(r"[\w-]+", name, re.ASCII) for name in self.mcp_servers):
-            raise ValueError("An MCP server's name may hold only letters, digits, '_' and '-'.")
-        words = [*self.extra_args, *self.env, *self.env.values(), self.model or ""]
-        if not all(isinstance(word, str) and "\0" not in word for word in words):
-            raise TypeError("model, extra_args and env take strings with no NUL in them.")
-        if not all(name and "=" not in name for name in self.env):
-            raise ValueError("A name in env is empty or has '=' in it.")
+        check_servers(self.mcp_servers)
+        check_environment(self.env)
+        if not all(
+            isinstance(word, str) and "\0" not in word for word in (*self.extra_args, self.model or "")
+        ):
+            raise TypeError("model and extra_args take strings with no NUL in them.")
         if self.skills is not None:
             if "skills" in self.mcp_servers:
                 raise ValueError("The skill library is the MCP server named 'skills'. Rename yours.")
@@ -98,12 +97,14 @@ class ProgramDriver(ABC):
     async def run(self, turn: Turn) -> Outcome:
         if not turn.workspace.is_dir():
             raise DriverError("workspace_missing", f"The workspace {turn.workspace} is not a folder.")
+        if turn.tools and SERVER in self.mcp_servers:
+            raise Unsupported(f"Host tools are the MCP server named {SERVER!r}. Rename yours.")
         return await self._attempt(turn, again=True)
 
     async def _attempt(self, turn: Turn, *, again: bool) -> Outcome:
         relay = Relay(turn, self.name)
         try:
-            return await relay.supervise(self._converse(relay), self.idle_timeout, self.timeout)
+            return await relay.supervise(self._equipped(relay), self.idle_timeout, self.timeout)
         except DriverError as error:
             if error.reason != "agent_crashed" or relay.heard:
                 raise
@@ -112,6 +113,14 @@ class ProgramDriver(ABC):
                     await self._version()  # an old program dies of flags that it does not know
                 raise
         return await self._attempt(turn, again=False)  # the warm process was dying as we took it
+
+    async def _equipped(self, relay: Relay) -> Outcome:
+        if not relay.turn.tools:
+            return await self._converse(relay)
+        from .tool_server import ToolServer
+
+        with (await relay.turn.keep(ToolServer, ToolServer)).serving(relay) as relay.tool_server:
+            return await self._converse(relay)
 
     async def health(self) -> Health:
         """Whether the program is there, new enough and logged in. No model is called."""
@@ -143,8 +152,16 @@ class ProgramDriver(ABC):
     @abstractmethod
     async def _examine(self) -> str: ...
 
-    def _launch(self, arguments: Sequence[str], cwd: str | os.PathLike[str] = "/") -> Launch:
-        env = dict(self.env)
+    def _whole_prompt(self, turn: Turn, state: dict[str, Any]) -> str:
+        """For an agent that takes nothing but the user's message."""
+        told = filter(None, (None if state else self.instructions, new_instructions(turn, state)))
+        words = prompt_of(turn, instructions="\n\n".join(told), schema=True)
+        return words if self.commands else as_data(words)
+
+    def _launch(
+        self, arguments: Sequence[str], cwd: str | os.PathLike[str] = "/", env: Mapping[str, str] = {}
+    ) -> Launch:
+        env = {**self.env, **env}
         if self.inherit_env is not False:
             more = () if self.inherit_env is True else self.inherit_env
             wanted = [*self._own_variables({**os.environ, **env}), *more]
@@ -156,16 +173,15 @@ class ProgramDriver(ABC):
         where = "is not a program" if os.sep in sought else "is not on PATH"
         raise DriverError("cli_missing", f"`{sought}` {where}. {self._product.install}")
 
-    def _servers(self, turn: Turn) -> dict[str, dict[str, Any]]:
-        servers = dict(self.mcp_servers)
+    def _servers(self, relay: Relay) -> dict[str, McpServer]:
+        turn, servers = relay.turn, dict(self.mcp_servers)
+        if relay.tool_server is not None:
+            servers[SERVER] = relay.tool_server
         if self.skills is not None:
             from ..skills.handover import SERVER_NAME, library_server
 
             servers[SERVER_NAME] = library_server(self.skills, turn.workspace, turn.policy)
-        return {
-            name: {"command": os.fspath(one.command), "args": list(one.args), "env": dict(one.env)}
-            for name, one in servers.items()
-        }
+        return servers
 
     async def _pool(self, turn: Turn) -> Pool[Any]:
         return await turn.keep(self, lambda: Pool(self.max_warm, self.warm_seconds))
@@ -195,6 +211,16 @@ class ProgramDriver(ABC):
         self._product.require_version(said)
         found = re.search(r"\d+\.\d+\S*", said)
         return f"{self._product.title} {found[0]}" if found else self._product.title
+
+
+def older_than(reported: object, needed: tuple[int, ...]) -> str | None:
+    """The version, if so. An unreadable one, or a source build's 0.0.0, gets the benefit of the doubt."""
+    found = re.search(r"(\d+)\.(\d+)\.(\d+)", str(reported))
+    return found[0] if found and (0, 0, 0) < tuple(map(int, found.groups())) < needed else None
+
+
+def started_as(server: McpServer) -> dict[str, Any]:
+    return {"command": os.fspath(server.command), "args": list(server.args), "env": dict(server.env)}
 
 
 def saved(**fields: Any) -> dict[str, Any]:

@@ -3,18 +3,22 @@
 from __future__ import annotations
 
 import os
+from base64 import b64encode
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from ..core.changes import Change
-from ..core.decisions import Answer, Deny, Reply, Request, Step
+from ..core.content import Image
+from ..core.decisions import Answer, Deny, Permission, Reply, Request, Step
 from ..core.driver import Turn
+from ..core.result import Usage
 from ..core.wire import to_json
 
 # What reading a message of the wrong shape raises. Such a message passes as Raw.
 MALFORMED = (KeyError, IndexError, TypeError, AttributeError, ValueError)
+NOT_PLANNED = "Nothing may be done until your plan has been approved."
 _DIFF_CHARS = 100_000
 _COMPARED_CHARS = 4 * _DIFF_CHARS
 
@@ -71,6 +75,46 @@ def answer_text(reply: Reply) -> str:
 
 def refusal_reason(reply: Reply) -> str:
     return reply.reason if isinstance(reply, Deny) else ""
+
+
+def tool_permission(name: str, arguments: object, call: str | None) -> Permission:
+    return Permission("tool", f"Use {name}", to_json(arguments).decode(), tool_id=call, subject=name)
+
+
+def beyond(total: Usage, before: Usage) -> Usage:
+    counts = {
+        name: max(getattr(total, name) - getattr(before, name), 0)
+        for name in Usage.__struct_fields__
+        if name != "cost_usd"
+    }
+    if total.cost_usd is None or total.cost_usd == before.cost_usd:
+        return Usage(**counts)
+    return Usage(**counts, cost_usd=round(total.cost_usd - (before.cost_usd or 0), 9))
+
+
+def encoded(image: Image) -> str:
+    return b64encode(image.data).decode()
+
+
+def fingerprint(words: str) -> str | None:
+    if not words:
+        return None
+    from hashlib import sha256
+
+    return sha256(words.encode()).hexdigest()
+
+
+def new_instructions(turn: Turn, state: dict[str, Any]) -> str:
+    """What to tell an agent that keeps the instructions of earlier calls in its history."""
+    if fingerprint(turn.instructions) == state.get("told"):
+        return ""
+    lapsed = "The instructions that came with earlier messages of this conversation no longer apply."
+    return f"{lapsed if state.get('told') else ''}\n\n{turn.instructions}".strip()
+
+
+def as_data(words: str) -> str:
+    """An agent takes a message that begins with a slash for one of its own commands."""
+    return f"<message>\n{words}\n</message>" if words.lstrip().startswith("/") else words
 
 
 def prompt_of(turn: Turn, *, instructions: str | None = None, schema: bool = False) -> str:

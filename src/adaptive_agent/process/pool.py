@@ -51,6 +51,12 @@ class Pool(Generic[T]):
         while len(self._idle) > self._size:
             self._evict(next(iter(self._idle)))
 
+    async def stop(self, key: Hashable) -> None:
+        """Once this returns, the key's item has stopped, as has any that was on its way out."""
+        self._evict(key)
+        if self._stopping:
+            await asyncio.wait(self._stopping)
+
     def discard(self, item: T) -> None:
         """Stop it in the background. The pool waits for that before it closes."""
         task = asyncio.create_task(item.stop())

@@ -112,6 +112,9 @@ class _Service:
     ) -> types.CallToolResult | types.InputRequiredResult:
         if params.request_state is not None:
             return await self._resume(params, params.request_state)
+        skills = dict(await asyncio.to_thread(self._runner.library.manifests))
+        if params.name not in (*skills, offer.FIND["name"], offer.RUN["name"]):
+            raise MCPError(types.INVALID_PARAMS, f"There is no tool named {params.name[:80]!r}.")
         form = types.ElicitationCapability(form=types.FormElicitationCapability())
         can_ask = context.session.check_client_capability(types.ClientCapabilities(elicitation=form))
         call = _Call(params.name, params.arguments or {})

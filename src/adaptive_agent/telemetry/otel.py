@@ -12,7 +12,7 @@ from ..core import events as e
 from ..core.decisions import Permission
 from ..core.driver import Trace
 from ..core.errors import MissingExtra
-from ..core.result import Check
+from ..core.result import Check, Usage
 from ..core.wire import to_json, well_formed
 from .masking import Masker
 from .records import cleaned
@@ -27,6 +27,14 @@ if TYPE_CHECKING:
     from opentelemetry.context import Context
 
     from ..core.run import Run
+
+# A span's attribute, and the field of a model call's Trace that it comes from.
+_TOKENS = {
+    "input_tokens": "inputTokens",
+    "output_tokens": "outputTokens",
+    "cache_read.input_tokens": "cachedTokens",
+    "reasoning.output_tokens": "reasoningTokens",
+}
 
 
 class OtelSpans:
@@ -69,6 +77,7 @@ class _Spans:
         self._shared = {"gen_ai.conversation.id": start.session, "session.id": start.session}
         self._open: dict[tuple[str, object], Span] = {}
         self._checked: set[Check] = set()
+        self._saw_calls = False
         self._inside: Context | None = None
         self._root = self._start(
             f"invoke_agent {start.driver}",
@@ -110,6 +119,8 @@ class _Spans:
         result, usage = end.result, end.result.usage
         for span in self._open.values():
             _finish(span, {}, "cancelled")
+        if not self._saw_calls and usage != Usage():
+            self._all_calls(usage)
         traced = {(check.name, check.passed) for check in self._checked}
         for check in result.checks:
             if (check.name, check.passed) not in traced:
@@ -129,6 +140,13 @@ class _Spans:
             self._root, attributes, end.reason if end.status == "failed" else None, self._shown(end.message)
         )
 
+    def _all_calls(self, usage: Usage) -> None:
+        """A hosted agent's, as one span: collectors price `chat` spans, and not the agent's."""
+        counts = (usage.input_tokens, usage.output_tokens, usage.cached_tokens, usage.reasoning_tokens)
+        attributes = {f"gen_ai.usage.{name}": n or None for name, n in zip(_TOKENS, counts, strict=True)}
+        more = {"gen_ai.operation.name": "chat", "gen_ai.usage.cost": usage.cost_usd}
+        self._start("chat", attributes | more, SpanKind.CLIENT).end()
+
     def _start_tool(self, call: e.ToolCalled) -> None:
         self._open["tool", call.id] = self._start(
             f"execute_tool {call.name}",
@@ -143,15 +161,21 @@ class _Spans:
     def _model_call(self, kind: str, fields: Mapping[str, Any]) -> None:
         key = ("chat", asyncio.current_task())  # calls may overlap, but not within one task
         if kind == "llm_call_start":
+            self._saw_calls = True
             if abandoned := self._open.pop(key, None):
                 _finish(abandoned, {}, "cancelled")
-            attributes = {"gen_ai.operation.name": "chat", "gen_ai.request.model": fields["model"]}
+            attributes: dict[str, Any] = {
+                "gen_ai.operation.name": "chat",
+                "gen_ai.request.model": fields["model"],
+            }
             attributes["gen_ai.provider.name"] = self._provider
             self._open[key] = self._start(f"chat {fields['model']}", attributes, SpanKind.CLIENT)
         elif kind == "llm_call" and (span := self._open.pop(key, None)):
-            reply = self._message("assistant", fields.get("response"), finish_reason="stop")
-            tokens = {f"gen_ai.usage.{way}_tokens": fields.get(f"{way}Tokens") for way in ("input", "output")}
-            _finish(span, {**tokens, "gen_ai.output.messages": reply})
+            why = fields.get("finishReason")
+            reply = self._message("assistant", fields.get("response"), finish_reason=why or "stop")
+            attributes = {f"gen_ai.usage.{name}": fields.get(field) for name, field in _TOKENS.items()}
+            attributes["gen_ai.response.finish_reasons"] = [why] if why else None
+            _finish(span, {**attributes, "gen_ai.output.messages": reply})
         elif kind == "error" and (span := self._open.pop(key, None)):
             _finish(span, {}, fields.get("errorKind", "_OTHER"), self._shown(fields.get("message")))
 

@@ -8,14 +8,18 @@ from __future__ import annotations
 
 import asyncio
 import os
+from base64 import b64decode
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any, Protocol, TypeVar
 
 from ..core import events as e
 from ..core.agent import Agent
-from ..core.decisions import Allow, Deny, PlanReview, Question
+from ..core.budget import Budget
+from ..core.content import File, Image
+from ..core.decisions import Allow, Deny, Permission, PlanReview, Question
 from ..core.driver import Driver
 from ..core.errors import Unsupported
 from ..core.policy import Policy
@@ -23,7 +27,7 @@ from ..core.run import Run
 from ..core.sessions import MemoryStore
 from .streams import assert_legal
 
-__all__ = ["CHECKS", "Ask", "Fail", "Move", "Propose", "Rig", "Say", "Write"]
+__all__ = ["CHECKS", "Ask", "Call", "Fail", "Move", "Propose", "Rig", "Say", "Write"]
 
 T = TypeVar("T")
 
@@ -46,6 +50,14 @@ class Write:
 
 
 @dataclass(frozen=True)
+class Call:
+    """Call one of the host's tools."""
+
+    tool: str
+    arguments: dict[str, Any]
+
+
+@dataclass(frozen=True)
 class Ask:
     question: str
     choices: tuple[str, ...]
@@ -65,7 +77,7 @@ class Fail:
     message: str
 
 
-Move = Say | Write | Ask | Propose | Fail
+Move = Say | Write | Call | Ask | Propose | Fail
 
 
 class Rig(Protocol):
@@ -76,11 +88,15 @@ class Rig(Protocol):
         """A prompt to which the model makes these moves in turn. The last one repeats."""
 
     def heard(self, prompt: str) -> str:
-        """All that the model was sent in its latest request for that prompt, earlier turns included."""
+        """All that the model was sent in its latest request for that prompt, earlier turns included.
+
+        An image is there as base64.
+        """
 
 
 CHECKS: list[Callable[[Rig, Path], Awaitable[None]]] = []
 _DONE = Say(("Done",))
+_PIXEL = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAIAAACQd1PeAAAADElEQVR4nGP4z8AAAAMBAQDJ/pLvAAAAAElFTkSuQmCC"
 
 
 def _check(check: Callable[[Rig, Path], Awaitable[None]]) -> Callable[[Rig, Path], Awaitable[None]]:
@@ -120,6 +136,63 @@ async def acts_only_when_approved(rig: Rig, workspace: Path) -> None:
     _equal([change.path for change in result.changes], ["allowed.txt"], "the changes")
     _equal([end.ok for end in _only(e.ToolEnded, events)], [True], "the tool calls")
     _equal(len(_only(e.ToolArgumentsDelta, events)) > 1, agent.capabilities.tool_arguments, "tool_arguments")
+
+
+@_check
+async def calls_a_host_function_only_when_approved(rig: Rig, workspace: Path) -> None:
+    calls: list[str] = []
+
+    def stock(item: str) -> str:
+        """How many are left."""
+        calls.append(item)
+        return "Seventy-three"
+
+    async with Agent(rig.driver(), workspace=workspace, tools=[stock]) as agent:
+        if not agent.capabilities.host_tools:
+            return _refused(lambda: agent.start("Go"))
+        await _play(agent, rig.script(Call("stock", {"item": "nuts"}), _DONE), on_decision=_no)
+        prompt = rig.script(Call("stock", {"item": "bolts"}), _DONE)
+        events, _ = await _play(agent, prompt, on_decision=lambda _: Allow())
+    _equal(calls, ["bolts"], "the calls")
+    _equal("Seventy-three" in rig.heard(prompt), True, "whether the model heard the result")
+    ends = _only(e.ToolEnded, events)
+    _equal(
+        [(end.name, end.arguments, end.ok) for end in ends], [("stock", {"item": "bolts"}, True)], "the tools"
+    )
+    asked = Permission("host_tool", "Call stock", '{"item":"bolts"}', tool_id=ends[0].id, subject="stock")
+    return _equal([one.request for one in _only(e.DecisionStarted, events)], [asked], "the requests")
+
+
+@_check
+async def takes_an_image_a_file_and_instructions(rig: Rig, workspace: Path) -> None:
+    agent, prompt = Agent(rig.driver(), workspace=workspace), rig.script(_DONE)
+    given: dict[str, Any] = {"files": [File("notes.txt", b"Hello")]}
+    expected = ["attachments/notes.txt"]
+    for name, value, heard in (
+        ("images", [Image(b64decode(_PIXEL))], _PIXEL),
+        ("instructions", "Talk like a pirate", "Talk like a pirate"),
+    ):
+        option: dict[str, Any] = {name: value}
+        if getattr(agent.capabilities, name):
+            given, expected = given | option, [*expected, heard]
+        else:
+            _refused(partial(agent.start, "Go", **option))
+    await _play(agent, prompt, **given)
+    _equal([one for one in expected if one in rig.heard(prompt)], expected, "what the model heard")
+    _equal((workspace / "attachments/notes.txt").read_text(), "Hello", "the attached file")
+
+
+@_check
+async def stops_at_a_cap_and_tells_what_it_spent(rig: Rig, workspace: Path) -> None:
+    agent = Agent(rig.driver(), workspace=workspace, policy=Policy(approvals="allow"), budget=Budget(steps=1))
+    if "steps" not in agent.capabilities.caps:
+        return _refused(lambda: agent.start("Go"))
+    moves = [Write(workspace / f"{number}.txt", "x\n") for number in range(20)]
+    async with agent.start(rig.script(*moves, _DONE)) as run:
+        end = await _end(run)
+        told = [event.usage async for event in run.events() if isinstance(event, e.UsageUpdated)]
+    _equal((end.reason, moves[-1].path.exists()), ("budget", False), "the reason, and the last file")
+    return _equal(told[-1:], [end.result.usage], "the last usage in the stream")
 
 
 @_check

@@ -38,7 +38,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     settings = wiring.settings_with_warnings()
-    agent = wiring.build_agent(settings, args)
+    agent = wiring.build_agent(settings, args, commands=True)
     wiring.note_if_empty(agent.workspace, args)
     signals = Signals()
     code = signals.run(_chat(agent, settings, args, signals))

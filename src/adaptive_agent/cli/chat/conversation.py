@@ -35,7 +35,7 @@ _HELP = """\
 /exit      leave; so do exit, quit and Ctrl-D
 Ctrl-C     cancel the turn, clear the line or, on an empty line, leave
 Up, Ctrl-R earlier requests
-At (y/n), only y or yes approves. "n, REASON" refuses and tells the agent why.
+At (y/n), y or yes approves, and "always" does for the whole chat. "n, REASON" refuses and says why.
 There, "more [PATH]" pages through all of a change, and "open [PATH]" opens a copy of a new file."""
 
 
@@ -163,6 +163,8 @@ class Conversation:
 def approval(typed: str) -> Allow | Deny:
     if approves(typed):
         return Allow()
+    if typed.strip().lower() == "always":
+        return Allow("session")
     refusal = _REFUSAL.fullmatch(typed)
     return Deny(refusal[1] if refusal else "")
 

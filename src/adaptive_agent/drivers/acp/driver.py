@@ -7,16 +7,17 @@ import os
 import re
 from collections.abc import Hashable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import KW_ONLY, dataclass, field, replace
 
 from ...core.driver import Outcome, Turn
-from ...core.errors import DriverError
+from ...core.errors import DriverError, Unsupported
+from ...core.mcp import McpServer
 from ...core.policy import Capabilities
 from ...process.channel import Refused
 from ...process.lines import Message
-from ..program import Product, ProgramDriver, restored, saved
+from ..program import Product, ProgramDriver, restored, saved, started_as
 from ..relay import Relay
-from ..shapes import prompt_of
+from ..shapes import encoded, fingerprint, mapping
 from .connection import AUTH_REQUIRED, Connection
 from .translate import Translator
 
@@ -32,6 +33,9 @@ class Acp(ProgramDriver):
     """An ACP agent, such as `Acp(["opencode", "acp"])`. A string is split into words as a shell would."""
 
     command: Sequence[str] = field()
+    _: KW_ONLY
+    mode: str | None = None
+    auth_method: str | None = None
 
     name = "acp"
     capabilities = Capabilities(
@@ -43,6 +47,12 @@ class Acp(ProgramDriver):
         fork=True,
         typed_output=True,
         sandboxes=("full_access",),
+        host_tools=True,
+        images=True,
+        model_choice=True,
+        effort=True,
+        instructions=True,
+        environment=True,
     )
 
     def __post_init__(self) -> None:
@@ -70,26 +80,33 @@ class Acp(ProgramDriver):
 
     async def _converse(self, relay: Relay) -> Outcome:
         turn, pool = relay.turn, await self._pool(relay.turn)
-        state, wanted = restored(turn, "session", "run"), self._session_settings(turn)
+        state = restored(turn, "session", "run")
+        servers = [_server(name, server) for name, server in self._servers(relay).items()]
+        wanted = {"cwd": str(turn.workspace), "mcpServers": servers}
         # An agent may be slow to start, so one whose session was closed is kept as a spare.
         key, spare = (state.get("session"), state.get("run")), (None, turn.workspace)
         warm: Connection | None = (None if turn.fork else pool.take(key)) or pool.take(spare)
-        if warm is not None and warm.settings != wanted:
+        if warm is not None and (warm.settings, warm.env) != (wanted, turn.env):
             await warm.stop()
             warm = None
         relay.reused = warm is not None
-        agent = warm or Connection(self._product.title, wanted)
+        agent = warm or Connection(self._product.title, wanted, turn.env)
         keep_as: Hashable = None
         try:
             with agent.attached(relay.inbox):
                 if warm is None:
-                    await agent.open(self._launch([*self.command[1:], *self.extra_args], turn.workspace))
+                    words = [*self.command[1:], *self.extra_args]
+                    await agent.open(self._launch(words, turn.workspace, turn.env))
                 if agent.session is None:
-                    await agent.open_session(state.get("session"), fork=turn.fork, model=self.model)
+                    await agent.open_session(
+                        state.get("session"), fork=turn.fork, auth_method=self.auth_method
+                    )
                 outcome = await self._prompt(relay, agent, state)
             if turn.session is not None:
                 keep_as = (agent.session, turn.run_id)
-            elif await _closed(agent):
+                turn.if_unsaved.append(lambda: pool.stop(keep_as))
+            # What a run chose or was served may outlast its session in the process.
+            elif not (turn.tools or turn.model or turn.effort) and await _closed(agent):
                 keep_as = spare
             return outcome
         except Refused as error:
@@ -100,13 +117,6 @@ class Acp(ProgramDriver):
             else:
                 pool.put(keep_as, agent)
 
-    def _session_settings(self, turn: Turn) -> Message:
-        servers = [
-            {**server, "name": name, "env": [{"name": k, "value": v} for k, v in server["env"].items()]}
-            for name, server in self._servers(turn).items()
-        ]
-        return {"cwd": str(turn.workspace), "mcpServers": servers}
-
     def _explained(self, error: Refused, agent: Connection) -> DriverError:
         if error.code != AUTH_REQUIRED:
             return error
@@ -114,11 +124,15 @@ class Acp(ProgramDriver):
 
     async def _prompt(self, relay: Relay, agent: Connection, state: Message) -> Outcome:
         turn = relay.turn
+        if turn.images and not agent.offers("image"):
+            raise Unsupported(f"{agent.name} cannot take images.")
+        usual = await self._choose(agent, turn, mapping(state.get("usual")))
         expect_asking = turn.policy.approvals in ("ask", "deny")
         translator = Translator(turn.workspace, state.get("cost"), expect_asking=expect_asking)
         turn.changes = translator.changes
-        words = prompt_of(turn, instructions=None if state else self.instructions, schema=True)
-        params = {"sessionId": agent.session, "prompt": [{"type": "text", "text": words}]}
+        blocks = [{"type": "text", "text": self._whole_prompt(turn, state)}]
+        blocks += [{"type": "image", "mimeType": one.media_type, "data": encoded(one)} for one in turn.images]
+        params = {"sessionId": agent.session, "prompt": blocks}
         prompt = asyncio.create_task(agent.request("session/prompt", params))
         prompt.add_done_callback(lambda _: relay.inbox.put({_ENDED: True}))
         try:
@@ -130,10 +144,25 @@ class Acp(ProgramDriver):
                 await asyncio.wait([prompt], timeout=_CANCEL_SECONDS)
             prompt.cancel()
             await asyncio.gather(prompt, return_exceptions=True)
-        turn.usage = translator.usage(result)
+            if not prompt.cancelled() and prompt.exception() is None:  # also the answer to a cancel
+                await relay.spend_up_to(translator.usage(prompt.result()))
         if (why := result.get("stopReason")) != "end_turn":
             raise DriverError("provider_error", f"{agent.name} stopped before it finished: {why}.")
-        return Outcome(state=saved(session=agent.session, run=turn.run_id, cost=translator.cost))
+        place = {"session": agent.session, "run": turn.run_id, "cost": translator.cost}
+        return Outcome(state=saved(**place, told=fingerprint(turn.instructions), usual=usual))
+
+    async def _choose(self, agent: Connection, turn: Turn, usual: Message) -> Message:
+        """A session keeps what was chosen, so this returns the values that the next turn goes back to."""
+        chooses = turn.model or turn.effort
+        if chooses and not usual:
+            usual = {what: agent.current(what) for what in ("model", "effort")}
+        # Each model has efforts of its own.
+        model = turn.model or self.model or usual.get("model")
+        effort = turn.effort or (usual.get("effort") if model == usual.get("model") else None)
+        for what, value in (("model", model), ("effort", effort), ("mode", self.mode)):
+            if value:
+                await agent.choose(what, value)
+        return usual if chooses else {}
 
     async def _examine(self) -> str:
         import tempfile
@@ -142,12 +171,21 @@ class Acp(ProgramDriver):
             agent = Connection(self._product.title, {"cwd": folder, "mcpServers": []})
             try:
                 await agent.open(self._launch([*self.command[1:], *self.extra_args], folder))
-                await agent.open_session(None, fork=False, model=self.model)
+                await agent.open_session(None, fork=False, auth_method=self.auth_method)
+                if self.model:
+                    await agent.choose("model", self.model)
             except Refused as error:
                 raise self._explained(error, agent) from None
             finally:
                 await agent.stop()
         return f"{agent.name} speaks ACP and opens a session. Its model's key is unchecked."
+
+
+def _server(name: str, server: McpServer) -> Message:
+    pairs = [{"name": key, "value": value} for key, value in (server.headers or server.env).items()]
+    if server.url:
+        return {"name": name, "type": "http", "url": server.url, "headers": pairs}
+    return started_as(server) | {"name": name, "env": pairs}
 
 
 async def _follow(relay: Relay, agent: Connection, translator: Translator) -> None:

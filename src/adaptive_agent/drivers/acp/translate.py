@@ -60,7 +60,7 @@ class Translator:
             case "usage_update":
                 if mapping(update.get("cost")).get("currency") == "USD":
                     self.cost = float(update["cost"]["amount"])
-                return []
+                return [e.UsageUpdated(self.usage({}))]
         return None
 
     def usage(self, result: Message) -> Usage:
@@ -150,4 +150,5 @@ class Translator:
         action = _ACTIONS.get(as_text(tool.fields.get("kind")), "tool")
         title = as_text(tool.fields.get("title")) or tool.name
         detail = "" if tool.changes else to_json(tool.fields.get("rawInput") or {}).decode()
-        return Asking([Permission(action, title, detail, tool.changes, key)], response)
+        subject = "\n".join(change.path for change in tool.changes)
+        return Asking([Permission(action, title, detail, tool.changes, key, subject=subject)], response)

@@ -3,17 +3,27 @@
 from collections.abc import Sequence
 from pathlib import Path
 
+from ...core.changes import Change
 from ...core.decisions import Allow, Answer, Permission, PlanReview, Question, Reply
-from ...core.wire import to_json
 from ...process.lines import Message
 from ..elicitation import elicitation
-from ..shapes import Asking, answer_text, as_text, refusal_reason, relative, rewritten, text
+from ..shapes import (
+    NOT_PLANNED,
+    Asking,
+    answer_text,
+    as_text,
+    refusal_reason,
+    relative,
+    rewritten,
+    text,
+    tool_permission,
+)
 
 
 class Asks:
     def __init__(self, workspace: Path, *, planning: bool) -> None:
         self._workspace = workspace
-        self._planning = planning
+        self.planning = planning
 
     def read(self, message: Message) -> Asking | None:
         request = message["request"]
@@ -28,28 +38,39 @@ class Asks:
             return _questions(given)
         if tool == "ExitPlanMode":
             return Asking([PlanReview(as_text(given.get("plan")))], lambda said: self._reviewed(said, given))
-        if self._planning:  # or a policy that allows everything would let it act before the review
-            return Asking([], lambda _: _deny("Nothing may be done until your plan has been approved."))
+        if self.planning:  # or a policy that allows everything would let it act before the review
+            return Asking([], lambda _: _deny(NOT_PLANNED))
         permission = self._permission(tool, given, as_text(request.get("tool_use_id")))
         return Asking([permission], lambda said: _verdict(said[0], given))
 
     def _reviewed(self, replies: Sequence[Reply], given: Message) -> Message:
-        self._planning = self._planning and not isinstance(replies[0], Allow)
+        self.planning = self.planning and not isinstance(replies[0], Allow)
         return _verdict(replies[0], given)
 
     def _permission(self, tool: str, given: Message, call: str) -> Permission:
-        if tool == "Bash":
-            title = f"Run: {text(given['command'])}"
-            return Permission("command", title, as_text(given.get("description")), tool_id=call)
+        if tool in ("Bash", "PowerShell"):
+            command, why = text(given["command"]), as_text(given.get("description"))
+            return Permission("command", f"Run: {command}", why, tool_id=call, subject=command)
         if tool not in ("Write", "Edit"):
-            return Permission("tool", f"Use {tool}", to_json(given).decode(), tool_id=call)
+            return tool_permission(tool, given, call)
         path = relative(given["file_path"], self._workspace)
         if tool == "Write":
             change = rewritten(path, _content(self._workspace / path), text(given["content"]))
         else:
-            change = rewritten(path, text(given["old_string"]), text(given["new_string"]))
+            change = _edit(path, _content(self._workspace / path), given)
         detail = "Every occurrence is replaced." if given.get("replace_all") else ""
-        return Permission("write_file", f"{tool} {path}", detail, (change,), call)
+        return Permission("write_file", f"{tool} {path}", detail, (change,), call, subject=path)
+
+
+def _edit(path: str, content: str | None, given: Message) -> Change:
+    """In its place in the file, unless the file is too long for all of the edit to be seen there."""
+    old, new = text(given["old_string"]), text(given["new_string"])
+    whole = (content or "").replace("\r\n", "\n")
+    if old and old in whole:
+        change = rewritten(path, whole, whole.replace(old, new, -1 if given.get("replace_all") else 1))
+        if not change.truncated:
+            return change
+    return rewritten(path, old, new)
 
 
 def _content(path: Path) -> str | None:

@@ -12,7 +12,7 @@ from ...core import events as e
 from ...core.changes import Change
 from ...core.result import Usage
 from ...process.lines import Message
-from ..shapes import as_text, count, mapping, patched, relative, rewritten, step, text
+from ..shapes import as_text, beyond, count, mapping, patched, relative, rewritten, step, text
 
 _DELTAS: dict[str, tuple[Any, str]] = {
     "text_delta": (e.TextDelta, "text"),
@@ -24,7 +24,7 @@ _QUIET = {"init", "status", "thinking_tokens"}
 
 
 class Translator:
-    def __init__(self, workspace: Path, cost: object = None) -> None:
+    def __init__(self, workspace: Path, cost: object = None, tasks: object = None) -> None:
         self.answer = ""
         self.usage = Usage()
         self.cost = float(cost) if isinstance(cost, int | float) else 0.0  # the session's total
@@ -35,11 +35,16 @@ class Translator:
         self._blocks: dict[int, str] = {}  # item ids, by index in the message that is streaming
         self._open: dict[str, str] = {}  # block types, by item id
         self._items = 0
+        self.tasks: Message = dict(mapping(tasks))  # its list of steps, which lasts for the session
+        self._task_calls: dict[str, Message] = {}
+        self._call: Message = {}  # the usage of the model call that is streaming
+        self._streamed = Usage()  # since the last result
+        self._subagent_calls: set[str] = set()
 
     def feed(self, message: Message) -> list[e.Event] | None:
         if message.get("parent_tool_use_id"):  # a subagent's words are not the answer, but its edits count
             self._note_change(mapping(message.get("tool_use_result")))
-            return None
+            return self._subagent(message)
         match message["type"]:
             case "stream_event":
                 return self._stream(message["event"])
@@ -54,8 +59,7 @@ class Translator:
             case "system":
                 return self._system(message)
             case "result":
-                self._count(message)
-                return self._abandon()
+                return [*self._abandon(), self._count(message)]
             case "command_lifecycle":
                 return []
         return None
@@ -74,12 +78,29 @@ class Translator:
                 self._blocks[event["index"]], self._open[key] = key, block["type"]
                 return [e.ToolStarted(key, text(block["name"]))] if block["type"] == "tool_use" else []
             case "message_start":
-                self._blocks = {}
+                self._blocks, self._call = {}, {}
                 self.usage += Usage(model_calls=1)
-                return self._abandon()
-        return (
-            [] if event["type"] in ("content_block_stop", "message_delta", "message_stop", "ping") else None
-        )
+                return [*self._abandon(), self._progress(mapping(event.get("message")))]
+            case "message_delta":
+                return [self._progress(event)]
+        return [] if event["type"] in ("content_block_stop", "message_stop", "ping") else None
+
+    def _progress(self, holder: Message) -> e.UsageUpdated:
+        """A call's figures are totals, and a later one may leave some out."""
+        before = _usage(self._call)
+        self._call |= {name: n for name, n in mapping(holder.get("usage")).items() if n is not None}
+        more = beyond(_usage(self._call), before)
+        self._streamed += more
+        self.usage += more
+        return e.UsageUpdated(self.usage)
+
+    def _subagent(self, message: Message) -> list[e.Event] | None:
+        reply = mapping(message.get("message"))
+        if message["type"] != "assistant" or text(reply["id"]) in self._subagent_calls:
+            return None
+        self._subagent_calls.add(reply["id"])
+        self.usage += _usage(mapping(reply.get("usage"))) + Usage(model_calls=1)
+        return [e.Raw("claude", message), e.UsageUpdated(self.usage)]
 
     def _new_id(self) -> str:
         self._items += 1
@@ -98,6 +119,8 @@ class Translator:
         if kind == "tool_use":
             self._open.pop(block["id"], None)
             called = e.ToolCalled(text(block["id"]), text(block["name"]), mapping(block.get("input")))
+            if called.name in ("TaskCreate", "TaskUpdate"):
+                self._task_calls[called.id] = called.arguments
             if called.name != "TodoWrite" or not isinstance(todos := called.arguments.get("todos"), list):
                 return [called]
             return [called, e.PlanUpdated("plan", tuple(step(t["content"], t["status"]) for t in todos))]
@@ -111,15 +134,27 @@ class Translator:
 
     def _results(self, message: Message) -> list[e.Event]:
         content = message["message"]["content"]
-        ends: list[e.Event] = [
+        ends = [
             e.ToolEnded(text(block["tool_use_id"]), not block.get("is_error"), as_text(block.get("content")))
             for block in (content if isinstance(content, list) else ())
             if block["type"] == "tool_result"
         ]
-        if ends:
-            self.last_entry = message.get("uuid")
-            self._note_change(mapping(message.get("tool_use_result")))
-        return ends
+        if not ends:
+            return []
+        self.last_entry = message.get("uuid")
+        self._note_change(result := mapping(message.get("tool_use_result")))
+        given = self._task_calls.pop(ends[0].id, None)
+        return [*ends, *(self._plan(given, result) if given and ends[0].ok else ())]
+
+    def _plan(self, given: Message, result: Message) -> list[e.Event]:
+        key = as_text(given.get("taskId") or mapping(result.get("task")).get("id"))
+        task = mapping(self.tasks.get(key)) | {n: given[n] for n in ("subject", "status") if n in given}
+        self.tasks[key] = task
+        if task.get("status") == "deleted" or not isinstance(task.get("subject"), str):
+            del self.tasks[key]
+        return [
+            e.PlanUpdated("plan", tuple(step(t["subject"], t.get("status")) for t in self.tasks.values()))
+        ]
 
     def _note_change(self, result: Message) -> None:
         if "structuredPatch" not in result:
@@ -140,17 +175,21 @@ class Translator:
             return [*self._abandon(), e.Retrying(count(message["attempt"]), reason, delay)]
         return [] if message["subtype"] in _QUIET else None
 
-    def _count(self, result: Message) -> None:
-        used, total = mapping(result.get("usage")), result.get("total_cost_usd")
-        cached, written = count(used.get("cache_read_input_tokens")), used.get("cache_creation_input_tokens")
-        cost = None
+    def _count(self, result: Message) -> e.UsageUpdated:
+        total, cost = result.get("total_cost_usd"), None
         if isinstance(total, int | float):
             # The total covers the whole session, unless the program lost it and began again.
             cost, self.cost = round(total - self.cost if total >= self.cost else total, 9), total
-        self.usage += Usage(
-            input_tokens=count(used.get("input_tokens")) + cached + count(written),
-            output_tokens=count(used.get("output_tokens")),
-            cached_tokens=cached,
-            reasoning_tokens=count(mapping(used.get("output_tokens_details")).get("thinking_tokens")),
-            cost_usd=cost,
-        )
+        self.usage += beyond(_usage(mapping(result.get("usage"))), self._streamed) + Usage(cost_usd=cost)
+        self._streamed = Usage()
+        return e.UsageUpdated(self.usage)
+
+
+def _usage(used: Message) -> Usage:
+    cached, written = count(used.get("cache_read_input_tokens")), used.get("cache_creation_input_tokens")
+    return Usage(
+        input_tokens=count(used.get("input_tokens")) + cached + count(written),
+        output_tokens=count(used.get("output_tokens")),
+        cached_tokens=cached,
+        reasoning_tokens=count(mapping(used.get("output_tokens_details")).get("thinking_tokens")),
+    )

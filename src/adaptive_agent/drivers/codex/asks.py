@@ -6,38 +6,48 @@ from ...core.changes import Change
 from ...core.decisions import Allow, Permission, Question, Reply
 from ...process.lines import Message
 from ..elicitation import elicitation
-from ..shapes import Asking, answer_text, as_text, text
+from ..shapes import Asking, answer_text, as_text, mapping, text, tool_permission
 
 
 def read_request(
-    message: Message, proposed: Mapping[str, tuple[Change, ...]], *, planning: bool = False
+    message: Message,
+    proposed: Mapping[str, tuple[Change, ...]],
+    mcp_calls: Mapping[str, Message] = {},
+    *,
+    planning: bool = False,
 ) -> Asking | None:
     params = message["params"]
     item, reason = as_text(params.get("itemId")), as_text(params.get("reason"))
     match message["method"]:
         case "item/commandExecution/requestApproval":
-            title = f"Run: {as_text(params.get('command') or params['networkApprovalContext'])}"
-            return Asking([Permission("command", title, reason, tool_id=item)], _decision)
+            command = as_text(params.get("command") or params["networkApprovalContext"])
+            asked = Permission("command", f"Run: {command}", reason, tool_id=item, subject=command)
+            return Asking([asked], _decision)
         case "item/fileChange/requestApproval":
             changes = proposed.get(item, ())
             title = f"Change {', '.join(change.path for change in changes) or 'files'}"
-            return Asking([Permission("write_file", title, reason, changes, item)], _decision)
+            paths = "\n".join(path for one in changes for path in (one.old_path, one.path) if path)
+            return Asking([Permission("write_file", title, reason, changes, item, subject=paths)], _decision)
         case "item/tool/requestUserInput":
             return _questions(params["questions"])
         case "mcpServer/elicitation/request" if planning:  # the read-only sandbox does not hold MCP tools
             return Asking([], lambda _: {"action": "decline"})
         case "mcpServer/elicitation/request":
-            return elicitation(
-                params["serverName"], params["message"], params.get("requestedSchema"), _call(params)
-            )
+            return _elicitation(params, mcp_calls)
         case "item/permissions/requestApproval":  # a wider sandbox is for the host's policy to give
             return Asking([], lambda _: {"permissions": {}})
     return None
 
 
-def _call(params: Message) -> str:
-    """The arguments, when Codex itself asks whether an MCP tool may run."""
-    return as_text((params.get("_meta") or {}).get("tool_params"))
+def _elicitation(params: Message, calls: Mapping[str, Message]) -> Asking:
+    """Codex itself asks in this way whether an MCP tool may run, and does not say for which call."""
+    server, given = params["serverName"], mapping(params.get("_meta")).get("tool_params")
+    asking = elicitation(server, params["message"], params.get("requestedSchema"), as_text(given))
+    fitting = [call for call in calls.values() if (call["server"], call.get("arguments")) == (server, given)]
+    if len({call["tool"] for call in fitting}) != 1 or not asking.requests:
+        return asking
+    asked = tool_permission(f"mcp__{server}__{fitting[0]['tool']}", given, fitting[0]["id"])
+    return Asking([asked], asking.response)
 
 
 def _decision(replies: Sequence[Reply]) -> Message:

@@ -9,15 +9,19 @@ from functools import partial
 from ...core.decisions import Allow, PlanReview
 from ...core.driver import Outcome
 from ...core.errors import DriverError
+from ...core.schemas import json_in
+from ...core.strict import strict_schema, without_added_nulls
 from ...process.channel import Refused
 from ...process.lines import Message
 from ..program import saved
 from ..relay import Relay
-from ..shapes import mapping, prompt_of, refusal_reason
+from ..shapes import encoded, fingerprint, mapping, new_instructions, prompt_of, refusal_reason
 from .asks import read_request
 from .server import CODEX, PATIENCE_SECONDS, Thread
 from .settings import turn_settings
-from .translate import Translator, error_text, is_unauthorized
+from .translate import Translator, error_text, reason_of
+
+_LAST_WORDS_SECONDS = 0.5
 
 
 class Conversation:
@@ -27,27 +31,48 @@ class Conversation:
         self._translator = Translator(relay.turn.workspace, state.get("tokens"))
         self._scratch = scratch
         self._in_plan_mode = bool(state.get("planning"))
+        # A thread keeps the model and effort of its last turn, so the next one has to be told the usual ones.
+        self._usual = mapping(state.get("usual"))
+        self._instructions = new_instructions(relay.turn, state)
+        self._images = relay.turn.images
+        schema = relay.turn.output_schema
+        self._strict = None if schema is None else strict_schema(schema)
         self._starting: asyncio.Task[Message] | None = None  # set while a turn may be running
         self._unsaid: list[str] = []  # guidance that no turn has taken yet
         self._steering = asyncio.Lock()
 
     async def run(self) -> Outcome:
         self._server.routes[self._thread.id] = self._relay.inbox
-        translator = self._translator
+        turn, translator = self._turn, self._translator
         try:
-            words: str | None = prompt_of(self._turn)
-            if self._turn.policy.plan_review:
-                words = await self._plan(prompt_of(self._turn))
+            await self._instruct()
+            prompt = prompt_of(turn, schema=self._strict is None)
+            words = await self._plan(prompt) if turn.policy.plan_review else prompt
             if words is not None:
                 await self._say(words, planning=False)
         finally:
-            self._turn.usage, self._turn.changes = translator.usage, translator.changes
+            turn.changes = translator.changes
             await self._interrupt()
             self._thread.ran_commands |= translator.ran_commands
             del self._server.routes[self._thread.id]
         place = {"thread": self._thread.id, "turn": translator.turn_id}
-        state = saved(**place, tokens=translator.tokens, planning=self._in_plan_mode)
-        return Outcome(text=translator.answer, state=state)
+        chosen = {
+            "usual": self._usual,
+            "told": fingerprint(turn.instructions),
+            "isolated": turn.policy.isolated,
+        }
+        state = saved(**place, **chosen, tokens=translator.tokens, planning=self._in_plan_mode)
+        output = None
+        if self._strict is not None and turn.output_schema is not None:
+            output = without_added_nulls(json_in(translator.answer), turn.output_schema)
+        return Outcome(text=translator.answer, state=state, output=output)
+
+    async def _instruct(self) -> None:
+        """A thread's own instructions are fixed when it starts."""
+        if self._instructions:
+            content = [{"type": "input_text", "text": self._instructions}]
+            item = {"type": "message", "role": "developer", "content": content}
+            await self._server.request("thread/inject_items", {"threadId": self._thread.id, "items": [item]})
 
     async def _plan(self, words: str) -> str | None:
         """What to say once a plan is approved; None if the run ends without one."""
@@ -59,7 +84,7 @@ class Conversation:
                 return None
             reply = await self._relay.ask(PlanReview(translator.plan))
             if isinstance(reply, Allow):
-                translator.answer = ""
+                translator.answer, self._relay.planning = "", False
                 return "The plan is approved. Carry it out."
             if not refusal_reason(reply):
                 translator.answer = translator.plan
@@ -82,14 +107,22 @@ class Conversation:
 
     async def _start_turn(self, words: str, planning: bool) -> Message:
         thread, turn = self._thread, self._turn
-        params = {"threadId": thread.id, "input": _input(words)} | turn_settings(
-            turn.policy, self._scratch, planning=planning
-        )
-        if planning or self._in_plan_mode:
-            settings = {"model": thread.model, "reasoning_effort": thread.effort}
+        pictures = [
+            {"type": "image", "url": f"data:{i.media_type};base64,{encoded(i)}"} for i in self._images
+        ]
+        self._images = ()
+        params: Message = {"threadId": thread.id, "input": [*_input(words), *pictures]}
+        params |= turn_settings(turn.policy, self._scratch, planning=planning)
+        if turn.model or turn.effort:
+            self._usual = self._usual or {"model": thread.model, "effort": thread.effort}
+        if planning or self._in_plan_mode or self._usual:
+            settings = {
+                "model": turn.model or thread.settings.get("model") or self._usual.get("model", thread.model),
+                "reasoning_effort": turn.effort or self._usual.get("effort", thread.effort),
+            }
             params["collaborationMode"] = {"mode": "plan" if planning else "default", "settings": settings}
-        if turn.output_schema is not None and not planning:
-            params["outputSchema"] = dict(turn.output_schema)
+        if self._strict is not None and not planning:
+            params["outputSchema"] = self._strict
         self._in_plan_mode = planning
         reply = await self._server.request("turn/start", params)
         self._translator.turn_id = mapping(reply.get("turn")).get("id")
@@ -117,7 +150,10 @@ class Conversation:
         return turn if ours else None
 
     async def _answer(self, request: Message) -> None:
-        read = partial(read_request, proposed=self._translator.proposed, planning=self._in_plan_mode)
+        known = self._translator
+        read = partial(
+            read_request, proposed=known.proposed, mcp_calls=known.mcp_calls, planning=self._in_plan_mode
+        )
         response, replies = await self._relay.decide(read, request)
         self._server.respond(request, response)
         # A refusal has no field for its reason.
@@ -146,6 +182,19 @@ class Conversation:
                     await self._server.request("turn/interrupt", place)
         except TimeoutError:
             await self._server.stop()  # nothing else would stop this turn
+        await self._count_the_rest()
+
+    async def _count_the_rest(self) -> None:
+        """Codex tells of a model call's tokens only once the tools that it called have ended."""
+        relay = self._relay
+        message: Message = {}
+        with suppress(DriverError, TimeoutError):
+            async with asyncio.timeout(_LAST_WORDS_SECONDS):
+                while not self._our_end(message):
+                    message = mapping(await relay.inbox.get())
+                    relay.translate(self._translator.feed, message)
+        with suppress(DriverError):  # over its budget, but stopped already
+            await relay.spend_up_to(self._translator.usage)
 
 
 def _input(words: str) -> list[Message]:
@@ -155,6 +204,6 @@ def _input(words: str) -> list[Message]:
 def _require_success(turn: Message) -> None:
     if turn.get("status") != "completed":
         error = mapping(turn.get("error")) or {"message": f"Codex ended the turn as {turn.get('status')}."}
-        if is_unauthorized(error):
+        if (reason := reason_of(error)) == "not_logged_in":
             raise CODEX.logged_out(error_text(error))
-        raise DriverError("provider_error", error_text(error))
+        raise DriverError(reason, error_text(error))

@@ -7,19 +7,24 @@ import os
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 from ...core.driver import Outcome, Turn
 from ...core.errors import DriverError
+from ...core.mcp import McpServer
 from ...core.policy import Capabilities, Policy
 from ...process.child import Launch
 from ...process.lines import Message
-from ..program import Product, ProgramDriver, restored
+from ..host_calls import SERVER
+from ..program import Product, ProgramDriver, restored, started_as
 from ..relay import Relay
 from ..shapes import mapping
 from . import settings
 from .conversation import Conversation
 from .server import CODEX, PATIENCE_SECONDS, Server, Shared, Thread
+
+_CALL_SECONDS = 7 * 86400  # a host tool may wait for a person, and the run has deadlines of its own
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -27,6 +32,7 @@ class Codex(ProgramDriver):
     """Codex. All of an agent's conversations share one process."""
 
     executable: str | os.PathLike[str] = "codex"
+    readable: Sequence[str | os.PathLike[str]] = ()
 
     name = "codex"
     capabilities = Capabilities(
@@ -40,7 +46,20 @@ class Codex(ProgramDriver):
         typed_output=True,
         sandboxes=("read_only", "workspace_write", "full_access"),
         blocks_network=True,
+        isolates=True,
+        caps=("tokens", "steps"),
+        host_tools=True,
+        images=True,
+        model_choice=True,
+        effort=True,
+        instructions=True,
+        environment=True,
     )
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if isinstance(self.readable, str):
+            raise TypeError("readable takes a list of folders, not one string.")
 
     def check(self, policy: Policy) -> None:
         settings.check(policy)
@@ -56,15 +75,17 @@ class Codex(ProgramDriver):
         home = host.get("CODEX_HOME") or Path(host.get("HOME") or os.path.expanduser("~"), ".codex")
         return ["CODEX_*", "OPENAI_*", *_named_in(Path(home, "config.toml"))]
 
-    def _server_launch(self) -> Launch:
+    def _server_launch(self, env: Mapping[str, str] = {}) -> Launch:
         overrides = [word for setting in settings.SERVER_OVERRIDES for word in ("-c", setting)]
-        return self._launch(["app-server", *overrides, *self.extra_args])
+        return self._launch(["app-server", *overrides, *self.extra_args], env=env)
 
     async def _converse(self, relay: Relay) -> Outcome:
         turn = relay.turn
-        shared = await turn.keep(self, lambda: Shared(self.max_warm, self.warm_seconds))
-        state, wanted = restored(turn, "thread", "turn"), self._thread_settings(turn, shared.scratch)
-        async with shared.server(relay.inbox, self._server_launch) as server:
+        key = (self, frozenset(turn.env.items()))  # a process has one environment
+        shared = await turn.keep(key, lambda: Shared(self.max_warm, self.warm_seconds))
+        scratch = shared.scratch(turn.workspace)
+        state, wanted = restored(turn, "thread", "turn"), self._thread_settings(relay, scratch)
+        async with shared.server(relay.inbox, partial(self._server_launch, turn.env)) as server:
             relay.reused = server.runs > 1
             thread = None if turn.fork else shared.threads.take((state.get("thread"), state.get("turn")))
             if thread is not None and thread.settings != wanted:
@@ -72,7 +93,7 @@ class Codex(ProgramDriver):
                 thread = None
             thread = thread or await _open(server, wanted, state, turn)
             try:
-                outcome = await Conversation(relay, thread, state, shared.scratch).run()
+                outcome = await Conversation(relay, thread, state, scratch).run()
             except BaseException:
                 await thread.stop()
                 raise
@@ -82,10 +103,21 @@ class Codex(ProgramDriver):
                 shared.threads.put((thread.id, outcome.state["turn"]), thread)
             return outcome
 
-    def _thread_settings(self, turn: Turn, scratch: str) -> Message:
-        config: Message = {
-            f"mcp_servers.{name}": server | {"required": True} for name, server in self._servers(turn).items()
-        }
+    def _thread_settings(self, relay: Relay, scratch: str) -> Message:
+        turn = relay.turn
+        config: Message = {f"mcp_servers.{name}": _server(one) for name, one in self._servers(relay).items()}
+        if turn.tools:  # each call is asked about when it arrives
+            ours = {"default_tools_approval_mode": "approve", "tool_timeout_sec": _CALL_SECONDS}
+            config[f"mcp_servers.{SERVER}"] |= ours
+        if turn.policy.isolated:
+            launch = self._server_launch(turn.env)
+            readable = [_installation(launch.command[0]), *map(os.path.realpath, self.readable)]
+            secret = self._own_variables(launch.env)
+            config |= settings.isolation(turn.policy, turn.workspace, scratch, readable, secret)
+        elif mapping(turn.state).get(
+            "isolated"
+        ):  # the thread would ask for a profile that is no longer there
+            config["default_permissions"] = ":read-only"
         config["shell_environment_policy.set.TMPDIR"] = scratch
         if turn.policy.network is False:
             config["web_search"] = "disabled"
@@ -104,6 +136,19 @@ class Codex(ProgramDriver):
         if not account.get("account"):
             raise CODEX.logged_out()
         return f"{version} starts and is logged in."
+
+
+def _server(server: McpServer) -> Message:
+    where = {"url": server.url, "http_headers": dict(server.headers)} if server.url else started_as(server)
+    return where | {"required": True}
+
+
+def _installation(program: str) -> str:
+    """Codex starts itself again inside its sandbox. Under npm, the real program is in another package."""
+    path = Path(program).resolve()
+    if path.suffix == ".js":
+        return str(path.parents[2])
+    return str(path.parents[1] if (path.parents[1] / "codex-resources").is_dir() else path)
 
 
 async def _open(server: Server, wanted: Message, state: Message, turn: Turn) -> Thread:

@@ -9,6 +9,7 @@ import time
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Self
 
 from ... import __version__
@@ -168,7 +169,14 @@ class Shared:
         self.threads: Pool[Thread] = Pool(max_warm, warm_seconds)
         self._idle: Pool[Server] = Pool(min(max_warm, 1), warm_seconds)
         self._busy: Server | None = None
-        self.scratch = tempfile.mkdtemp(prefix="adaptive-agent-codex-")  # the commands' TMPDIR
+        self._folder = tempfile.mkdtemp(prefix="adaptive-agent-codex-")
+        self._scratches: dict[Path, str] = {}
+
+    def scratch(self, workspace: Path) -> str:
+        """The TMPDIR of the commands that run in this workspace."""
+        if workspace not in self._scratches:
+            self._scratches[workspace] = tempfile.mkdtemp(dir=self._folder)
+        return self._scratches[workspace]
 
     async def __aenter__(self) -> Self:
         return self
@@ -178,7 +186,7 @@ class Shared:
             await self._idle.__aexit__()
             await self.threads.__aexit__()
         finally:
-            shutil.rmtree(self.scratch, ignore_errors=True)
+            shutil.rmtree(self._folder, ignore_errors=True)
 
     @asynccontextmanager
     async def server(self, inbox: Inbox, launch: Callable[[], Launch]) -> AsyncIterator[Server]:

@@ -8,7 +8,7 @@ from typing import Any
 from ...core import events as e
 from ...core.changes import Change
 from ...core.result import Usage
-from ...process.lines import Message
+from ...process.lines import Message, parse
 from ..shapes import as_text, count, mapping, patched, relative, rewritten, step, text
 
 _DELTAS: dict[str, Any] = {
@@ -36,6 +36,8 @@ class Translator:
         self.tokens = {name: count(mapping(tokens).get(name)) for name in _TOKENS}  # the thread's totals
         self.changes: list[Change] = []
         self.proposed: dict[str, tuple[Change, ...]] = {}  # by item: an approval request has no diff
+        self.mcp_calls: dict[str, Message] = {}  # those under way, by item
+        self._final = False  # whether the answer was marked as such, since the user last spoke
         self.ran_commands = False
         self.turn_id: str | None = None
         self._workspace = workspace
@@ -58,7 +60,7 @@ class Translator:
                 return [e.PlanUpdated("plan", steps, as_text(params.get("explanation")))]
             case "thread/tokenUsage/updated":
                 self._count(params)
-                return []
+                return [e.UsageUpdated(self.usage)]
             case "error":
                 return self._retry(params["error"]) if params.get("willRetry") else []
             case "warning" | "configWarning" | "deprecationNotice":
@@ -78,7 +80,10 @@ class Translator:
         key = text(item["id"])
         match item["type"]:
             case "userMessage":
+                self._final = False
                 return self._abandon()
+            case "mcpToolCall":
+                self.mcp_calls[key] = item
             case "agentMessage" | "reasoning" as kind:
                 self._open[key] = e.TextEnded if kind == "agentMessage" else e.ReasoningEnded
                 return []
@@ -108,11 +113,13 @@ class Translator:
     def _completed(self, item: Message) -> list[e.Event] | None:
         key = text(item["id"])
         self._open.pop(key, None)
+        self.mcp_calls.pop(key, None)
         match item["type"]:
             case "userMessage":
                 return []
             case "agentMessage":
-                self.answer = text(item["text"]) or self.answer
+                if text(item["text"]) and (item.get("phase") == "final_answer" or not self._final):
+                    self.answer, self._final = item["text"], item.get("phase") == "final_answer"
                 return [e.TextEnded(key, item["text"])]
             case "reasoning":
                 return [e.ReasoningEnded(key, "\n\n".join(item.get("summary") or item.get("content") or ()))]
@@ -145,11 +152,19 @@ class Translator:
 
 
 def error_text(error: Message) -> str:
-    parts = (as_text(error.get("message")), as_text(error.get("additionalDetails")))
+    said = as_text(error.get("message"))
+    body = mapping(parse(said.encode(errors="replace")))  # it passes a provider's refusal on as it came
+    parts = (
+        as_text(mapping(body.get("error")).get("message")) or said,
+        as_text(error.get("additionalDetails")),
+    )
     return ": ".join(part for part in parts if part) or "Codex gave no reason."
 
 
-def is_unauthorized(error: Message) -> bool:
+def reason_of(error: Message) -> str:
     info = error.get("codexErrorInfo")
     statuses = [mapping(detail).get("httpStatusCode") for detail in mapping(info).values()]
-    return info == "unauthorized" or 401 in statuses
+    if info == "unauthorized" or 401 in statuses:
+        return "not_logged_in"
+    limited = info in ("usageLimitExceeded", "rateLimitExceeded") or 429 in statuses
+    return "rate_limited" if limited else "provider_error"

@@ -15,7 +15,7 @@ from ...process.channel import Channel
 from ...process.lines import Message
 from ..program import Product, ProgramDriver, restored, saved
 from ..relay import Relay
-from ..shapes import as_text, prompt_of
+from ..shapes import as_text, fingerprint
 from .translate import Translator
 
 CURSOR = Product(
@@ -41,6 +41,9 @@ class Cursor(ProgramDriver):
         resume=True,
         typed_output=True,
         sandboxes=("read_only", "full_access"),
+        model_choice=True,
+        instructions=True,
+        environment=True,
     )
 
     def __post_init__(self) -> None:
@@ -62,15 +65,14 @@ class Cursor(ProgramDriver):
         turn, state = relay.turn, restored(relay.turn, "session")
         words = ["-p", "--output-format", "stream-json", "--stream-partial-output", "--trust"]
         words += ["--workspace", str(turn.workspace), *_permissions(turn.policy)]
-        words += ["--model", self.model] if self.model else []
+        words += ["--model", model] if (model := turn.model or self.model) else []
         words += ["--resume", state["session"]] if state else []
         process, translator = Channel("Cursor"), Translator(turn.workspace)
         turn.changes = translator.changes
         try:
             with process.attached(relay.inbox):
-                await process.start(self._launch([*words, *self.extra_args], turn.workspace))
-                prompt = prompt_of(turn, instructions=None if state else self.instructions, schema=True)
-                process.child.write(prompt.encode(errors="replace"))
+                await process.start(self._launch([*words, *self.extra_args], turn.workspace, turn.env))
+                process.child.write(self._whole_prompt(turn, state).encode(errors="replace"))
                 process.child.close_input()
                 await _follow(relay, translator)
             await asyncio.wait([process.child.exited], timeout=_EXIT_SECONDS)  # it may be saving the chat
@@ -79,9 +81,8 @@ class Cursor(ProgramDriver):
                 raise CURSOR.logged_out(str(error).rpartition("It said: ")[2]) from None
             raise
         finally:
-            turn.usage = translator.usage
             await process.stop()
-        return Outcome(state=saved(session=translator.session))
+        return Outcome(state=saved(session=translator.session, told=fingerprint(turn.instructions)))
 
     async def _examine(self) -> str:
         version, (_, said) = await self._version(), await self._probe("status")
@@ -94,7 +95,8 @@ def _permissions(policy: Policy) -> list[str]:
     if policy.sandbox == "read_only":
         return ["--mode", "ask", "--sandbox", "enabled"]
     sandbox = ["--sandbox", "disabled"] if policy.sandbox == "full_access" else []
-    return [*sandbox, *(["--force"] if policy.approvals == "allow" else [])]
+    # In a trusted workspace its default mode edits files even without --force.
+    return [*sandbox, *(["--force"] if policy.approvals == "allow" else ["--mode", "ask"])]
 
 
 async def _follow(relay: Relay, translator: Translator) -> None:

@@ -14,7 +14,6 @@ from ..shapes import as_text, count, mapping, relative, text
 class Translator:
     def __init__(self, workspace: Path) -> None:
         self.session: str | None = None
-        self.usage = Usage()
         self.changes: list[Change] = []
         self._workspace = workspace
         self._segment = 1  # tool calls part the text into segments
@@ -73,14 +72,15 @@ class Translator:
     def _result(self, message: Message) -> list[e.Event]:
         used = mapping(message.get("usage"))
         cached = count(used.get("cacheReadTokens"))
-        self.usage = Usage(
+        usage = Usage(
             input_tokens=count(used.get("inputTokens")) + cached + count(used.get("cacheWriteTokens")),
             output_tokens=count(used.get("outputTokens")),
             cached_tokens=cached,
         )
         # `result` joins every segment, so it serves only when none was seen.
         unseen = not self._spoken and not message.get("is_error")
-        return [e.TextEnded("text", as_text(message.get("result")))] if unseen else []
+        answer = [e.TextEnded("text", as_text(message.get("result")))] if unseen else []
+        return [*answer, e.UsageUpdated(usage)]
 
 
 def _call(call: Message) -> tuple[str, Message, Message]:
