@@ -51,6 +51,13 @@ def test_inspect_finds_a_file_here_or_in_the_workspace(cli):
     assert not cli.server.received
 
 
+def test_inspect_takes_the_options_that_overrule_a_reading(cli):
+    (cli.folder / "t.csv").write_text("x,y\non,n\n03/04/2026,1\nlater,2\n05/06/2026,3\n")
+    flags = "--header 2 --skip 4 --dates mdy --type n=text --json"
+    on, n = json.loads(cli("inspect", "t.csv", *flags.split()).out)["columns"]
+    assert (on["maximum"], n["samples"]) == ("2026-05-06", ["1", "3"])
+
+
 def test_inspect_spells_out_escapes(cli):
     (cli.folder / "odd.csv").write_text("name,n\x1b[2J\n\x1b]0;x\x07,1\n")
     done = cli("inspect", "odd.csv")

@@ -1,6 +1,6 @@
 import pytest
 
-from adaptive_agent.tables import drain_notes, read_table, sources
+from adaptive_agent.tables import drain_notes, drain_reads, read_table, sources
 
 
 @pytest.fixture(autouse=True)
@@ -9,6 +9,7 @@ def fresh(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     sources._recent.clear()
     drain_notes()
+    drain_reads()
     yield
     drain_notes()
 
@@ -20,6 +21,12 @@ def save(tmp_path):
         return name
 
     return save
+
+
+@pytest.fixture
+def causes():
+    """Those of the notes since the last call, each with a '?' after it if it is a doubt."""
+    return lambda: sorted({note.cause + "?" * note.doubt for read in drain_reads() for note in read.notes})
 
 
 @pytest.fixture

@@ -16,6 +16,7 @@ from adaptive_agent.tables import (
     write_table,
 )
 from adaptive_agent.tables.read import reader
+from adaptive_agent.tables.read import records as typed
 
 RECORDS = [{"name": "Orc", "hp": 150}, {"name": "Éa", "hp": None}]
 LINES = "".join(json.dumps(record) + "\n\n" for record in RECORDS)
@@ -83,7 +84,7 @@ def test_numbers_around_the_records_keep_their_spelling(save):
 
 
 def test_a_stream_forgets_old_spellings_and_confuses_none(save, monkeypatch):
-    monkeypatch.setattr(reader, "STREAMED", 2)
+    monkeypatch.setattr(typed, "STREAMED", 2)
     rows = list(read_table(save("".join(f'{{"n": {n}.50}}\n' for n in range(4)), "t.jsonl"), stream=True))
     assert Path(write_table("o.jsonl", rows)).read_text().split()[1::2] == ["0.5}", "1.5}", "2.50}", "3.50}"]
 
@@ -91,6 +92,7 @@ def test_a_stream_forgets_old_spellings_and_confuses_none(save, monkeypatch):
 @pytest.mark.parametrize("wrap", ["%s", '{"v": 1, "rows": %s}'])
 def test_a_large_json_list_is_streamed(save, monkeypatch, wrap):
     monkeypatch.setattr(reader, "MAX_WHOLE_BYTES", 1000)
+    monkeypatch.setattr(typed, "MAX_WHOLE_BYTES", 1000)
     records = [{"n": n, "text": "], {" * 20} for n in range(3000)]
     text = wrap % json.dumps(records, indent=1)
     assert list(read_table(save(text, "t.json"), stream=True)) == records
@@ -139,7 +141,7 @@ def test_a_sheet_reads_like_the_same_csv():
 def test_other_sheets_are_named_and_can_be_chosen():
     path = workbook(Cover=[["Read me"]], Jan=[["a", "b"], [1, 2]], Feb=[["a", "b"], [3, 4]])
     assert read_table(path) == [{"a": 1, "b": 2}]
-    assert drain_notes() == ["t.xlsx: Only sheet 'Jan' is read. Pass sheet= for 'Cover', 'Feb'."]
+    assert drain_notes() == ["t.xlsx: Only sheet 'Jan' is read, not 'Cover', 'Feb'. Pass sheet= to choose."]
     assert read_table(path, sheet="feb") == read_table(path, sheet=2) == [{"a": 3, "b": 4}]
     with pytest.raises(TableError, match="'Cover', 'Jan', 'Feb'"):
         read_table(path, sheet="Mar")
@@ -154,7 +156,8 @@ def test_what_a_sheet_hides_is_noted():
     book.active["B4"].number_format = "00000"
     book.save("t.xlsx")
     notes = "\n".join(profile("t.xlsx").notes)
-    assert all(cause in notes for cause in ("formulas", "error cells", "hidden", "merged", "zeros"))
+    assert read_table("t.xlsx")[0]["b"] == 2
+    assert all(cause in notes for cause in ("error cells", "hidden", "merged", "zeros"))
 
 
 def test_a_written_workbook_has_real_dates_and_no_formulas():

@@ -42,6 +42,7 @@ NOTED = [
     (CLEAN + "\nSource: the books\n", "below the table"),
     ("```csv\n" + CLEAN + "```\n", "below the table"),
     (CLEAN + "Total,,7.5\n", "total row (line 5) is already left out"),
+    (CLEAN + ",,7.5\n", "(line 5) is already left out, though it has no such label"),
     (CLEAN + ",합계,7.5\n", "total row (line 5) is already left out"),
     (CLEAN.replace("2,Bo", "id,name,amount\n2,Bo"), "Line 3 repeats the header"),
     (CLEAN.replace("Cy,", "Cy"), "Line 4 is ragged"),
@@ -63,7 +64,7 @@ def test_what_is_left_out_or_filled_in_is_noted(read, content, cause, stream):
 
 
 @pytest.mark.parametrize(
-    ("last", "cause"), [("4,Total,99", "does not add up"), (",,7.5", "has no such label")]
+    ("last", "cause"), [("4,Total,99", "does not add up"), ("4,Totals,1", "does not add up")]
 )
 def test_a_doubtful_total_is_kept_and_noted(read, last, cause):
     rows, notes = read(CLEAN + last)
@@ -199,18 +200,19 @@ def test_a_published_table_with_thousands_and_a_total(shared):
         ("name,city\nAnn,Oslo\n\nthing,colour\nPen,red\n", "Line 4 may start another"),
         ("a,b,n\nx,y,1\n,,\nStock,,\nthing,colour,\nPen,red,\n", "Line 4 may start another"),
         ("Sales,January\n\nname,city\nAnn,Oslo\n", "Line 3 may start another"),
-        ("a,n,m\nx,1,5\n\nland,2020,2021\nz,3,4\n", "Line 4 may start another"),
-        ("a,n,m\nx,1,5\n\nStock\n,2026-01-01,2026-02-01\nz,3,4\n", "Line 5 may start another"),
+        ("a,n,m\nx,1,5\n\nland,2020,2021\nz,3,4\n", "Line 4 starts another"),
+        ("a,n,m\nx,1,5\n\nStock\n,2026-01-01,2026-02-01\nz,3,4\n", "Line 5 starts another"),
         ("a,n\nx,10\ny,25\nAverage,17.5\n", "(line 4) may be an average"),
-        ("name,mass\n,kg\nA,1\n", "Line 2 may hold units"),
-        ("name,mass,length\ntext,kg,m\nA,1,2\nB,3,\n", "Line 2 may hold units"),
+        ("name,mass\n,kg\nA,1\n", "Line 2 ('kg') is a heading"),
+        ("name,mass\n,kg\nA,1\nB,2\nC,5\n", "Lines 1 to 2 are the header"),
+        ("name,mass,length\ntext,kg,m\nA,1,2\nB,3,\n", "Line 2 has words where"),
         ("land,n\nWorld,60\nA,10\nB,20\nC,30\n", "first row (line 2) may be a total"),
         ("land,n\nA,10\nB,20\nC,30\nAll,60\n", "last row (line 5) may be a total"),
         ("land,n\nA,1\nB,2\nNorth total,3\nC,4\nSouth total,4\n", "'North total' rows"),
         ("land;n\nA;1\nB;2\nGesamtergebnis;3\n", "total row (line 4) is already left out"),
         ("a,b,c,d,e,n\nx,x,x,x,x,1\ny,y,y,y,y,2\nz,,,,Total,9\n", "does not add up"),
         ("land\tn\nA\t1.234\nB\t12.500\nC\t900\n", "decimal=',' gives 1234"),
-        ("land,share\nA,45%\nB,0.3\n", "'0.3' is not multiplied"),
+        ("land,share\nA,45%\nB,0.3\n", "'0.3' (line 3) is not multiplied"),
     ],
 )
 def test_what_may_not_be_what_it_seems_is_noted(read, content, cause, stream):

@@ -56,7 +56,7 @@ def test_clear_spellings_need_no_note(column, cells, values):
         (["45%", "7.5 %"], ",", [45, 7.5], "is in %"),
         (["(200)", "5"], ",", [-200, 5], "read as -200"),
         ([" $  7.50 ", " $ (8.00)", " $ -   "], ",", [7.5, -8, None], "read as -8"),
-        (["2026.09", "2026.10"], ",", [2026.09, 2026.1], "may hold months"),
+        (["2026.09", "2026.10"], ",", ["2026.09", "2026.10"], "may hold months"),
         (["Jan-26", "Feb 2026", "03/2026"], ",", ["Jan-26", "Feb 2026", "03/2026"], "not sort as dates"),
         (["1/31/2026 10:00 EST"], ",", ["1/31/2026 10:00 EST"], "not sort as dates"),
         (["$5", "€5"], ",", ["$5", "€5"], "mixes the units"),
@@ -64,8 +64,8 @@ def test_clear_spellings_need_no_note(column, cells, values):
         (["1", "2", "about 3"], ",", [1, 2, "about 3"], "'about 3'"),
         (["1", "b", "c"], ",", ["1", "b", "c"], "some cells are numbers"),
         (["1.23E+15"], ",", [1.23e15], "has rounded it"),
-        (["1.1", "1.10"], ",", [1.1, 1.1], "same number"),
-        (["03/04/2026"], ",", ["03/04/2026"], "dayfirst=True"),
+        (["1.1", "1.10"], ",", ["1.1", "1.10"], "would lose its zero"),
+        (["03/04/2026"], ",", ["03/04/2026"], "dates='dmy' or 'mdy'"),
         (["13/04/2026", "04/13/2026"], ",", ["13/04/2026", "04/13/2026"], "mixes day-first"),
         (["13/04/26"], ",", ["2026-04-13"], "two-digit years"),
         (
@@ -91,7 +91,7 @@ def test_options_settle_a_doubt(column):
 def test_other_columns_settle_a_doubt_and_say_so(read):
     rows, notes = read("a;b;c;d\n1.200;2,5;03/04/2026;25/04/2026\n")
     assert rows == [{"a": 1200, "b": 2.5, "c": "2026-04-03", "d": "2026-04-25"}]
-    assert "'1.200' is read as 1200" in notes
+    assert "'1.200' (line 2) is read as 1200" in notes
     assert "follows the file's other dates" in notes
 
 
@@ -104,12 +104,12 @@ def test_a_stream_notes_what_contradicts_its_sample(save):
     filler = "x" * 200
     path = save("a;b;c\n" + f"1;2;{filler}\n" * 6000 + "007;1,234;y\nTotal;12001;\n")
     rows = read_table(path, stream=True)
-    last = list(rows)[-2]
+    last = list(rows)[-1]
     notes = "\n".join(drain_notes())
     assert last["a"] == "007"
     assert "'007'" in notes
     assert "'1,234'" in notes
-    assert "may be a total" in notes
+    assert "does not add up" in notes
 
 
 def test_a_stream_drops_a_true_total_and_can_be_read_twice(save):

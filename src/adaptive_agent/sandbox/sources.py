@@ -27,7 +27,7 @@ _ANY_COLUMN = re.compile(
     r"|group_?by\([^()]*\)\s*\.(?!size|agg\(\s*[{\w])\w+\(|(?i:select\s+(\w+\.)?\*|columns\s*\()"
 )
 # What our reader mends with only a remark, and another library gets wrong without an error.
-_SILENT_TRAPS = ("total", "footer", "repeat", "heading", "mark")
+_SILENT_TRAPS = ("total", "footer", "repeat", "heading", "headers", "tables", "mark")
 _MOST_FILES = 24
 _MOST_REMEMBERED = 500
 

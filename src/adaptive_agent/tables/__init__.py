@@ -6,27 +6,31 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from .checks import check_file
     from .decoding import decode
-    from .frames import read_frame, sql
+    from .frames import read_frame
     from .notes import TableError, drain_notes, drain_reads
-    from .profiles import Profile, profile
+    from .profiles import Profile
+    from .profiling import profile
+    from .queries import sql
     from .read.files import is_table_name
     from .read.loading import read_table, sheet_names
     from .read.numerals import is_formula
-    from .read.reader import raw_rows
+    from .read.raw import raw_cells, raw_rows
     from .texts import text_of
     from .writer import write_table
 else:
     _HOMES = {
         "decoding": "decode",
-        "frames": "read_frame sql",
+        "frames": "read_frame",
+        "queries": "sql",
         "texts": "text_of",
         "checks": "check_file",
         "read.files": "is_table_name",
         "read.loading": "read_table sheet_names",
         "notes": "TableError drain_notes drain_reads",
         "read.numerals": "is_formula",
-        "profiles": "Profile profile",
-        "read.reader": "raw_rows",
+        "profiles": "Profile",
+        "profiling": "profile",
+        "read.raw": "raw_cells raw_rows",
         "writer": "write_table",
     }
 
@@ -48,6 +52,7 @@ __all__ = [
     "is_formula",
     "is_table_name",
     "profile",
+    "raw_cells",
     "raw_rows",
     "read_frame",
     "read_table",

@@ -8,11 +8,13 @@ from collections.abc import Iterator
 from .limits import MAX_WHOLE_BYTES
 from .notes import Notes, TableError, show
 from .read import documents
+from .read.body import Body
 from .read.files import StrPath, first_bytes, format_of, named_format, open_text, suffix
 from .read.layout import Layout
-from .read.reader import Options, grid
+from .read.options import Options
+from .read.reader import grid
 from .read.rows import Source
-from .read.sheets import Workbook
+from .texts import text_of
 
 # What a reader forgives in someone's file is a fault in one that a tool has just written.
 _FAULTS = ("quote", "short", "long", "constant", "repeat")
@@ -44,8 +46,10 @@ def _check(path: StrPath, notes: Notes) -> None:
     form, ending = named_format(notes.name), suffix(notes.name)
     if form in ("json", "jsonl"):
         _check_json(path, notes, lines=form == "jsonl")
-    elif form:
-        _check_grid(Source(os.fspath(path), format_of(path, notes.name), notes))
+    elif form in ("csv", "excel"):
+        _check_grid(Source(path, format_of(path, notes.name), notes, Options(whole=False)))
+    elif form in ("parquet", "word") or ending in (".gz", ".zip"):
+        text_of(path, notes.name, limit=1000)
     elif ending in _ENVELOPES:
         _check_envelope(path, notes.name, *_ENVELOPES[ending])
     elif ending in (".xml", ".svg"):
@@ -78,13 +82,14 @@ def _check_json(path: StrPath, notes: Notes, *, lines: bool) -> None:
 
 def _check_grid(source: Source) -> None:
     notes = source.notes
-    table = Layout(grid(source, Options())[0](), notes)
-    rows = sum(1 for _ in table.body())
-    sheets = Workbook(source.path, notes).parse_all() if source.format == "excel" else 1
+    table = Layout(grid(source)(), source)
+    rows = sum(map(len, Body(table, source)))
+    deque(table.records, maxlen=0)  # what follows a second table
+    sheets = source.book.parse_all() if source.book else 1
     # A header alone is a fair empty result, but one word or a sentence is no header.
-    if not rows and sheets == 1 and all(cell.startswith(" ") for cell in table.header[1:]):
-        raise _only(notes.name, ",".join(table.header), "a table with a header and rows")
-    if table.header[0].startswith(("{'", '{"', "[{", "[[", "[(")):
+    if not rows and sheets == 1 and all(cell.startswith(" ") for cell in source.header[1:]):
+        raise _only(notes.name, ",".join(source.header), "a table with a header and rows")
+    if source.header[0].startswith(("{'", '{"', "[{", "[[", "[(")):
         raise TableError(f"{notes.name} holds printed Python or JSON, not a table. Use write_table.")
 
 

@@ -1,37 +1,113 @@
-"""`read_frame` and `sql`: the rows that `read_table` gives, as a DataFrame or under DuckDB."""
+"""`read_frame`: the table that `read_table` gives, as a pandas DataFrame."""
 
-import os
 import re
+from contextlib import suppress
+from functools import reduce
+from itertools import chain
 from typing import Any
 
-from .read.loading import read_table
-from .read.rows import origin_of
+from .bulk import NUMBER, announce, columns_of, in_full, sample_to_scan
+from .read.columns import Column
+from .read.dates import ZONE
+from .read.files import StrPath
+from .read.loading import located
+from .read.reader import Reading, collector_paused
 
 
-def read_frame(path: Any, **options: Any) -> Any:
+def read_frame(path: StrPath, **options: Any) -> Any:
+    """Takes the options of `read_table`, and gives the same notes. Dates become datetimes."""
     import pandas  # type: ignore[import-untyped,unused-ignore]
 
-    rows = read_table(path, **options)
-    frame = pandas.DataFrame(list(rows))
-    for column in origin.source.columns if rows and (origin := origin_of(rows[0])) else ():
-        if column.kind == "date":
-            frame[column.name] = pandas.to_datetime(frame[column.name], format="ISO8601")
+    name, chosen = located(path, options)
+    with collector_paused():
+        reading = sample_to_scan(name, chosen)
+        if reading and (table := _scanned(reading)) is not None:
+            announce(reading, table.num_rows)
+            frame = table.to_pandas(date_as_object=False, ignore_metadata=True)
+        else:
+            reading = in_full(name, chosen)
+            blocks = [pandas.DataFrame(columns_of(block)) for block in chain([reading.first], reading.rest)]
+            frame = pandas.concat(blocks, ignore_index=True).infer_objects() if blocks[1:] else blocks[0]
+    for column in reading.source.columns:
+        cells = frame[column.name]
+        if column.kind in ("number", "empty") and cells.dtype.kind == "O" and cells.isna().all():
+            frame[column.name] = cells.astype(float)
+        elif column.kind == "date" and cells.dtype.kind != "M":
+            zones = set(ZONE.findall("\n".join(map(str, cells.unique()))))
+            with suppress(ValueError):  # a cell that is no date has had its note, and stays as it is
+                frame[column.name] = pandas.to_datetime(
+                    cells, format="ISO8601", utc=len(zones) > 1
+                ).dt.as_unit("us")
     return frame
 
 
-class Answer(list[dict[str, Any]]):
-    def df(self) -> Any:
-        import pandas
+def _scanned(reading: Reading) -> Any:
+    """The file as an Arrow table; None if some row or cell is unlike those of the sample."""
+    import pyarrow as arrow  # type: ignore[import-untyped,unused-ignore]
+    from pyarrow import compute, csv
 
-        return pandas.DataFrame(list(self))
+    source = reading.source
+    if source.format == "parquet":
+        from pyarrow.parquet import ParquetFile  # type: ignore[import-untyped,unused-ignore]
+
+        table = ParquetFile(source.path).read()
+        return table.cast(
+            arrow.schema(
+                f.with_type(arrow.float64()) if arrow.types.is_decimal(f.type) else f for f in table.schema
+            )
+        )
+    with suppress(arrow.ArrowException):
+        table = csv.read_csv(
+            source.path,
+            csv.ReadOptions(column_names=source.names, skip_rows_after_names=1),
+            csv.ParseOptions(delimiter=source.dialect.separator, newlines_in_values=True),
+            csv.ConvertOptions(
+                column_types=dict.fromkeys(source.names, arrow.large_string()),
+                null_values=[""],
+                strings_can_be_null=True,
+            ),
+        )
+        first, head = source.columns[0], table.column(0)
+        if (
+            head.null_count
+            and compute.any(reduce(compute.and_, map(compute.is_null, table.columns[1:]))).as_py()
+        ):
+            return None  # a blank row, or a heading
+        if (
+            first.kind == "text"
+            and compute.any(
+                compute.match_substring_regex(head.unique(), f"(?i)total|^{re.escape(source.header[0])}$")
+            ).as_py()
+        ):
+            return None
+        doubts = sum(note.doubt for note in source.notes.all())
+        values = [_values(column, cells) for column, cells in zip(source.columns, table.columns, strict=True)]
+        return (
+            arrow.table(values, source.names)
+            if doubts == sum(note.doubt for note in source.notes.all())
+            else None
+        )
+    return None
 
 
-def sql(query: str, **options: Any) -> Answer:
-    import duckdb
+def _values(column: Column, cells: Any) -> Any:
+    import pyarrow as arrow
+    from pyarrow import compute
 
-    with duckdb.connect() as database:
-        for name in set(filter(os.path.isfile, re.findall(r"'([^']+)'", query))):
-            database.register(name, read_frame(name, **options))
-        cursor = database.execute(query)
-        names = [name for name, *_ in cursor.description]
-        return Answer(dict(zip(names, row, strict=True)) for row in cursor.fetchall())
+    if column.kind == "number" and compute.all(compute.match_substring_regex(cells, f"^{NUMBER}$")).as_py():
+        with suppress(arrow.ArrowInvalid):
+            return cells.cast("float64" if float in set(map(type, column.values())) else "int64")
+        return cells.cast("float64")
+    distinct = cells.unique().drop_null()
+    if (
+        column.kind == "date"
+        and not compute.any(compute.match_substring_regex(distinct, r"^.{0,9}$|^.{11,15}$")).as_py()
+    ):
+        with suppress(arrow.ArrowInvalid):
+            return cells.cast(arrow.timestamp("us"))
+    if (
+        column.kind == "text"
+        and compute.all(compute.match_substring_regex(distinct, "^[!-<>-~]([ -~]*[!-~])?$")).as_py()
+    ):
+        return cells
+    return arrow.array(column.read(distinct.to_pylist(), ())).take(compute.index_in(cells, distinct))

@@ -57,13 +57,27 @@ class Notes:
         columns: tuple[str, ...] = (),
         line: int | None = None,
     ) -> None:
-        key = ":".join((cause, *columns))
-        if key in self.by_cause and (self.by_cause[key].doubt or not doubt):
+        if self.has(cause, *columns, doubt=doubt):
             return
-        note = self.by_cause[key] = Note(cause.partition(":")[0], text, advice, doubt, columns, line)
+        key = ":".join((cause, *columns))
+        self.by_cause[key] = Note(cause.partition(":")[0], text, advice, doubt, columns, line)
         if self._publish:
-            full = len(_pending) >= _MAX_PENDING
-            _pending["More notes were left out." if full else f"{self.name}: {spell(note)}"] = None
+            self._tell(self.by_cause[key])
+
+    def publish(self) -> None:
+        """Tell the notes so far, and those to come."""
+        self._publish = True
+        for note in self.by_cause.values():
+            self._tell(note)
+
+    def _tell(self, note: Note) -> None:
+        full = len(_pending) >= _MAX_PENDING * (1 + note.doubt)
+        _pending["More notes were left out." if full else f"{self.name}: {spell(note)}"] = None
+
+    def has(self, cause: str, *columns: str, doubt: bool = False) -> bool:
+        """Whether such a note would add nothing."""
+        known = self.by_cause.get(":".join((cause, *columns)))
+        return known is not None and (known.doubt or not doubt)
 
     def all(self) -> tuple[Note, ...]:
         """Doubts first."""

@@ -1,26 +1,14 @@
-"""Describe a file: briefly for a model's prompt, in full for a person."""
+"""What a file holds, as data; and as text, briefly for a model's prompt or in full for a person. Pure."""
 
-import os
-from collections import Counter
-from itertools import islice
 from typing import Any, NamedTuple
 
-from .limits import MAX_WHOLE_BYTES, SAMPLE
-from .notes import Notes, TableError, show, show_some, spell
-from .read import documents, shapes, totals
-from .read.delimited import NO_SEPARATOR
-from .read.files import StrPath, format_of, named_format, open_text
-from .read.numerals import PLAIN
-from .read.reader import Options, Reading, collector_paused, read
-from .read.rows import Source
+from .notes import show, show_some, spell
+from .read import shapes
 from .readings import ColumnShape, Note, TableRead
 
-BESIDE = " (beside "  # in a summary: the JSON holds more than the table
-_BRIEF_COLUMNS = 900  # characters
+_BRIEF_COLUMNS = 900  # characters; a full brief has four times the room
 _BRIEF_NOTES = 500
-_EXCERPT = 300
-_CATEGORIES = 5
-_TYPE_NAMES = {str: "str", int: "int", float: "float", bool: "bool", list: "list", dict: "dict"}
+CATEGORIES = 5
 
 
 class ColumnProfile(NamedTuple):
@@ -32,16 +20,26 @@ class ColumnProfile(NamedTuple):
     minimum: Any = None
     maximum: Any = None
 
-    def brief(self, rows: int, samples: int) -> str:
+    def brief(self, rows: int, samples: int, *, full: bool = False) -> str:
         kind = "date str" if self.type == "date" else self.type
+        if full:
+            counts = f", {self.empty:,} missing" * bool(self.empty) + f", {self.distinct:,} distinct" * (
+                self.type == "str"
+            )
+            values = (
+                self.examples(rows, samples)
+                if self.minimum is None
+                else f": {self.minimum} to {self.maximum}"
+            )
+            return f"{show(self.name, 200)} {kind}{counts}{values if samples else ''}"
         gaps = " or None" * (self.empty > 0 and self.type != "None")
         return f"{show(self.name, 200)} {kind}{gaps}{self.examples(rows, samples)}"
 
     def examples(self, rows: int, samples: int) -> str:
         # A filter needs the exact spelling of each category.
-        categories = self.type == "str" and self.distinct <= _CATEGORIES and self.distinct < rows - self.empty
+        categories = self.type == "str" and self.distinct <= CATEGORIES and self.distinct < rows - self.empty
         shown = self.samples[
-            : _CATEGORIES if categories and samples > 1 else min(samples, 1 + (self.type == "str"))
+            : CATEGORIES if categories and samples > 1 else min(samples, 1 + (self.type == "str"))
         ]
         values = (shapes.shape(v, 100) if isinstance(v, dict | list) else show(v, 24) for v in shown)
         more = ", …" if self.type == "str" and len(shown) < self.distinct else ""
@@ -52,7 +50,7 @@ class Profile(NamedTuple):
     name: str
     summary: str
     remarks: tuple[Note, ...] = ()
-    format: str = "text"  # csv, json, jsonl, excel, text or binary
+    format: str = "text"  # csv, json, jsonl, excel, parquet, sqlite, pdf, word, text or binary
     size: int = 0
     encoding: str | None = None
     separator: str | None = None
@@ -60,6 +58,8 @@ class Profile(NamedTuple):
     rows: int | None = None  # None if the file is no table
     sampled: int | None = None  # if set, `rows` is an estimate and the columns describe this many rows
     columns: tuple[ColumnProfile, ...] = ()
+    duplicates: int = 0  # rows that repeat an earlier one in every column
+    sheets: tuple["Profile", ...] = ()  # the file's other sheets, tables or members
 
     @property
     def notes(self) -> tuple[str, ...]:
@@ -75,21 +75,45 @@ class Profile(NamedTuple):
 
     def brief(self, *, full: bool = False) -> str:
         """For a prompt: a few hundred bytes, and bounded however wide the file is."""
-        notes = _fitting([f"Note: {note}" for note in self.notes], _BRIEF_NOTES, "notes")
-        return "\n".join([f"{self.name}: {self.summary}", *self._brief_columns(), *notes])
+        room = 4 if full else 1
+        others = [self._brief_sheet(other, full=full) for other in self.sheets]
+        return "\n".join(
+            [
+                self._heading(),
+                *self._details(room, full=full),
+                *_fitting(others, _BRIEF_COLUMNS * room, "sheets"),
+            ]
+        )
 
-    def _brief_columns(self) -> list[str]:
+    def _heading(self) -> str:
+        return f"{self.name}{f'#{show(self.sheet, 200)[1:-1]}' * bool(self.sheet)}: {self.summary}"
+
+    def _details(self, room: int, *, full: bool) -> list[str]:
         for samples in (2, 1, 0):
-            lines = [column.brief(self.sampled or self.rows or 0, samples) for column in self.columns]
-            if sum(map(len, lines)) <= _BRIEF_COLUMNS:
+            lines = [
+                column.brief(self.sampled or self.rows or 0, samples, full=full) for column in self.columns
+            ]
+            if sum(map(len, lines)) <= _BRIEF_COLUMNS * room:
                 break
-        return _fitting(lines, _BRIEF_COLUMNS, "columns; list(row) names them all")
+        notes = _fitting([f"Note: {note}" for note in self.notes], _BRIEF_NOTES * room, "notes")
+        return _fitting(lines, _BRIEF_COLUMNS * room, "columns; list(row) names them all") + notes
+
+    def _brief_sheet(self, other: "Profile", *, full: bool) -> str:
+        names = [column.name for column in other.columns]
+        if names and names == [column.name for column in self.columns]:
+            notes = [f"Note: {spell(note)}" for note in other.remarks if note.doubt and full]
+            return "\n".join(
+                [f"{other._heading()}; the same columns", *_fitting(notes, _BRIEF_NOTES, "notes")]
+            )
+        if full:
+            return "\n".join([other._heading(), *other._details(1, full=True)])
+        return other._heading() + f"; columns {show_some(names, 8)}" * bool(names)
 
     def report(self) -> str:
         separator = self.separator and f"separator {self.separator!r}"
         facts = [
             self.format,
-            _size(self.size),
+            size_in_words(self.size),
             self.encoding,
             separator,
             self.sheet and f"sheet {self.sheet!r}",
@@ -101,8 +125,8 @@ class Profile(NamedTuple):
                 *_aligned([("column", "type", "empty", "distinct", "values"), *map(_facts, self.columns)]),
             ]
         if self.notes:
-            lines += ["", *(f"Note: {note}" for note in self.notes)]
-        return "\n".join(lines)
+            lines += ["", *(f"{'Doubt' if note.doubt else 'Note'}: {spell(note)}" for note in self.remarks)]
+        return "\n\n".join(["\n".join(lines), *(other.report() for other in self.sheets)])
 
     def to_dict(self) -> dict[str, Any]:
         columns = [column._asdict() | {"samples": list(column.samples)} for column in self.columns]
@@ -112,6 +136,7 @@ class Profile(NamedTuple):
             "remarks": [note._asdict() for note in self.remarks],
             "notes": list(self.notes),
             "columns": columns,
+            "sheets": [other.to_dict() for other in self.sheets],
         }
 
 
@@ -139,137 +164,5 @@ def _aligned(rows: list[tuple[str, ...]]) -> list[str]:
     ]
 
 
-def _size(size: int) -> str:
+def size_in_words(size: int) -> str:
     return f"{size / 1e6:,.1f} MB" if size >= 1e6 else f"{size:,} bytes"
-
-
-def profile(path: StrPath, *, name: str | None = None) -> Profile:
-    """Describe any file from a bounded part of it. `name` is what to call it, and gives its format.
-
-    Raises TableError if a table or JSON file cannot be read.
-    """
-    notes = Notes(name or os.path.basename(path))
-    form = named_format(notes.name)
-    size = os.path.getsize(path)
-    try:
-        with collector_paused():
-            found = _table(path, notes) if form else _other(path, notes)
-    except TableError:
-        if form != "json" or not (document := _document(path, notes)):
-            raise
-        found = document
-    return found._replace(size=size, remarks=notes.all())
-
-
-def _table(path: StrPath, notes: Notes) -> Profile:
-    reading = read(path, notes, Options(whole=False, quick=True))
-    source = reading.source
-    rows = list(islice(reading.rows, reading.sampled and max(1, reading.sampled - 1)))
-    values: dict[str, list[Any]] = {name: [] for name in source.names}
-    for row in rows:
-        for key, value in row.items():
-            if key in values:
-                values[key].append(value)
-    columns = tuple(_column(c.name, c.kind == "date", values[c.name], len(rows)) for c in source.columns)
-    if reading.sampled and source.format == "csv":
-        _note_last_line(source)
-    separator = source.dialect.separator
-    return Profile(
-        notes.name,
-        _summary(reading, len(rows)),
-        format=source.format,
-        encoding=None if source.format == "excel" else source.dialect.encoding,
-        separator=separator if source.format == "csv" and separator != NO_SEPARATOR else None,
-        sheet=source.sheet,
-        rows=reading.estimate if reading.sampled else len(rows),
-        sampled=len(rows) if reading.sampled else None,
-        columns=columns,
-    )
-
-
-def _summary(reading: Reading, count: int) -> str:
-    source = reading.source
-    call = f"read_table({source.notes.name!r})"
-    if reading.sampled:
-        rounded = round(reading.estimate, 2 - len(str(reading.estimate)))
-        text = f"about {rounded:,} rows, of which the first {count:,} were looked at"
-        if source.format != "excel" and os.path.getsize(source.path) > MAX_WHOLE_BYTES // 4:
-            return f"{text}. Large: {_fast_way(source) or f'loop over {call[:-1]}, stream=True)'}"
-        return text
-    text = f"{count:,} row{'s' * (count != 1)}"
-    if source.keys:
-        others = {key: value for key, value in source.document.items() if key != source.keys[0]}
-        beside = f"{BESIDE}{shapes.shape(others, 150)})" if others else ""
-        return f"{text} under {show('.'.join(source.keys))}{beside}; {call} gives them"
-    return text
-
-
-def _fast_way(source: Source) -> str | None:
-    """DuckDB reads the file by its own rules, so it is offered only where those cannot differ from ours."""
-    from importlib.util import find_spec
-
-    dialect = source.dialect
-    clean = source.format == "csv" and dialect.encoding == "utf-8" and not source.notes.by_cause
-    plain = all(
-        column.kind in ("text", "bool") or cell == str(value) or PLAIN.fullmatch(cell) or not cell
-        for column in source.columns
-        for cell, value in column.items()
-    )
-    if not (clean and plain and "'" not in source.notes.name and find_spec("duckdb")):
-        return None
-    return f"""use duckdb.sql("select … from '{source.notes.name}'").fetchall(), not read_table"""
-
-
-def _note_last_line(source: Source) -> None:
-    with open(source.path, "rb") as file:
-        file.seek(max(0, os.path.getsize(source.path) - 4096) & ~3)
-        line = file.read().decode(source.dialect.encoding, "replace").strip().rpartition("\n")[2]
-    if totals.has_label(line.split(source.dialect.separator)):
-        source.notes.add("total", "The last row may be a total; read_table leaves it out if it adds up.")
-
-
-def _column(name: str, dated: bool, values: list[Any], rows: int) -> ColumnProfile:
-    filled = [value for value in values if value is not None]
-    types = [_TYPE_NAMES[kind] for kind, _ in Counter(map(type, filled)).most_common()]
-    if "float" in types and "int" in types:
-        types.remove("int")
-    nested = "list" in types or "dict" in types
-    distinct = list({repr(v): v for v in filled}.values() if nested else dict.fromkeys(filled))
-    kind = "date" if dated and types == ["str"] else " or ".join(types) or "None"
-    ranged = kind in ("int", "float") or (kind == "date" and all(v[:4].isdigit() for v in distinct))
-    samples = (v[:200] if isinstance(v, str) else v for v in distinct[:_CATEGORIES])
-    extremes = (min(distinct), max(distinct)) if ranged else ()
-    return ColumnProfile(name, kind, rows - len(filled), len(distinct), tuple(samples), *extremes)
-
-
-def _document(path: StrPath, notes: Notes) -> Profile | None:
-    """For JSON that is no table. None if it is not JSON either."""
-    try:
-        file = open_text(path, notes, quick=True)
-        if os.path.getsize(path) > 4 * SAMPLE:
-            return Profile(notes.name, f"large JSON that starts {show(file.head(), _EXCERPT)}", format="json")
-        document = documents.load(file, notes)
-    except TableError:
-        return None
-    encoding = "utf-8-sig" if file.bom and file.encoding == "utf-8" else file.encoding
-    encoding = encoding.removesuffix("-le").removesuffix("-be") if file.bom else encoding
-    argument = "" if encoding == "utf-8" else f", encoding={encoding!r}"
-    summary = f"JSON, not a table. json.load(open({notes.name!r}{argument})) gives {shapes.shape(document)}"
-    return Profile(notes.name, summary, format="json", encoding=file.encoding)
-
-
-def _other(path: StrPath, notes: Notes) -> Profile:
-    format_of(path, notes.name)  # refuses what is not a file
-    try:
-        file = open_text(path, notes, quick=True)
-        head = file.head()
-    except TableError:
-        notes.by_cause.clear()
-        return Profile(notes.name, f"not text, {_size(os.path.getsize(path))}", format="binary")
-    # Spreadsheets save tab-separated tables as .txt.
-    tabs = {line.count("\t") for line in head.splitlines()[:20] if line}
-    if notes.name.lower().endswith(".txt") and len(tabs) == 1 and tabs != {0} and head.count("\n") > 1:
-        return _table(path, notes)
-    size = _size(os.path.getsize(path))
-    told = "text" if len(head) <= _EXCERPT else f"text of {size}, which starts"
-    return Profile(notes.name, f"{told} {show(head, _EXCERPT)}" if head else "empty", encoding=file.encoding)

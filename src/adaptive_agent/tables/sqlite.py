@@ -8,13 +8,13 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import closing, suppress
 from typing import Any
 
-from .notes import TableError, show
-from .profiles import BESIDE, Profile
+from .notes import Notes, TableError, show
+from .profiles import Profile
 from .read.loading import read_table
+from .read.records import refuse_sparse
 
 _SCHEMA_CHARS = 3000
 _MAX_CELLS = 1_000_000
-_OPTION = re.compile(r"[a-z]=")  # a note that offers another reading names the option of `read_table` for it
 _TYPES = {"int": "INT", "float": "REAL", "bool": "BOOLEAN", "str": "TEXT", "date": "TEXT", "None": "TEXT"}
 _QUOTED = re.compile(r"""'[^']*'|(?P<compared>(?:=|<>|\blike)\s*)?"(?P<text>[^"`]*)\"""", re.IGNORECASE)
 _AGGREGATES: dict[str, Callable[[list[float]], float]] = {
@@ -38,9 +38,11 @@ def identifier(name: str) -> str:
 def schema(table: str, found: Profile) -> str | None:
     """For a prompt. None unless the file is one flat table, of modest size, with one way to read it."""
     columns = found.columns
-    if BESIDE in found.summary or not found.rows or found.rows * len(columns) > _MAX_CELLS:
+    if found.sheets or any(note.doubt or note.advice or note.cause == "around" for note in found.remarks):
         return None
-    if any(map(_OPTION.search, found.notes)) or any(column.type not in _TYPES for column in columns):
+    if not found.rows or found.rows * len(columns) > _MAX_CELLS:
+        return None
+    if any(column.type not in _TYPES for column in columns):
         return None
     named = {identifier(column.name): column for column in columns}
     lines = [f"Table {table}: {'about ' * bool(found.sampled)}{found.rows:,} rows"]
@@ -113,6 +115,7 @@ class _Aggregate:
 def _load(database: sqlite3.Connection, table: str, path: str) -> list[str]:
     rows = read_table(path)
     keys = dict.fromkeys(key for row in rows for key in row)
+    refuse_sparse(Notes(path), len(rows), len(keys), sum(map(len, rows)))
     columns = {key: [dict.get(row, key) for row in rows] for key in keys}
     names = {key: identifier(key) for key in columns}
     # With a type, year = '2024' finds the number.

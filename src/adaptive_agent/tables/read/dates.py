@@ -1,24 +1,25 @@
 """Dates as people write them, turned into ISO 8601 text. Pure."""
 
 import re
-from datetime import date
+from datetime import UTC, date, datetime
 from functools import cache
 from typing import NamedTuple
 
 ISO = re.compile(r"\d{4}-\d\d-\d\d(?:[T ]\d\d:\d\d(?::\d\d(?:\.\d+)?)?(?:Z|[-+]\d\d:?\d\d)?)?", re.ASCII)
+ZONE = re.compile(r"(?<=:[0-9]{2})(?:\.[0-9]+)?(Z|[-+][0-9]{2}:?[0-9]{2})$", re.MULTILINE)
 _MONTH_NAMES = (
-    "january januar janvier enero",
-    "february februar février febrero",
-    "march märz mrz mars marzo",
-    "april avril abril",
-    "may mai mayo",
-    "june juni juin junio",
-    "july juli juillet julio",
-    "august août agosto",
-    "september sept septembre septiembre",
-    "october oktober octobre octubre",
-    "november novembre noviembre",
-    "december dezember décembre diciembre",
+    "january januar janvier janv enero gennaio janeiro januari",
+    "february februar février févr febrero febbraio fevereiro februari",
+    "march märz mrz mars marzo março maart mrt",
+    "april avril abril aprile",
+    "may mai mayo maggio maio mei",
+    "june juni juin junio giugno junho",
+    "july juli juillet juil julio luglio julho",
+    "august août agosto augustus",
+    "september sept septembre septiembre settembre setembro",
+    "october oktober octobre octubre ottobre outubro",
+    "november novembre noviembre novembro",
+    "december dezember décembre diciembre dicembre dezembro",
 )
 _MONTHS = {
     spelling: number
@@ -48,29 +49,59 @@ _FORMS = (
 _HAS_DIGITS = re.compile(r"[0-9].*[0-9]{2}")
 
 
+Day = tuple[int, int, int]  # year, month, day
+
+
 class Moment(NamedTuple):
-    """The readings of one spelling; None where that order gives no real date."""
+    """The real dates that one spelling can mean, by order: dmy, mdy, ymd, or "" if it shows its own."""
 
-    day_first: str | None
-    month_first: str | None
+    days: dict[str, Day]
+    time: str = ""
     dotted: bool = False
-    short_year: bool = False
 
-    def value(self, day_first: bool | None) -> str | None:
-        if self.day_first == self.month_first:
-            return self.day_first
-        return None if day_first is None else self.day_first if day_first else self.month_first
+    def day(self, order: str) -> Day | None:
+        if order or "" in self.days:
+            return self.days.get("") or self.days.get(order)
+        return self.days.get("dmy") if self.days.get("dmy") == self.days.get("mdy") else None
+
+    def value(self, order: str, century: int) -> str | None:
+        """A two-digit year falls in the hundred years from `century`."""
+        if not (day := self.day(order)):
+            return None
+        year = day[0] if day[0] > 99 else century + (day[0] - century) % 100
+        return f"{year:04}-{day[1]:02}-{day[2]:02}{self.time}"
 
 
 def parse(text: str) -> Moment | None:
     if not 6 <= len(text) <= 50 or not _HAS_DIGITS.search(text):
         return None
     if ISO.fullmatch(text):
-        return Moment(text, text) if _iso(int(text[:4]), int(text[5:7]), int(text[8:10]), "") else None
+        day = int(text[:4]), int(text[5:7]), int(text[8:10])
+        return Moment({"": day}, text[10:]) if day[0] > 99 and all_iso([text]) else None
     for pattern in _patterns():
         if match := pattern.fullmatch(text):
             return _moment(match.groupdict())
     return None
+
+
+def all_iso(texts: list[str]) -> bool:
+    try:
+        return all(map(ISO.fullmatch, texts)) and all(map(datetime.fromisoformat, texts))
+    except ValueError:
+        return False
+
+
+def in_utc(text: str) -> str:
+    return datetime.fromisoformat(text).astimezone(UTC).isoformat(text[10]) if ZONE.search(text) else text
+
+
+def century_of(years: set[int]) -> int:
+    """The hundred years that keep two-digit `years` closest together, and not far in the future."""
+    ordered = sorted(years)
+    gap, first = max(((year - ordered[n - 1] - 1) % 100, year) for n, year in enumerate(ordered))
+    middle = first + (99 - gap) // 2
+    latest = date.today().year + 20
+    return latest - (latest - middle) % 100 - 49
 
 
 def resembles(text: str) -> bool:
@@ -91,12 +122,18 @@ def _moment(parts: dict[str, str]) -> Moment | None:
     month = int(parts["m"]) if parts["m"].isdecimal() else _MONTHS.get(parts["m"].lower())
     if time is None or month is None:
         return None
-    year, day, short = int(parts["y"]), int(parts["d"]), len(parts["y"]) == 2
-    if short:
-        year += 2000 if year < 69 else 1900
-    first = _iso(year, month, day, time)
-    second = _iso(year, day, month, time) if parts.get("open") else first
-    return Moment(first, second, parts.get("open") == ".", short) if first or second else None
+    year, day = int(parts["y"]), int(parts["d"])
+    days = (
+        {"dmy": (year, month, day), "mdy": (year, day, month)}
+        if parts.get("open")
+        else {"": (year, month, day)}
+    )
+    if parts.get("open") and len(parts["y"]) == len(parts["d"]) == 2:
+        days["ymd"] = day, month, year
+    real = {order: day for order, day in days.items() if _exists(*day)}
+    return (
+        Moment(real, time, parts.get("open") == ".") if real and (year > 99 or len(parts["y"]) == 2) else None
+    )
 
 
 def _time(parts: dict[str, str]) -> str | None:
@@ -110,8 +147,8 @@ def _time(parts: dict[str, str]) -> str | None:
     return f" {hour:02}{parts['rest']}{parts['zone'] or ''}"
 
 
-def _iso(year: int, month: int, day: int, time: str) -> str | None:
+def _exists(year: int, month: int, day: int) -> bool:
     try:
-        return date(year, month, day).isoformat() + time
+        return bool(date(year or 2000, month, day))
     except ValueError:
-        return None
+        return False

@@ -5,7 +5,7 @@ import io
 import re
 from collections import Counter, deque
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import accumulate, islice
+from itertools import accumulate, chain, islice, repeat
 from typing import NamedTuple
 
 from ..limits import MAX_LINE
@@ -83,20 +83,30 @@ def with_quotes(cells: Sequence[str], dialect: Dialect) -> Sequence[str]:
 def split(pieces: Iterator[str], dialect: Dialect, notes: Notes) -> Iterator[Record]:
     """`pieces` end at line ends. An unpaired quote is taken as text, so that it cannot swallow later rows."""
     csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE))
+    return chain.from_iterable(_runs(map(_unescaped, pieces) if dialect.escape else pieces, dialect, notes))
+
+
+def _unescaped(text: str) -> str:
+    return "\\".join(part.replace('\\"', '""') for part in text.split("\\\\"))
+
+
+def _runs(pieces: Iterator[str], dialect: Dialect, notes: Notes) -> Iterator[Iterable[Record]]:
     waiting = deque(_lines(next(pieces, "")))
     if dialect.sep_line and waiting:
         waiting.popleft()
     number, reread = 1 + dialect.sep_line, 0
     while waiting or _refill(waiting, pieces):
         if rows := _line_by_line(waiting, dialect):
-            yield from enumerate(rows, number)
+            yield enumerate(rows, number)
             number += len(rows)
             waiting.clear()
         while waiting:
             held: list[str] = []
             try:
                 for cells in _reader(_feed(waiting, pieces, held), dialect):
-                    yield number, _row(cells, "".join(held)) if '"' in held[0] else cells
+                    if len(held) > 1 and _swallows(held, len(cells), number, dialect.separator, notes):
+                        raise csv.Error
+                    yield [(number, _row(cells, "".join(held)) if '"' in held[0] else cells)]
                     number += len(held)
                     held.clear()
                     if not waiting:
@@ -104,14 +114,29 @@ def split(pieces: Iterator[str], dialect: Dialect, notes: Notes) -> Iterator[Rec
             except csv.Error:
                 reread += len(held) - 1
                 if reread > _MAX_REREAD_LINES:
-                    raise _never_close(notes.name, number) from None
-                yield number, _split_loosely(held[0], number, dialect.separator, notes)
+                    raise TableError(
+                        f"{notes.name}: from line {number:,}, too many quotes never close."
+                    ) from None
+                cells = _split_loosely(held[0], dialect.separator)
+                if any(cell.startswith('"') and cell in held[0] for cell in cells):
+                    text = f"Line {number:,} has a stray or unclosed quote, kept as text."
+                    notes.add("quote", text, doubt=True, line=number)
+                yield [(number, cells)]
                 number += 1
                 waiting.extendleft(reversed(held[1:]))
 
 
-def _never_close(name: str, number: int) -> TableError:
-    return TableError(f"{name}: from line {number:,}, too many quotes never close.")
+def _swallows(lines: list[str], width: int, number: int, separator: str, notes: Notes) -> bool:
+    """Whether the lines of one quoted record are rows: each as wide, with figures in the same places."""
+    if width < 2 or any(len(_split_loosely(line, separator)) != width for line in lines):
+        return False
+    shapes = {tuple(bool(numerals.parse(cell)) for cell in _split_loosely(one, separator)) for one in lines}
+    if len(shapes) == 1 and any(*shapes):
+        return True
+    if len(shapes) == 1 or len(lines) > 2:
+        text = f"A quoted cell on line {number:,} holds what look like {len(lines) - 1:,} more rows."
+        notes.add("swallowed", text, "If they are, remove the stray quotes.", doubt=True, line=number)
+    return False
 
 
 def _lines(text: str) -> Iterator[str]:
@@ -130,7 +155,10 @@ def _line_by_line(lines: deque[str], dialect: Dialect) -> list[list[str]] | None
         return None
     if len(rows) != len(lines):
         return None
-    return [_row(cells, line) if '"' in line else cells for cells, line in zip(rows, lines, strict=True)]
+    if '"' in "".join(lines):
+        rows = list(map(_QuotingRow, rows))
+        deque(map(setattr, rows, repeat("text"), lines), maxlen=0)
+    return rows
 
 
 def _refill(waiting: deque[str], pieces: Iterator[str]) -> bool:
@@ -146,13 +174,11 @@ def _feed(waiting: deque[str], pieces: Iterator[str], held: list[str]) -> Iterat
         yield held[-1]
 
 
-def _split_loosely(line: str, number: int, separator: str, notes: Notes) -> list[str]:
-    """For a line that csv refuses. Padding around quotes needs no note."""
-    mark = re.escape(separator)
-    cell = re.compile(rf'(?: *+"((?:[^"]++|"")*+)" *|([^{mark}]*+)){mark}')
-    found = list(cell.finditer(line.rstrip("\r\n") + separator))
-    if any(match[2] and match[2].startswith('"') for match in found):
-        notes.add("quote", f"Line {number:,} has a stray or unclosed quote, kept as text.")
+def _split_loosely(line: str, separator: str) -> list[str]:
+    """For a line that csv refuses: it may have padding around quotes, or a stray one."""
+    mark, pad = re.escape(separator), "[ \t]".replace(separator, "")
+    cell = re.compile(rf'(?:{pad}*+"((?:[^"]++|"")*+)"{pad}*|([^{mark}]*+)){mark}')
+    found = cell.finditer(line.rstrip("\r\n") + separator)
     return [match[2] if match[1] is None else match[1].replace('""', '"') for match in found]
 
 
@@ -160,6 +186,8 @@ def sniff(head: str, notes: Notes, *, separator: str | None = None, expected: st
     """`head` is the start of the text; `expected` is the separator that the file's name suggests."""
     declared = _SEP_LINE.match(head)
     lines = list(islice(_lines(head[declared.end() if declared else 0 :]), 200))
+    escape = '\\"' in head and _misquoted(_unescaped(head)) < _misquoted(head)
+    lines = list(map(_unescaped, lines)) if escape else lines
     separator = separator or (declared[1] if declared else _separator(lines, expected, notes))
     rows = _rows(lines, separator)
     spaced = separator == " " or any(re.match(' +"', cell) for row in rows for cell in row)
@@ -170,7 +198,12 @@ def sniff(head: str, notes: Notes, *, separator: str | None = None, expected: st
         else ""
     )
     quote_all = len(rows) > 1 and lines[0].startswith('"') and quoted in head
-    return Dialect(separator, newline, quote_all=quote_all, spaced=spaced, sep_line=bool(declared))
+    return Dialect(separator, newline, "utf-8", False, quote_all, spaced, bool(declared), escape)
+
+
+def _misquoted(text: str) -> int:
+    """How many quotes are left once the well-formed quoted cells are taken away."""
+    return re.sub(r'(?<![^,;|\t\r\n])"(?:[^"]++|"")*+"(?![^,;|\t\r\n])', "", text[:100_000]).count('"')
 
 
 def _newline(lines: list[str]) -> str:
@@ -193,16 +226,20 @@ def _separator(lines: list[str], expected: str, notes: Notes) -> str:
     if ranked and fits[ranked[0]][0] >= 0.5:
         best = ranked[0]
         if len(ranked) > 1 and fits[ranked[1]][0] == fits[best][0]:
-            notes.add(
-                "separator", f"Split at {best!r}, though {ranked[1]!r} also fits; pass separator= if so."
-            )
+            text = f"Split at {best!r}, though {ranked[1]!r} also fits."
+            notes.add("separator", text, "If so, pass separator=.", doubt=fits[ranked[1]] == fits[best])
         return best
     for mark in ranked:
         if tables[mark] and (len(tables[mark][0]) > 1 or fits[mark][1] > 2):
             return mark
     words = [line.split() for line in lines if line.strip()]
     if len(words) > 1 and len({len(row) for row in words}) == 1 and any(map(numerals.parse, words[1][1:])):
-        notes.add("separator", "Read as one column. If spaces separate the columns, pass separator=' '.")
+        notes.add(
+            "separator",
+            "Read as one column, though spaces may separate several.",
+            "If so, pass separator=' '.",
+            doubt=True,
+        )
     return NO_SEPARATOR if tables else expected
 
 

@@ -1,14 +1,13 @@
 """Parse JSON and JSON Lines, and find the records in them."""
 
 import json
-import os
 import re
 from collections.abc import Iterator
 from typing import Any
 
 from ..limits import MAX_LINE, MAX_NESTING, MAX_WHOLE_BYTES
 from ..notes import Notes, TableError, show, show_some
-from .files import TextFile
+from .files import TextFile, size_of
 from .literals import Literals
 
 Keys = tuple[str, ...]
@@ -22,14 +21,18 @@ def _decoder(notes: Notes, literals: Literals | None) -> json.JSONDecoder:
         if len(found) < len(pairs):
             keys = sorted(key for key, _ in pairs)
             twice = next(key for n, key in enumerate(keys) if key == keys[n + 1])
-            notes.add("duplicate", f"An object has the key {show(twice)} twice; the last value is used.")
+            notes.add(
+                "duplicate", f"An object has the key {show(twice)} twice; the last value is used.", doubt=True
+            )
         return found
 
     def constant(name: str) -> None:
         notes.add("constant", f"{name} is not valid JSON; it is read as None.")
 
-    number = literals.read if literals else None
-    return json.JSONDecoder(object_pairs_hook=members, parse_constant=constant, parse_float=number)
+    number, whole = (literals.read, literals.whole) if literals else (None, None)
+    return json.JSONDecoder(
+        object_pairs_hook=members, parse_constant=constant, parse_float=number, parse_int=whole
+    )
 
 
 def _decode(text: str, decoder: json.JSONDecoder, name: str, line: int = 1) -> Any:
@@ -62,11 +65,11 @@ def _check_nesting(value: Any, name: str) -> None:
 
 
 def load(file: TextFile, notes: Notes, literals: Literals | None = None) -> Any:
-    if os.path.getsize(file.path) > MAX_WHOLE_BYTES:
+    if size_of(file.path) > MAX_WHOLE_BYTES:
         raise TableError(
             f"{file.name} is over {MAX_WHOLE_BYTES // 10**6} MB, too large to parse in one piece."
         )
-    text = "".join(file.pieces(whole_lines=False))
+    text = "".join(file._replace(whole=True).pieces(whole_lines=False))
     if not text.strip():
         raise TableError(f"{file.name} is empty.")
     return _decode(text, _decoder(notes, literals), file.name)
@@ -115,7 +118,7 @@ def list_items(file: TextFile, notes: Notes, literals: Literals | None = None) -
                 f"{file.name}: record {count + 1:,} is not valid JSON, is cut off or is too long."
             )
     if (text[at:] + next(pieces, "")).strip() != ("" if start[1] is None else "}"):
-        notes.add("rest", "Only the first list is read; what follows it is left out.")
+        notes.add("rest", "Only the first list is read; what follows it is left out.", doubt=True)
 
 
 def record_lists(document: Any, keys: Keys = ()) -> list[Keys]:

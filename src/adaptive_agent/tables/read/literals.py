@@ -28,12 +28,16 @@ class Literals:
         value = float(text)
         if repr(value) != text:
             if math.isinf(value) or (not value and text.lower().partition("e")[0].strip("-0.")):
-                self._notes.add("range", f"The number {text[:40]} is beyond a float, and is read as {value}.")
+                beyond = f"The number {text[:40]} is beyond a float, and is read as {value}."
+                self._notes.add("range", beyond, doubt=True)
             if len(self._order) == self._order.maxlen:
                 del self._texts[id(self._values.pop(self._order[0]))]
             self._order.append(text)
             self._values[text], self._texts[id(value)] = value, text
         return value
+
+    def whole(self, text: str) -> int | float:
+        return self.read(text) if text == "-0" else int(text)
 
     def stand_in(self, value: float) -> str | None:
         """What `dumps` turns into the spelling that `value` had, since json cannot be handed one."""

@@ -1,19 +1,19 @@
-"""`read_table`: check the options, read, and remember the source for `write_table`."""
+"""`read_table`: read, tell the runtime what was read, and remember the source for `write_table`."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from ..notes import Notes, TableError, record_read, show
 from ..readings import ColumnShape, TableRead
 from ..sources import remember
-from .files import StrPath, format_of, known_separator, suffix
-from .reader import Options, collector_paused, read
+from .files import StrPath, members, suffix
+from .options import Options, options_of
+from .reader import Reading, book_of, collector_paused, read, source_at
 from .rows import Row, Rows, Source, Stream
-from .sheets import Workbook
 
-_OPTIONS = "stream, sheet, header, encoding, separator, decimal, dayfirst and totals"
-_NOT_TABLES = (".md", ".parquet", ".pdf", ".docx", ".xml", ".html", ".yaml", ".yml", ".db", ".sqlite", ".gz")
+_NOT_TABLES = (".md", ".xml", ".html", ".yaml", ".yml")
+_MAX_LABELS = 20
 
 
 def read_table(
@@ -21,62 +21,83 @@ def read_table(
     *,
     stream: bool = False,
     sheet: str | int | None = None,
-    header: int | None = None,
+    header: int | Sequence[int] | None = None,
     encoding: str | None = None,
     separator: str | None = None,
     decimal: str | None = None,
     dayfirst: bool | None = None,
     totals: bool = False,
-    **unknown: Any,
+    **more: Any,
 ) -> Any:
-    """The rows of a CSV, TSV, JSON, JSON Lines or Excel file, as a list of dicts.
+    """The rows of a table, as a list of dicts. Further options: range, skip, types, dates and century.
 
     Numbers are numbers, empty cells None, and dates ISO 8601 text. Whatever was doubtful is told by
     `drain_notes`. With `stream`, the rows come one at a time and the file may be of any size.
     """
-    _check(path, decimal, unknown)
-    separator = separator and known_separator(separator)
-    # header=0 and header=True are other libraries' ways to say that there is one.
-    line = 0 if header is False else None if header is True else header or None
-    options = Options(sheet, line, encoding, separator, decimal, dayfirst, totals, whole=not stream)
+    given = {"sheet": sheet, "header": header, "encoding": encoding, "separator": separator, "totals": totals}
+    name, options = located(path, given | {"decimal": decimal, "dayfirst": dayfirst} | more)
 
     def start() -> Iterator[Row]:
-        reading = read(path, notes := Notes(os.fspath(path), publish=True), options)
+        reading = published(name, options._replace(whole=False))
         remember(reading.source)
-        record_read((notes.name, options), lambda: _report(reading.source))
         return reading.rows
 
     if stream:
         return Stream(start(), start)
     with collector_paused():
-        rows = Rows(start())
-    if rows:
-        rows[0]._origin.source.origins = [row._origin for row in rows]
-    return rows
+        reading = published(name, options)
+        remember(reading.source)
+        return Rows(reading.first.rows())
 
 
-def sheet_names(path: StrPath) -> list[str]:
-    """What `sheet=` can choose from."""
-    name = os.fspath(path)
-    return Workbook(path, Notes(name)).sheets if format_of(path, name) == "excel" else []
-
-
-def _report(source: Source) -> TableRead:
-    kinds = {"number": "float", "text": "str", "empty": "None"}
-    shapes = tuple(ColumnShape(c.name, kinds.get(c.kind, c.kind)) for c in source.columns)
-    rows = len(source.origins) or None
-    return TableRead(os.path.relpath(source.path), source.sheet, rows, shapes, source.notes.all())
-
-
-def _check(path: StrPath, decimal: str | None, unknown: dict[str, Any]) -> None:
-    if unknown:
-        raise TypeError(
-            f"read_table has no option {show(next(iter(unknown)))}. It is not pandas: read_table(path) "
-            f"finds the format and types itself, and gives a list of dicts. Its options are {_OPTIONS}."
-        )
+def located(path: StrPath, given: Mapping[str, Any]) -> tuple[str, Options]:
+    """A file's name and how to read it. 'book.xlsx#Feb' names a sheet."""
+    options = options_of(given)
     if not isinstance(path, str | os.PathLike):
         raise TableError(f"read_table takes a file's path, such as 'data.csv', not {show(path)}.")
-    if suffix(path) in _NOT_TABLES:
-        raise TableError(f"read_table reads CSV, TSV, JSON, JSON Lines and Excel, not {suffix(path)} files.")
-    if decimal not in (None, ".", ","):
-        raise TableError(f"decimal is '.' or ',', not {show(decimal)}.")
+    name = os.fspath(path)
+    for at in () if os.path.exists(name) else (at for at, char in enumerate(name) if char == "#"):
+        if os.path.isfile(name[:at]):
+            return name[:at], options._replace(sheet=name[at + 1 :])
+    if suffix(name) in _NOT_TABLES:
+        raise TableError(f"Tables are not read from {suffix(name)} files. Read {name} as text.")
+    return name, options
+
+
+def published(name: str, options: Options) -> Reading:
+    """A reading whose notes and shape reach the model, the verdict and a skill's memory."""
+    reading = read(name, Notes(name, publish=True), options)
+    report(reading, len(reading.first.records) if reading.estimate is None else None)
+    return reading
+
+
+def report(reading: Reading, rows: int | None) -> None:
+    source, values, shapes = reading.source, reading.first.by_name(), []
+    for column in source.columns:
+        own = values[column.name]
+        kind = column.type_of(own if reading.first.given else [*column.values(), *own[:1]])
+        few = kind == "str" and rows and len(column) <= 4 * _MAX_LABELS
+        labels = sorted(set(own) - {None}) if few else []
+        small = 0 < len(labels) <= _MAX_LABELS and len(labels) < len(own) - own.count(None)
+        shapes.append(ColumnShape(column.name, kind, tuple(labels) if small else None))
+    # Only the notes are kept alive, not the rows.
+    found, notes = TableRead(source.path, source.sheet, rows, tuple(shapes)), source.notes
+    record_read(
+        (notes.name, repr(source.options[:-2]), source.sheet),
+        lambda: found._replace(path=os.path.relpath(found.path), notes=notes.all()),
+    )
+
+
+def sheet_names(path: StrPath, *, name: str | None = None) -> list[str]:
+    """What `sheet=` can choose from: sheets, the tables of a database or document, or a zip's files."""
+    name = name or os.fspath(path)
+    inside = [one.member for one in members(path, name).values() if one.member]
+    return inside or sheets_of(source_at(path, Notes(name), Options()))
+
+
+def sheets_of(source: Source) -> list[str]:
+    if source.format == "sqlite":
+        from .records import table_names
+
+        return table_names(source.file, source.notes.name)
+    return book.sheets if (book := book_of(source)) else []

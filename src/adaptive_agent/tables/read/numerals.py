@@ -8,13 +8,17 @@ from typing import NamedTuple
 PLAIN = re.compile(r"-?(?:0|[1-9][0-9]{0,14})(?:\.[0-9]+)?")
 # Leading zeros, more digits than a spreadsheet keeps, or a telephone number.
 IDENTIFIER = re.compile(r"0[0-9]+(?:\.[0-9]+)?|[0-9]{16,}(?:\.0+)?|\+[0-9]{10,}")
+# Spelled like thousands in groups, and as often an address or a telephone number.
+GROUPED_CODE = re.compile(
+    r"[0-9]{1,3}(?:\.[0-9]{1,3}){3}|[0-9]{3}(?:[ .](?!000)[0-9]{3}){2,}|\+[0-9][0-9 ]{9,}"
+)
 TWO_WAYS = re.compile(r"-?[1-9][0-9]{0,2}[.,][0-9]{3}")
 _CURRENCY = r"(?:US|R|A|C)?\$|[€£¥₩₹₽]|USD|EUR|GBP|JPY|KRW|CNY|CHF|INR"
 _UNIT = (
     r"%|원|円|元|개|명|kr|zł|[kmμ]?g|[kcm]m|m[lL]|lbs?|oz|kWh?|°[CF]|pcs|(?<= )(?:[mlLhst]|min|ms|[KMGT]B)"
 )
 _DRESSED = re.compile(
-    rf"(?P<sign>[-+]?)(?:(?P<before>{_CURRENCY}) *(?P<inner>-?))?"
+    rf"(?:(?P<sign>[-+]) ?)?(?:(?P<before>{_CURRENCY}) *(?P<inner>[-+]?) ?)?"
     r"(?P<digits>[.,]?[0-9](?:[0-9.,' ]*[0-9])?\.?)(?P<power>[eE][-+]?[0-9]{1,3})?"
     rf" ?(?P<after>{_CURRENCY}|{_UNIT})?(?P<minus>-?)"
 )
@@ -60,7 +64,7 @@ def parse(text: str) -> Numeral | None:
     match = _DRESSED.fullmatch(text[1:-1].strip() if bracketed else text)
     if not match:
         return None
-    signs = match["sign"] + (match["inner"] or "") + match["minus"] + "-" * bracketed
+    signs = (match["sign"] or "") + (match["inner"] or "") + match["minus"] + "-" * bracketed
     digits, power = match["digits"], match["power"] or ""
     if len(signs) > 1 or IDENTIFIER.fullmatch(digits) or (digits.isdigit() and power[1:2].isdigit()):
         return None  # 12E3 is more often a code than a number

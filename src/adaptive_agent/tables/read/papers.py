@@ -1,14 +1,20 @@
 """The text and the tables of a PDF or Word file."""
 
 import io
-from collections.abc import Iterator
-from typing import IO, Any, NamedTuple
+from collections.abc import Callable, Iterator
+from itertools import islice
+from typing import Any, NamedTuple
 
 from ..limits import MAX_WHOLE_BYTES
 from ..notes import TableError
 from ..stopping import check_stop
+from .delimited import Record
+from .files import StrPath, all_bytes, guard, pick
+from .layout import is_data
+from .rows import Source
 
 Grid = list[list[str]]
+_QUICK_PAGES = 8
 
 
 class Part(NamedTuple):
@@ -16,19 +22,46 @@ class Part(NamedTuple):
 
     text: str  # with its tables, a row on each line
     tables: list[Grid]
-    page: int | None = None
+    page: int = 0
+    pages: int = 0
 
 
-def parts(file: IO[bytes], form: str, name: str) -> Iterator[Part]:
-    from .sheets import Guard
-
-    with Guard(name, "a PDF" if form == "pdf" else "a Word file"):
-        data = file.read(MAX_WHOLE_BYTES + 1)
-        if len(data) > MAX_WHOLE_BYTES:
-            raise TableError(f"{name} is over {MAX_WHOLE_BYTES // 10**6} MB, too large to read.")
-        for part in _pages(io.BytesIO(data)) if form == "pdf" else _blocks(io.BytesIO(data), name):
+def parts(path: StrPath, form: str, name: str) -> Iterator[Part]:
+    with guard(name, "a PDF" if form == "pdf" else "a Word file"):
+        file = io.BytesIO(all_bytes(path, name))
+        for part in _pages(file) if form == "pdf" else _blocks(file, name):
             check_stop()
             yield part
+
+
+class Paper:
+    """Its tables are its sheets: 'table 1', 'table 2'. With `quick`, those on the first pages."""
+
+    def __init__(self, path: StrPath, form: str, name: str, *, quick: bool = False) -> None:
+        self.parts = list(islice(parts(path, form, name), _QUICK_PAGES if quick and form == "pdf" else None))
+        self._tables: list[Grid] = []
+        runs_on = False
+        for part in self.parts:
+            for grid in part.tables:
+                # A table at the foot of one page goes on at the head of the next, with or without its header.
+                if runs_on and grid is part.tables[0] and _continues(self._tables[-1], grid):
+                    self._tables[-1] += grid[grid[0] == self._tables[-1][0] :]
+                else:
+                    self._tables.append(list(grid))
+            runs_on = bool(part.page and part.tables)
+        self.sheets = [f"table {number}" for number in range(1, len(self._tables) + 1)]
+
+    def grid(self, source: Source, *, exact: bool) -> Callable[[], Iterator[Record]]:
+        if not self.sheets:
+            ruled = " with ruled lines" * (source.format == "pdf")
+            raise TableError(f"{source.notes.name} has no table{ruled}. Read its text.")
+        source.sheet = pick(self.sheets, source.options.sheet, source.notes, "table")
+        return lambda: enumerate(self._tables[self.sheets.index(source.sheet or "")], 1)
+
+
+def _continues(before: Grid, grid: Grid) -> bool:
+    shape = [list(map(is_data, row)) for row in (before[-1], grid[0])]
+    return grid[0] == before[0] or (shape[0] == shape[1] and any(shape[0]))
 
 
 def _as_text(grid: Grid) -> str:
@@ -50,7 +83,7 @@ def _pages(file: io.BytesIO) -> Iterator[Part]:
                 rest = rest.outside_bbox(table.bbox, strict=False)
             lines = [(line["top"], line["text"]) for line in rest.extract_text_lines(return_chars=False)]
             lines += [(table.bbox[1], _as_text(grid)) for table, grid in zip(found, grids, strict=True)]
-            yield Part("\n".join(text for _, text in sorted(lines)), grids, page.page_number)
+            yield Part("\n".join(text for _, text in sorted(lines)), grids, page.page_number, len(pdf.pages))
             page.close()
 
 

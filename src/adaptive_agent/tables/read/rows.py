@@ -1,40 +1,65 @@
 """Rows are plain dicts in a plain list, but for errors that say what to do instead."""
 
+import os
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import cached_property
+from itertools import chain, count, repeat
 from typing import Any, NamedTuple, NoReturn
 
 from ..notes import Notes, show, show_some
 from .columns import Column
-from .delimited import Dialect
+from .delimited import Dialect, Record
+from .files import Packed, StrPath
+from .held import Held
 from .literals import Literals
+from .options import Area, Options
+from .stored import as_shown
 
 
 class Source:
     """What is known of the file that some rows came from: enough to write them back the same way."""
 
-    def __init__(self, path: str, format: str, notes: Notes) -> None:
-        self.path, self.format, self.notes = path, format, notes
+    def __init__(self, path: StrPath, format: str, notes: Notes, options: Options | None = None) -> None:
+        self.file, self.path, self.format, self.notes = path, os.path.abspath(path), format, notes
+        self.packed = isinstance(path, Packed)
+        self.options = options or Options()
         self.dialect = Dialect()
+        self.book: Any = None  # the open workbook or document
         self.sheet: str | None = None
+        self.merged: list[Area] = []
+        self.area: Area | None = None  # where the table is said to be
+        self.left = 0  # the sheet's column, or the field, in which the table starts; from 0
+        self.height = 0  # how many rows there are at most, if the format tells
         self.names: list[str] = []
         self.header: list[str] = []  # the names as spelled
+        self.header_lines: tuple[int, ...] = ()
+        self.headless = False
         self.columns: list[Column] = []
         self.above: list[list[str]] = []
         self.below: list[list[str]] = []
         self.total: list[str] | None = None
-        self.headless = False
-        self.header_lines: tuple[int, ...] = ()
         self.total_line: int | None = None
-        self.options: Any = None  # with which it was read
-        self.left = 0  # the sheet's column, or the field, in which the table starts; from 0
-        self.packed = False  # it lies in a .gz or .zip file
+        self.left_out: list[Record] = []  # rows under the header that are no records
         self.document: Any = None  # the JSON around the records
         self.keys: tuple[str, ...] = ()  # the way to them
         self.indent = "  "
         self.escaped = False  # the JSON spells what is not ASCII with \u
         self.literals: Literals | None = None
-        self.latest: Origin | None = None  # of the row that a stream gave last
-        self.origins: list[Origin] = []  # of every row, unless they were streamed
+        self.block: Block | None = None  # of all the rows, unless they are streamed
+        self.last: Row | None = None  # that a stream gave
+
+    @property
+    def cropped(self) -> bool:
+        return self.area is not None
+
+    @property
+    def latest(self) -> "Origin | None":
+        return origin_of(self.last)
+
+    @cached_property
+    def origins(self) -> list["Origin"]:
+        return [self.block.origin(at) for at in range(len(self.block.records))] if self.block else []
 
 
 class Origin(NamedTuple):
@@ -44,6 +69,45 @@ class Origin(NamedTuple):
     cells: Sequence[Any]
     values: Sequence[Any]
     line: int = 0  # the sheet's row or the text's line, from 1; in JSON, the record's index
+
+
+class Block(NamedTuple):
+    """Some rows, held by column. Dicts are made of them only for those who ask."""
+
+    source: Source
+    records: Sequence[tuple[int, list[Any]]]
+    values: Sequence[Sequence[Any]]
+    given: list[dict[str, Any]] | None = None  # the rows of a typed format, which need not share their keys
+
+    def origin(self, at: int) -> Origin:
+        line, cells = self.records[at]
+        return Origin(self.source, cells, [column[at] for column in self.values], line)
+
+    def rows(self) -> list["Row"]:
+        names = self.source.names
+        pairs: Any = map(zip, repeat(names), zip(*self.values, strict=True))
+        rows = list(map(Row, pairs if self.given is None else self.given))
+        deque(map(setattr, rows, repeat("_place"), zip(repeat(self), count())), maxlen=0)
+        for row, (_, cells) in zip(rows, self.records[:], strict=True) if self.ragged() else ():
+            for number, cell in enumerate(cells[len(names) :], len(names) + 1):
+                name = f"column_{number}"
+                while name in row:
+                    name += "_"
+                dict.__setitem__(row, name, as_shown(cell) or None)
+        return rows
+
+    def ragged(self) -> bool:
+        odd = self.records.odd.values() if isinstance(self.records, Held) else ()
+        return max(map(len, odd), default=0) > len(self.source.names)
+
+    def by_name(self) -> dict[str, Sequence[Any]]:
+        """Each column's values. Where rows differ in their keys, only those that are there."""
+        if self.given is None:
+            return dict(zip(self.source.names, self.values, strict=True))
+        columns: dict[str, Any] = {name: [] for name in self.source.names}
+        for name, value in chain.from_iterable(map(dict.items, self.given)):
+            columns[name].append(value)
+        return columns
 
 
 def no_column(key: object, names: Iterable[object]) -> str:
@@ -64,8 +128,12 @@ class ColumnError(KeyError):
 
 
 class Row(dict[str, Any]):
-    __slots__ = ("_origin",)
-    _origin: Origin
+    __slots__ = ("_place", "_touched")
+    _place: tuple[Block, int]
+
+    def __setitem__(self, key: str, value: Any) -> None:
+        self._touched = True  # so that a clean-up that changed nothing can be told from a plain write-back
+        dict.__setitem__(self, key, value)
 
     def __missing__(self, key: str) -> None:
         source = origin.source if (origin := origin_of(self)) else None
@@ -97,8 +165,8 @@ class Row(dict[str, Any]):
 
     def copy(self) -> "Row":
         twin = Row(self)
-        if origin := origin_of(self):
-            twin._origin = origin
+        if hasattr(self, "_place"):
+            twin._place = self._place
         return twin
 
     __copy__ = copy
@@ -115,7 +183,8 @@ class Row(dict[str, Any]):
 
 
 def origin_of(row: object) -> Origin | None:
-    return getattr(row, "_origin", None) if type(row) is Row else None
+    place = getattr(row, "_place", None) if type(row) is Row else None
+    return place[0].origin(place[1]) if place else None
 
 
 def _not_a_frame(attempt: str, column: object) -> str:

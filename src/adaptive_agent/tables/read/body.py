@@ -1,0 +1,181 @@
+"""Which rows under a header are records, and where the table ends. Pure."""
+
+import re
+from collections.abc import Iterator, Sequence
+from itertools import islice
+from operator import itemgetter
+
+from ..limits import MAX_COLUMNS
+from ..notes import TableError
+from ..stopping import check_stop
+from .delimited import Record, resized
+from .layout import Layout, extent, figure_columns, filled, is_data, is_word, line_of, names_over
+from .options import END, letters
+from .rows import Source
+from .totals import has_label
+
+_END_OF_FILE = "\x1a"  # as DOS programs mark it
+_MARKED = re.compile(
+    r"\s*(?:[*#†‡©¹²³]|```|\(?\w\) |\[\w\]|[^\W\d][\w .]{0,30}[:：])"
+)  # as a footnote begins
+_AHEAD = 6
+_MAX_REMARKS = 60
+_MAX_LEFT_OUT = 100_000
+
+
+class Body:
+    """Gives the records in batches, each at least as wide as the header."""
+
+    def __init__(self, table: Layout, source: Source) -> None:
+        self._table, self._source, self._notes, self._width = table, source, source.notes, table.width
+        self._remarks: list[Record] = []  # until it is known whether the table goes on under them
+        self._gap = self._ended = False
+        self._open = not source.area or source.area.bottom == END  # nobody has said where the table ends
+        full = [row for row in table.sample if filled(row) > 1]
+        self._longest = [max(map(len, cells)) for cells in zip(*full, strict=False)]
+        self._heads = [head[: extent(head)] for head in table.heads if self._width > 1]
+
+    def __iter__(self) -> Iterator[list[Record]]:
+        records, count = self._table.records, 16
+        ahead = list(islice(records, _AHEAD))
+        while ahead and not self._ended:
+            check_stop()
+            batch, ahead = ahead + list(islice(records, count)), list(islice(records, _AHEAD))
+            rows = list(map(itemgetter(1), batch))
+            count = min(count * 4, 1024, 50_000 // (sum(map(len, rows[-1])) + self._width) + 1)
+            yield batch if self._regular(rows) else list(self._sifted(batch, ahead))
+        if self._ended and self._source.options.whole:
+            self._remarks += islice(records, _MAX_LEFT_OUT)
+        self._source.below = [cells for _, cells in self._remarks]
+        if self._remarks and not self._ended:
+            line, cells = self._remarks[0]
+            text = f"The text below the table, from line {line:,} ({line_of(cells)}), is left out."
+            self._notes.add("footer", text, f"range=':{self._remarks[-1][0]}' keeps it.", line=line)
+        self._source.left_out += self._remarks
+
+    def _regular(self, rows: list[list[str]]) -> bool:
+        """Whether no row needs a closer look: by far the commonest case."""
+        if self._gap or self._remarks or self._width < 2 or set(map(len, rows)) != {self._width}:
+            return False
+        firsts = list(map(itemgetter(0), rows))
+        if any(head[0] in firsts for head in self._heads):
+            return False
+        # A row with two cells in use is neither blank nor a remark.
+        ends = all(map(str.strip, firsts)) and all(map(str.strip, map(itemgetter(-1), rows)))
+        return ends or min(map(filled, rows)) > 1
+
+    def _sifted(self, batch: list[Record], ahead: list[Record]) -> Iterator[Record]:
+        following = batch + ahead
+        for index, (line, cells) in enumerate(batch):
+            if not "".join(cells).strip().strip(_END_OF_FILE) and (self._width > 1 or cells != [""]):
+                self._gap = True
+            elif cells[: extent(cells)] in self._heads:
+                self._notes.add(
+                    "repeat", f"Line {line:,} repeats the header; such lines are left out.", line=line
+                )
+                yield from self._between(heading=True)
+                self._leave_out([(line, cells)])
+            elif self._open and len(self._remarks) < _MAX_REMARKS and self._is_remark(cells):
+                self._remarks.append((line, cells))
+            elif (
+                self._open
+                and (self._gap or self._remarks)
+                and self._starts_another(line, cells, following[index + 1 : index + 1 + _AHEAD])
+            ):
+                self._remarks += following[index:]
+                self._ended = True
+                return
+            else:
+                if self._gap and self._width == 1:
+                    self._notes.add(
+                        "gap", f"Blank lines, as before line {line:,}, are not counted as rows.", line=line
+                    )
+                yield from self._between()
+                yield self._fitted(line, cells)
+
+    def _is_remark(self, cells: list[str]) -> bool:
+        """A lone cell that is unlike its column; or, set apart from the table, a label and its value."""
+        used = [(index, cell.strip()) for index, cell in enumerate(cells) if cell.strip()]
+        if not used or (self._width == 1 and not used[0][1].startswith("```")):
+            return False
+        (index, text), apart = used[0], self._gap or bool(self._remarks)
+        if len(used) > 1:
+            unlike = len(cells) < self._width or index in self._table.figures or text.endswith(":")
+            narrow = len(used) == 2 < self._width and unlike
+            return apart and narrow and is_word(text) and not has_label(cells)
+        if not is_word(text):
+            return bool(self._remarks) and len(cells) < self._width
+        long = len(text.split()) > 3 and len(text) > 2 * max(self._longest[index : index + 1], default=0)
+        spaced = apart and (len(cells) < self._width or (self._width > 2 and " " in text))
+        return bool(long or spaced or index in self._table.figures or self._remarks or _MARKED.match(text))
+
+    def _between(self, *, heading: bool = False) -> Iterator[Record]:
+        """Remarks turned out to lie inside the table. One in a column of words may be a record after all."""
+        for line, cells in self._remarks:
+            if heading or (
+                filled(cells) == 1 and (extent(cells) - 1 in self._table.figures or cells[0].startswith("#"))
+            ):
+                text = f"Line {line:,} ({line_of(cells)}) is a heading or a remark; such lines are left out."
+                self._notes.add("heading", text, "range= with a last line keeps them.", line=line)
+                self._leave_out([(line, cells)])
+            else:
+                text = f"Line {line:,} ({line_of(cells)}) may be a heading or a remark, but is kept as a row."
+                self._notes.add("remark", text, f"skip=[{line}] leaves it out.", doubt=True, line=line)
+                yield line, resized(cells, extent(cells), self._width)
+        self._remarks, self._gap = [], False
+
+    def _leave_out(self, records: list[Record]) -> None:
+        if len(self._source.left_out) < _MAX_LEFT_OUT:
+            self._source.left_out += records
+
+    def _starts_another(self, line: int, cells: list[str], following: Sequence[Record]) -> bool:
+        under = [row for _, row in following if filled(row)]
+        names = [cell.strip() for cell in cells[: extent(cells)]]
+        adjoins = bool(following and filled(following[0][1]))
+        if (
+            self._width == 1
+            or not adjoins
+            or has_label(cells)
+            or len(set(names)) < len(names)
+            or not all(names[1:])
+        ):
+            return False
+        words = names_over(cells, under, figure_columns(under))
+        if any(is_data(name) and name not in words for name in names) or (
+            self._table.figures
+            and not words
+            and len(names) == self._width
+            and not names_over(cells, under, self._table.figures)
+        ):
+            return False
+        sure = bool(words) and (len(words) > 1 or bool(self._remarks) or len(names) != self._width)
+        effect = (
+            "starts another table, which is left out"
+            if sure
+            else "may start another table, but is kept as a row"
+        )
+        left, first = letters(self._source.left), min(self._source.header_lines or [1])
+        last = min([line, *(number for number, _ in self._remarks)]) - 1
+        advice = f"range='{left}{first}:{last}' is the first table, and range='{left}{line}:' the next."
+        self._notes.add("second", f"Line {line:,} {effect}.", advice, doubt=True, line=line)
+        return sure
+
+    def _fitted(self, line: int, cells: list[str]) -> Record:
+        width = self._width
+        count = max(extent(cells), min(len(cells), width))
+        if count > MAX_COLUMNS:
+            raise TableError(f"{self._notes.name}: line {line:,} has over {MAX_COLUMNS:,} cells.")
+        if (
+            count != width
+            and not has_label(cells)
+            and not (self._source.area and self._source.area.right < END)
+        ):
+            effect = (
+                "Missing cells are None."
+                if count < width
+                else f"Its cells may be shifted; extra ones are under 'column_{width + 1}' on."
+            )
+            advice = f"skip=[{line}] leaves it out; range='A:{letters(width - 1)}' accepts such lines."
+            text = f"Line {line:,} is ragged: {count} cells, not {width}. {effect}"
+            self._notes.add("short" if count < width else "long", text, advice, doubt=True, line=line)
+        return line, cells if len(cells) == width else resized(cells, count, width)
