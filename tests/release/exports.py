@@ -19,7 +19,10 @@ EXPORTS = {
         **dict.fromkeys(("CallPiece", "Progress", "ReasoningPiece", "Restart", "TextPiece"), ""),
         **dict.fromkeys(("ToolCall", "ToolSchema", "Traits"), ""),
     },
-    "server": dict.fromkeys(("Caller", "ChatRequest", "ServerOptions", "create_app", "serve", "serving"), ""),
+    "server": {
+        "App": "openapi",
+        **dict.fromkeys(("Caller", "ChatRequest", "ServerOptions", "create_app", "serve", "serving"), ""),
+    },
     "skills": {
         "Library": "approve cases history load remove rollback save search summaries",
         "SkillRunner": "run run_sync",
@@ -41,7 +44,7 @@ EXPORTS = {
     },
     "testing.conformance": {
         "Rig": "driver heard script",
-        **dict.fromkeys(("Ask", "CHECKS", "Fail", "Propose", "Say", "Write"), ""),
+        **dict.fromkeys(("Ask", "Call", "CHECKS", "Fail", "Propose", "Say", "Write"), ""),
     },
     "testing.model_server": dict.fromkeys(("Hang", "HttpFailure", "RawReply", "ScriptedServer"), ""),
     "workspace": {

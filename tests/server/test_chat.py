@@ -76,7 +76,7 @@ async def test_a_custom_decoder():
     assert [(turn.prompt, turn.session) for turn in turns] == [("plain words", "7")]
 
 
-_IMAGE = [{"type": "image", "source": {"type": "data", "value": "AAAA", "mimeType": "image/png"}}]
+_IMAGE = [{"type": "image", "source": {"type": "url", "value": "http://127.0.0.1/unused.png"}}]
 _REPLAYED = [
     {"id": "1", "role": "user", "content": "Go"},
     {"id": "2", "role": "assistant", "content": "Done"},
@@ -86,12 +86,20 @@ _BAD_BODIES = [
     (b"", 400, "bad_json"),
     (b'{"prompt": "\xff"}', 400, "bad_json"),
     (b"[" * 50_000, 400, "bad_json"),
+    (b"[" * 501 + b"]" * 501, 400, "bad_json"),
+    (b"[" * 500 + b"]" * 500, 400, "bad_request"),
     (b" " * 100_001, 413, "too_large"),
     ([], 400, "bad_request"),
     ({"prompt": 5}, 400, "bad_request"),
     ({"prompt": " \n"}, 400, "bad_request"),
     ({"prompt": "Go", "detach": "yes"}, 400, "bad_request"),
     ({"prompt": "Go", "sessionKey": "k" * 2000}, 400, "bad_request"),
+    ({"prompt": "Go", "images": [{"data": "AAAA"}]}, 400, "bad_request"),
+    ({"prompt": "Go", "images": ["/etc/hostname"]}, 400, "bad_request"),
+    ({"prompt": "Go", "files": [{"name": "a", "data": ""}]}, 422, "unsupported"),
+    ({"prompt": "Go", "outputSchema": {"type": 5}}, 400, "bad_request"),
+    ({"prompt": "Go", "outputSchema": {"items": {"pattern": "a"}}}, 422, "unsupported"),
+    ({"prompt": "Go", "sessionKey": "k", "fork": "missing"}, 404, "unknown_session"),
     ({"messages": []}, 400, "bad_request"),
     (run_input(thread=""), 400, "bad_request"),
     (run_input(messages=_REPLAYED), 400, "bad_request"),
@@ -157,6 +165,7 @@ async def test_it_mounts_in_another_app(framework):
         {"decisions": "tools"},
         {"cors_origins": "*"},
         {"max_runs": 0},
+        {"models": "gpt"},
         {"keep_alive": -1},
         {"run_options": {"session": "shared"}},
         {"tokn": "x"},

@@ -245,3 +245,14 @@ async def test_a_writer_given_up_for_dead_cannot_save(place):
                 await successor.result()
         assert caught.value.reason == "lease_lost"
         assert [one.prompt for one in (await second.get("k")).exchanges] == ["Successor"]
+
+
+async def test_another_server_steers(place):
+    async def obey(turn):
+        await turn.emit(a.TextDelta("t", await turn.guidance.get()))
+
+    async with server(place, obey) as owner, server(place) as other, owner.chatting() as stream:
+        path = f"/v1/runs/{stream.run_id}/messages"
+        assert (await other.post(path, json={"text": "In French"})).status_code == 202
+        assert "In French" in Thread().read(await stream.rest()).text
+        assert refusal(await other.post(path, json={"text": "Late"})) == (409, "not_running")

@@ -146,3 +146,15 @@ async def test_a_vanished_client_takes_the_agents_command_with_it(rig, workspace
             # The pipe ends when the last process that holds it has gone.
             await asyncio.wait_for(asyncio.to_thread(alive.read), 30)
     assert len(rig.cli.model.requests[prompt]) == 1
+
+
+@pytest.mark.parametrize("rig", ["codex", "claude"], indirect=True)
+async def test_a_front_end_tool_reaches_the_agent(rig, workspace):
+    tool = {"name": "pick", "description": "Picks a colour", "parameters": {"type": "object"}}
+    prompt = rig.cli.model.script([say("Asking"), rig.cli.mcp_call("host", "pick", {"of": 3})], [say("Done")])
+    async with served(agent=a.Agent(rig.driver, workspace=workspace)) as client:
+        _, outcomes, messages = await drive(client, prompt, tools=[tool])
+    calls = [call["function"] for message in messages for call in message.get("toolCalls", ())]
+    assert (outcomes, calls) == (["success"] * 2, [{"name": "pick", "arguments": '{"of":3}'}])
+    assert (said(messages, "assistant"), said(messages, "tool")) == (["Asking", "Done"], ["Teal"])
+    assert "Teal" in rig.cli.model.heard(prompt)

@@ -6,11 +6,13 @@ twice. Ids begin with our run's id, since AG-UI wants them unique across a whole
 
 from __future__ import annotations
 
+from collections.abc import Collection
 from typing import Literal, get_args
 
 from msgspec import structs
 
 from ..core import events as e
+from ..core.decisions import Question
 from ..core.policy import Capabilities
 from ..core.wire import to_json
 from . import frames, interrupts
@@ -25,6 +27,8 @@ class Bridge:
     """One AG-UI run. `run_id` is ours; `client_run_id` is what the frames call it, if that differs.
 
     To go on where a client left off, give its mark as `after` and feed the run from its first event.
+    A call of one of `client_tools` is shown only when `interrupt` hands it over, since its id must hold
+    the client's place.
     """
 
     def __init__(
@@ -36,6 +40,7 @@ class Bridge:
         capabilities: Capabilities | None = None,
         decisions: DecisionMode = "tool_call",
         after: Mark | None = None,
+        client_tools: Collection[str] = (),
     ) -> None:
         if decisions not in get_args(DecisionMode):
             raise ValueError(f"decisions must be tool_call, custom or interrupt, not {decisions!r}.")
@@ -46,9 +51,11 @@ class Bridge:
         self._ids = (run_id if thread_id is None else thread_id, client_run_id or run_id)
         self._shows_reasoning = capabilities is None or capabilities.reasoning
         self._streams_arguments = capabilities is None or capabilities.tool_arguments
+        self._client_tools = client_tools
         self._started = False
         self._seq = 0
         self._open: dict[tuple[str, str], Message | Call] = {}
+        self._unshown: set[tuple[str, str]] = set()
         self._uses: dict[tuple[str, str], int] = {}
         self._parent: str | None = None  # the assistant message that the next tool call joins
         self._said: list[str] = []
@@ -62,6 +69,11 @@ class Bridge:
         for item in self._open.values():
             mark = f"{mark}-{item.progress.written()}"
         return mark
+
+    @property
+    def due(self) -> bool:
+        """Whether the client can answer only in a new request."""
+        return self._mode == "interrupt" or all(map(self._is_clients, self.waiting.values()))
 
     def start(self) -> list[Frame]:
         """`feed` calls this, unless the bridge goes on from a mark."""
@@ -87,8 +99,28 @@ class Bridge:
         self._restore()
         self.ended = True
         out = [frame for item in self._open.values() for frame in item.cut()]
-        asked = [interrupts.interrupt(self._run_id, one, self.mark) for one in self.waiting.values()]
+        ours = [one for one in self.waiting.values() if not self._is_clients(one)]
+        if not ours:
+            return out + self._hand_over()
+        asked = [interrupts.interrupt(self._run_id, one, self.mark) for one in ours]
         return [*out, frames.run_finished(*self._ids, {"type": "interrupt", "interrupts": asked})]
+
+    def _hand_over(self) -> list[Frame]:
+        out, ids = [], []
+        parent = f"{self._run_id}:client:{self.mark}"
+        for decision in self.waiting.values():
+            asked = decision.request
+            assert isinstance(asked, Question)
+            ids.append(call := interrupts.pause_id(self._run_id, decision.id, self.mark))
+            out += [
+                frames.call_start(call, asked.tool, parent),
+                *frames.call_arguments(call, asked.arguments),
+            ]
+            out.append(frames.call_end(call))
+        return [*out, frames.run_finished(*self._ids, {"type": "success", "pendingToolCallIds": ids})]
+
+    def _is_clients(self, decision: e.DecisionStarted | e.DecisionEnded) -> bool:
+        return isinstance(decision.request, Question) and decision.request.tool in self._client_tools
 
     def fail(self, code: str, message: str) -> list[Frame]:
         """End a stream whose source broke off."""
@@ -176,6 +208,9 @@ class Bridge:
         key, out = ("tool", event.id), []
         if not isinstance(call := self._open.get(key), Call):
             name = getattr(event, "name", "") or "tool"
+            if name in self._client_tools or key in self._unshown:
+                self._unshown.add(key)
+                return []
             call = self._open[key] = Call(self._new_id(*key), name, self._parent_id())
             out = call.start()
         match event:
@@ -200,7 +235,7 @@ class Bridge:
         asked = {"runId": self._run_id, "decisionId": event.id, "request": event.request}
         if guarded := self._open.get(("tool", getattr(event.request, "tool_id", None) or "")):
             asked["toolCallId"] = guarded.id
-        if self._mode == "custom":
+        if self._mode == "custom" or self._is_clients(event):
             return [frames.custom("decision_started", asked)]
         call_id = interrupts.call_id(self._run_id, event.id)
         return [
@@ -215,7 +250,7 @@ class Bridge:
             return out
         self._parent = None
         settled = {"reply": event.reply, "by": event.by}
-        if self._mode == "custom":
+        if self._mode == "custom" or self._is_clients(event):
             names = {"runId": self._run_id, "decisionId": event.id}
             return [*out, frames.custom("decision_ended", names | settled)]
         call_id = interrupts.call_id(self._run_id, event.id)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from typing import Any
 
 import msgspec
@@ -13,7 +14,11 @@ from .marks import Mark
 
 _APPROVAL = {
     "type": "object",
-    "properties": {"approved": {"type": "boolean"}, "reason": {"type": "string"}},
+    "properties": {
+        "approved": {"type": "boolean"},
+        "reason": {"type": "string"},
+        "scope": {"enum": ["once", "session"]},
+    },
     "required": ["approved"],
 }
 _ANSWER = {"type": "object", "properties": {"answer": {"type": "string"}}, "required": ["answer"]}
@@ -23,11 +28,21 @@ def call_id(run_id: str, decision_id: str) -> str:
     return f"{run_id}:{decision_id}"
 
 
+def pause_id(run_id: str, decision_id: str, mark: str) -> str:
+    """It names the run, the decision and the client's place, so an answer fits nothing else."""
+    return f"{call_id(run_id, decision_id)}:{mark}"
+
+
+def handed_over_at(tool_call_id: str) -> tuple[str, str] | None:
+    """The run and the place, if this is a call of one of the client's own tools."""
+    found = re.fullmatch(r"([^:]+):decision-[0-9]+:([^:]+)", tool_call_id)
+    return (found[1], found[2]) if found else None
+
+
 def interrupt(run_id: str, decision: DecisionStarted, mark: str) -> dict[str, Any]:
-    """Its id names the run, the decision and the client's place, so an answer fits nothing else."""
     request = decision.request
     return {
-        "id": f"{call_id(run_id, decision.id)}:{mark}",
+        "id": pause_id(run_id, decision.id, mark),
         # Given the reason "tool_call", CopilotKit takes the answer for the tool's result.
         "reason": f"adaptive-agent:{request.__struct_config__.tag}",
         "toolCallId": call_id(run_id, decision.id),
@@ -55,6 +70,8 @@ def read_reply(payload: object) -> Reply:
             return reply
         case {"approved": True, **rest} if rest.keys() <= {"reason"}:
             return Allow()
+        case {"approved": True, "scope": "once" | "session" as scope, **rest} if rest.keys() <= {"reason"}:
+            return Allow(scope)
         case {"approved": False, "reason": str(reason)}:
             return Deny(reason)
         case {"approved": False}:

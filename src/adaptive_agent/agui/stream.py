@@ -68,7 +68,7 @@ class FrameSource:
     async def _read_until_due(self) -> list[Event] | None:
         """None when it is time to interrupt."""
         settling = any(name in self._answered for name in self._bridge.waiting)
-        if not self._interrupts or self._behind or settling:
+        if not (self._interrupts and self._bridge.due) or self._behind or settling:
             return await self._reader.batch()
         now = asyncio.get_running_loop().time()
         self._deadline = self._deadline or now + _GRACE_SECONDS

@@ -5,6 +5,7 @@ from __future__ import annotations
 import argparse
 
 from .exits import Exit, UsageError
+from .output import stderr
 from .settings import Settings
 from .wiring import add_agent_options, build_agent, hidden_paths, settings_with_warnings
 
@@ -41,6 +42,11 @@ def run(args: argparse.Namespace) -> int:
     if not args.host:
         raise UsageError("--host is empty. Use 127.0.0.1, or 0.0.0.0 for every interface.")
     agent = build_agent(settings, args)
+    if args.agent != "builder":
+        shared = (
+            f"{agent.driver.name} may read whatever this account can, so give the token only to its owner."
+        )
+        stderr().say(f"note: callers are not kept apart. {shared}", "note")
     try:
         serve(
             agent,

@@ -150,7 +150,7 @@ class Agent:
 
     def check(self, **options: Unpack[RunOptions]) -> None:
         """Raise what `start` would raise for options that the driver cannot honour."""
-        self._settled(options)
+        as_tools(self._settled(options)[0].get("tools") or ())
 
     def _settled(self, given: RunOptions) -> tuple[RunOptions, Policy]:
         validate(given)

@@ -84,4 +84,5 @@ def _asking(tool: ClientTool, turn: Turn) -> Tool:
             return reply.text
         raise ToolError((reply.reason if isinstance(reply, Deny) else "") or "The client gave no result.")
 
-    return Tool(tool.name, tool.description, tool.input_schema, call, needs_approval=False)
+    schema = {"type": "object", "properties": {}} | tool.input_schema
+    return Tool(tool.name, tool.description, schema, call, needs_approval=False)

@@ -34,6 +34,14 @@ class SessionBusy(AgentError):
         self.key = key
 
 
+class BadFork(AgentError):
+    """`reason` is "unknown_session" for a source that is not there, or "exists" for a target that is."""
+
+    def __init__(self, reason: str, message: str) -> None:
+        super().__init__(message)
+        self.reason = reason
+
+
 class DriverError(AgentError):
     """Raised by a driver to fail its run. `reason` is a snake_case word for programs."""
 

@@ -20,7 +20,7 @@ from .budget import Budget
 from .decisions import Deny, Permission, Reply, Request
 from .driver import Driver, Outcome, Trace, Turn
 from .equipment import Equipment
-from .errors import AgentError, DriverError, RunFailed, StoreError, Unsupported
+from .errors import AgentError, BadFork, DriverError, RunFailed, StoreError, Unsupported
 from .events import DROPPABLE, DecisionStarted, Event, Guided, Notice, RunEnded, RunStarted, UsageUpdated
 from .gate import DecisionHandler, Gate
 from .keeping import Keeping
@@ -85,6 +85,7 @@ class Run:
         self._keeping = Keeping(self.id, spec.prompt, spec.driver.name)
         self._result_so_far: Result | None = None
         self._concluded = False
+        self._remarks: list[str] = []
 
     async def __aenter__(self) -> Run:
         if self._stop is not None:
@@ -101,6 +102,8 @@ class Run:
             await self._keeping.begin(spec.store, lease, earlier if turn.fork else None)
             self._driving = True
             self._publish(RunStarted(self.id, spec.driver.name, spec.prompt, spec.session))
+            for text in self._remarks:
+                self._publish(Notice(text, "warning"))
             self._supervisor = asyncio.create_task(self._supervise(turn, stack.pop_all()))
         return self
 
@@ -176,9 +179,9 @@ class Run:
         spec, earlier = self._spec, lease.session if lease else None
         if spec.fork is not None:
             if earlier is not None:
-                raise AgentError(f"Session {spec.session!r} exists already. Fork into a new key.")
+                raise BadFork("exists", f"Session {spec.session!r} exists already. Fork into a new key.")
             if (earlier := await spec.store.get(spec.fork)) is None:
-                raise AgentError(f"There is no session {spec.fork!r} to fork.")
+                raise BadFork("unknown_session", f"There is no session {spec.fork!r} to fork.")
         if earlier is not None and earlier.driver != spec.driver.name:
             raise Unsupported(
                 f"Session {earlier.key!r} was held with {earlier.driver}, so {spec.driver.name} cannot "
@@ -329,6 +332,11 @@ class Run:
 def tap(run: Run, listener: Callable[[Event], None]) -> None:
     """Hand every event, deltas too, to a store. Unlike a cursor, a tap has no say in backpressure."""
     run._log.tap = listener
+
+
+def remark(run: Run, texts: Sequence[str]) -> None:
+    """Have a run that has not begun open with these warnings."""
+    run._remarks += texts
 
 
 def _stopped(result: Result, error: BaseException | None) -> RunEnded:

@@ -60,6 +60,8 @@ def as_tools(given: Iterable[Callable[..., Any] | Tool | ClientTool]) -> list[To
             raise ValueError(
                 f"{tool.name[:80]!r} cannot name a tool. Use up to 64 of A-Z, a-z, 0-9, _ and -."
             )
+        if not isinstance(tool.input_schema, dict) or tool.input_schema.get("type", "object") != "object":
+            raise ValueError(f"The input of {tool.name} must be described as a JSON object.")
         if tools.setdefault(tool.name, tool) is not tool:
             raise ValueError(f"There is a tool named {tool.name} already. Give it another name.")
     return list(tools.values())

@@ -14,6 +14,15 @@ def to_json(value: object) -> bytes:
         return _encoder.encode(scrubbed(msgspec.to_builtins(value, enc_hook=str)))
 
 
+def nested_beyond(levels: int, value: object) -> bool:
+    level: list[Any] = [[value]]
+    for _ in range(levels + 1):
+        below = (node.values() if isinstance(node, dict) else node for node in level)
+        if not (level := [item for items in below for item in items if isinstance(item, dict | list)]):
+            return False
+    return True
+
+
 def well_formed(text: str) -> str:
     """Text that UTF-8 can hold: surrogate pairs are joined and lone ones replaced."""
     return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")

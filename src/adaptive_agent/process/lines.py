@@ -5,7 +5,7 @@ from typing import Any
 
 import msgspec
 
-from ..core.wire import well_formed
+from ..core.wire import nested_beyond, well_formed
 
 MAX_LINE_BYTES = 64 << 20
 _MAX_NESTING = 200  # whatever walks a message later must not run out of stack
@@ -42,16 +42,7 @@ class LineSplitter:
 def parse(line: bytes) -> Message | None:
     """None unless the line is a JSON object of bounded depth. Broken characters in it become U+FFFD."""
     message = _object_in(line)
-    return None if len(line) > 2 * _MAX_NESTING and _too_deep(message) else message
-
-
-def _too_deep(message: Message | None) -> bool:
-    level: list[Any] = [message] if message else []
-    for _ in range(_MAX_NESTING):
-        below = (node.values() if isinstance(node, dict) else node for node in level)
-        if not (level := [item for items in below for item in items if isinstance(item, dict | list)]):
-            return False
-    return True
+    return None if len(line) > 2 * _MAX_NESTING and nested_beyond(_MAX_NESTING, message) else message
 
 
 def _object_in(line: bytes) -> Message | None:

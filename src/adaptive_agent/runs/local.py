@@ -80,6 +80,9 @@ class LocalRuns:
     async def decide(self, run_id: str, decision_id: str, reply: Reply) -> bool:
         return run_id in self._owned and self._owned[run_id].run.decide(decision_id, reply)
 
+    async def guide(self, run_id: str, text: str) -> bool:
+        return run_id in self._owned and self._owned[run_id].run.guide(text)
+
     async def cancel(self, run_id: str) -> None:
         if owned := self._owned.get(run_id):
             owned.unread.set()

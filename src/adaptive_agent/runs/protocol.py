@@ -30,6 +30,7 @@ class Ticket(Struct, frozen=True, kw_only=True):
     thread_id: str  # the key as the client knows it
     client_run_id: str | None
     decisions: DecisionMode
+    client_tools: tuple[str, ...] = ()
 
 
 class RunState(Struct, frozen=True):
@@ -55,6 +56,9 @@ class Runs(Protocol):
 
     async def decide(self, run_id: str, decision_id: str, reply: Reply) -> bool:
         """Whether this reply was the first. The server has checked that it fits the request."""
+
+    async def guide(self, run_id: str, text: str) -> bool:
+        """False if it has finished. Raises Unsupported, or gives False, if its driver takes no guidance."""
 
     async def cancel(self, run_id: str) -> None:
         """Stop the run and wait until it has ended."""

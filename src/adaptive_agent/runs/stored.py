@@ -59,6 +59,9 @@ class StoredRuns:
             run_id, decision_id, reply
         )
 
+    async def guide(self, run_id: str, text: str) -> bool:
+        return await (self._local if self._local.get(run_id) else self._remote).guide(run_id, text)
+
     async def cancel(self, run_id: str) -> None:
         if self._local.get(run_id) is None:
             await self._remote.cancel(run_id)

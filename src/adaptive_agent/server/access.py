@@ -5,12 +5,15 @@ from __future__ import annotations
 import hmac
 import inspect
 import os
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import KW_ONLY, dataclass, field
 from urllib.parse import quote
 
 from starlette.datastructures import Headers
 from starlette.requests import Request
 
+from ..core.budget import Budget
+from ..core.policy import Policy
 from .errors import HttpError
 from .options import Config
 
@@ -21,6 +24,12 @@ class Caller:
 
     id: str
     workspace: str | os.PathLike[str] | None = None  # None: the agent's
+    _: KW_ONLY
+    # For each of this caller's runs, on top of the host's:
+    env: Mapping[str, str] | None = field(default=None, repr=False, hash=False)
+    policy: Policy | None = None
+    instructions: str | None = None
+    budget: Budget | None = None
 
     def scoped(self, key: str) -> str:
         """The store's name for this caller's session. Quoting keeps ("a/b", "c") from ("a", "b/c")."""

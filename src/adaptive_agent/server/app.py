@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import logging
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import AsyncExitStack, asynccontextmanager
 from typing import Any, Unpack
@@ -26,6 +27,7 @@ from .access import Caller, caller_of, origin_fault
 from .chat import Chat
 from .errors import HANDLERS, json_response
 from .exports import Exports
+from .granting import exposure
 from .history import History
 from .libraries import skill_options
 from .options import Config, ServerOptions
@@ -75,12 +77,23 @@ class App:
             await self._inner(scope, receive, send)
 
     async def __aenter__(self) -> App:
+        if warning := exposure(self._agent, self._config):
+            logging.getLogger("adaptive_agent").warning(warning)
         await self._held.enter_async_context(self._agent)
         self._held.push_async_callback(self._runs.close)
         return self
 
     async def __aexit__(self, *exc_info: object) -> None:
         await self._held.aclose()
+
+    def openapi(self, prefix: str = "") -> dict[str, Any]:
+        """Its routes as an OpenAPI document. `prefix` is where the app is mounted."""
+        from .openapi import document
+
+        return document(self._described, prefix, token=self._config.token is not None)
+
+    async def _openapi(self, request: Request) -> Response:
+        return json_response(self.openapi() | {"servers": [{"url": request.scope.get("root_path") or "/"}]})
 
     @asynccontextmanager
     async def _lifespan(self, _: Starlette) -> AsyncIterator[None]:
@@ -96,6 +109,7 @@ class App:
             ("GET", "/v1/runs/{run}/events", chat.follow),
             ("POST", "/v1/runs/{run}/decisions/{decision}", chat.decide),
             ("GET", "/v1/runs/{run}/decisions/{decision}/changes/{path:any_text}", pending.changes),
+            ("POST", "/v1/runs/{run}/messages", chat.steer),
             ("DELETE", "/v1/runs/{run}", chat.cancel),
             ("GET", "/v1/sessions", history.sessions),
             ("GET", "/v1/sessions/{key:any_text}/export", Exports(self._agent.store, history).export),
@@ -104,7 +118,7 @@ class App:
             ("DELETE", "/v1/sessions/{key:any_text}", history.delete),
             ("GET", "/v1/capabilities", self._capabilities),
         ]
-        public = [Route("/healthz", _health)]
+        public = [Route("/healthz", _health), Route("/openapi.json", self._openapi)]
         if self._config.files:
             from .files import Files
 
@@ -131,6 +145,7 @@ class App:
         if self._config.page:
             api.append(("POST", "/v1/markdown", pages.markdown))
             public += [Route("/", pages.asset), Route("/page/{name}", pages.asset)]
+        self._described: list[tuple[str, str, Callable[..., Any]]] = [*api, ("GET", "/healthz", _health)]
         return [*(self._guarded(*route) for route in api), *public]
 
     def _guarded(self, method: str, path: str, endpoint: Endpoint) -> Route:
@@ -140,6 +155,7 @@ class App:
         return Route(path, guarded, methods=[method], name=endpoint.__name__)
 
     async def _capabilities(self, request: Request, caller: Caller) -> Response:
+        """Tell what the agent can do, and the server's limits."""
         config = self._config
         return json_response(
             {
@@ -147,6 +163,8 @@ class App:
                 "agent": self._agent.driver.name,
                 "capabilities": self._agent.capabilities,
                 "protocol": config.protocol,
+                "models": [*config.models],
+                "efforts": [*config.efforts],
                 "files": config.files,
                 "skills": self._has_skills,
                 "model": _model_of(self._agent.driver),
@@ -161,7 +179,12 @@ def create_app(agent: Agent, **options: Unpack[ServerOptions]) -> App:
     """An ASGI app for the agent, to run or to mount. Without `token` or `identify`, anyone may call it."""
     if unknown := options.keys() - ServerOptions.__optional_keys__:
         raise TypeError(f"Unknown server option: {', '.join(sorted(unknown))}")
-    return App(agent, Config(**options))
+    config = Config(**options)
+    for model in config.models:
+        agent.check(model=model)
+    for effort in config.efforts:
+        agent.check(effort=effort)
+    return App(agent, config)
 
 
 def _model_of(driver: object) -> dict[str, object] | None:
@@ -175,4 +198,5 @@ def _model_of(driver: object) -> dict[str, object] | None:
 
 
 async def _health(request: Request) -> Response:
+    """Tell that the server is up."""
     return json_response({"status": "ok"})

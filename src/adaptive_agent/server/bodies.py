@@ -7,7 +7,10 @@ from collections.abc import AsyncIterator
 import msgspec
 from starlette.requests import Request
 
+from ..core.wire import nested_beyond
 from .errors import HttpError
+
+_DEEPEST = 500
 
 
 async def limited(request: Request, limit: int) -> AsyncIterator[bytes]:
@@ -31,13 +34,18 @@ async def read_body(request: Request, limit: int) -> bytes:
 
 def parse_json(body: bytes) -> object:
     try:
-        return msgspec.json.decode(body.removeprefix(b"\xef\xbb\xbf"))
+        value = msgspec.json.decode(body.removeprefix(b"\xef\xbb\xbf"))
     except (msgspec.DecodeError, UnicodeDecodeError) as error:
         raise HttpError(400, "bad_json", f"The body is not valid JSON in UTF-8: {error}.") from None
     except RecursionError:
-        raise HttpError(
-            400, "bad_json", "The JSON is nested too deeply. Keep it within 500 levels."
-        ) from None
+        raise _too_deep() from None
+    if body.count(b"[") + body.count(b"{") > _DEEPEST and nested_beyond(_DEEPEST, value):
+        raise _too_deep()
+    return value
+
+
+def _too_deep() -> HttpError:
+    return HttpError(400, "bad_json", f"The JSON is nested too deeply. Keep it within {_DEEPEST} levels.")
 
 
 def whole_number(request: Request, name: str) -> int | None:

@@ -1,4 +1,4 @@
-"""The routes that start, follow, answer and cancel runs."""
+"""The routes that start, follow, answer, steer and cancel runs."""
 
 from __future__ import annotations
 
@@ -8,6 +8,7 @@ from contextlib import suppress
 from functools import partial
 from typing import get_args
 
+from msgspec import structs
 from starlette.requests import Request
 from starlette.responses import Response
 
@@ -17,12 +18,13 @@ from ..agui.marks import Mark
 from ..agui.request import ChatRequest, read_request
 from ..core.agent import Agent, RunOptions
 from ..core.decisions import Deny, Question, Reply, reply_to
-from ..core.run import Run
+from ..core.run import Run, remark
+from ..core.tools import ClientTool
 from ..runs.protocol import RunRefused, Runs, RunState, Ticket
 from .access import Caller
 from .bodies import parse_json, read_body
 from .errors import HttpError, bad_request, json_response
-from .libraries import library_of
+from .granting import granted
 from .options import Config, StreamProtocol
 from .sse import EventStream, Produce, Write
 from .streams import encoded, write_agui, write_raw
@@ -33,21 +35,26 @@ class Chat:
         self._agent, self._config, self._runs = agent, config, runs
 
     async def start(self, request: Request, caller: Caller) -> Response:
+        """Start a run and stream it, or go on with one that waits for this client."""
         protocol = self._protocol(request)
         try:
             asked = await self._decode(request)
+            if asked.calls and not asked.resume:
+                asked = await self._after_calls(asked, caller)
             if asked.resume:
                 return await self._resume(asked, caller)
-            run = self._agent.start(asked.prompt, **self._options(asked, caller))
+            options, notices = granted(self._agent, self._config, caller, asked)
+            remark(run := self._agent.start(asked.prompt, **options), notices)
         except ValueError as fault:
             raise bad_request(fault) from None
-        ticket = self._ticket(run, asked, caller)
+        ticket = self._ticket(run, asked, caller, options)
         await self._runs.start(run, ticket)
         if protocol == "raw":
             return self._stream(ticket, partial(write_raw, self._runs, run.id, 0), asked)
         return self._stream(ticket, self._agui(ticket, asked, None), asked)
 
     async def follow(self, request: Request, caller: Caller) -> Response:
+        """Replay and follow a run, from Last-Event-ID if given."""
         ticket = (await self._find(request, caller)).ticket
         try:
             last = request.headers.get("last-event-id", "")
@@ -60,6 +67,7 @@ class Chat:
         return self._stream(ticket, self._agui(ticket, None, after if after != Mark() else None), None)
 
     async def decide(self, request: Request, caller: Caller) -> Response:
+        """Answer a decision."""
         payload = parse_json(await read_body(request, self._config.max_body_bytes))
         state = await self._find(request, caller)
         run_id = state.ticket.run_id
@@ -76,7 +84,18 @@ class Chat:
             raise HttpError(409, "not_open", "That decision is not waiting for a reply.")
         return json_response({"runId": run_id, "decisionId": decision_id, "reply": reply})
 
+    async def steer(self, request: Request, caller: Caller) -> Response:
+        """Tell the agent something while it works."""
+        match parse_json(await read_body(request, self._config.max_body_bytes)):
+            case {"text": str(text), **rest} if text.strip() and not rest:
+                run_id = (await self._find(request, caller)).ticket.run_id
+                if not await self._runs.guide(run_id, text):
+                    raise HttpError(409, "not_running", "That run has finished. Start another.")
+                return json_response({"runId": run_id}, 202)
+        raise bad_request('Send {"text": "..."}, with no other field.')
+
     async def cancel(self, request: Request, caller: Caller) -> Response:
+        """Cancel a run, and answer once it has ended."""
         run_id = (await self._find(request, caller)).ticket.run_id
         await self._runs.cancel(run_id)
         return json_response({"runId": run_id, "done": True})
@@ -99,20 +118,7 @@ class Chat:
         decoded = self._config.decode(request, body)
         return await decoded if inspect.isawaitable(decoded) else decoded
 
-    def _options(self, asked: ChatRequest, caller: Caller) -> RunOptions:
-        options = self._config.run_options.copy()
-        options.setdefault("stream", True)
-        options["context"] = "\n\n".join(filter(None, (options.get("context"), asked.context)))
-        if caller.workspace is not None:
-            options["workspace"] = caller.workspace
-        if caller.id and (library := library_of(caller, self._agent, self._config)):
-            options["skills_dir"] = library
-        # An AG-UI client has to name a thread, even to an agent that remembers nothing.
-        if asked.session is not None and (asked.run_id is None or self._agent.capabilities.resume):
-            options["session"] = caller.scoped(asked.session)
-        return options
-
-    def _ticket(self, run: Run, asked: ChatRequest, caller: Caller) -> Ticket:
+    def _ticket(self, run: Run, asked: ChatRequest, caller: Caller, options: RunOptions) -> Ticket:
         return Ticket(
             run_id=run.id,
             caller=caller.id,
@@ -120,6 +126,11 @@ class Chat:
             thread_id=asked.session or run.id,
             client_run_id=asked.run_id,
             decisions=self._config.decisions or ("tool_call" if asked.run_id is None else "interrupt"),
+            client_tools=tuple(
+                one.name
+                for one in options.get("tools") or ()
+                if isinstance(one, ClientTool) and one in asked.tools
+            ),
         )
 
     def _agui(
@@ -133,8 +144,9 @@ class Chat:
             capabilities=self._agent.capabilities,
             decisions=ticket.decisions,
             after=after,
+            client_tools=ticket.client_tools,
         )
-        pauses = asked is not None and ticket.decisions == "interrupt"
+        pauses = asked is not None and (ticket.decisions == "interrupt" or bool(ticket.client_tools))
         return partial(write_agui, self._runs, ticket.run_id, bridge, interrupts=pauses, answered=answered)
 
     def _stream(self, ticket: Ticket, produce: Produce, asked: ChatRequest | None) -> Response:
@@ -147,6 +159,20 @@ class Chat:
         with suppress(RunRefused):  # it has ended, and is forgotten
             async with self._runs.follow(run_id, 0):
                 pass
+
+    async def _after_calls(self, asked: ChatRequest, caller: Caller) -> ChatRequest:
+        """A page may keep its tools' results until the next message, which then finds the run waiting."""
+        state = await self._runs.find(caller.id, interrupts.parse_id(asked.calls[0].interrupt_id)[0])
+        called = {interrupts.parse_id(one.interrupt_id)[1] for one in asked.calls}
+        if not (
+            state and state.ticket.thread_id == asked.session and called & {one.id for one in state.decisions}
+        ):
+            return asked
+        only_words = self._agent.capabilities.guidance and not (asked.images or asked.files)
+        if only_words and await self._runs.guide(state.ticket.run_id, asked.prompt):
+            return structs.replace(asked, resume=asked.calls)
+        await self._runs.cancel(state.ticket.run_id)
+        return asked
 
     async def _resume(self, asked: ChatRequest, caller: Caller) -> Response:
         """Safe to repeat: a decision takes only its first reply, and the stream shows which that was."""

@@ -9,7 +9,7 @@ from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
 
-from ..core.errors import AgentError, SessionBusy, Unsupported
+from ..core.errors import AgentError, BadFork, SessionBusy, Unsupported
 from ..core.wire import to_json
 from ..runs.protocol import RunRefused
 
@@ -52,6 +52,10 @@ def _as_http(error: Exception) -> HttpError:
             return HttpError(_REFUSALS[error.code], error.code, str(error), headers=later)
         case SessionBusy():  # its own message would show the scoped key
             return HttpError(409, "session_busy", "This session has a run in progress. Wait, or cancel it.")
+        case BadFork(reason="exists"):
+            return HttpError(409, "exists", "This session exists already. Fork into a new key.")
+        case BadFork():
+            return HttpError(404, "unknown_session", "There is no such session to fork.")
         case Unsupported():
             return HttpError(422, "unsupported", str(error))
         case ClientDisconnect():

@@ -49,6 +49,7 @@ class Files:
         self._locks: WeakValueDictionary[Path, asyncio.Lock] = WeakValueDictionary()
 
     async def listing(self, request: Request, caller: Caller) -> Response:
+        """List the workspace's files."""
         async with self._stage(caller) as stage:
             files, truncated = await asyncio.to_thread(_nearest_files, stage)
             newest = await asyncio.to_thread(_newest, stage.workspace)
@@ -56,6 +57,7 @@ class Files:
         return json_response({"files": files, "truncated": truncated, "undo": undo})
 
     async def download(self, request: Request, caller: Caller) -> Response:
+        """Download a file, or preview it."""
         name = request.path_params["path"]
         async with self._stage(caller) as stage:
             path = await asyncio.to_thread(stage.locate, name)
@@ -67,6 +69,7 @@ class Files:
                 return _Download(Tree(stage.root).open(path.relative_to(stage.root).as_posix()), path.name)
 
     async def upload(self, request: Request, caller: Caller) -> Response:
+        """Upload a file, as a change that can be undone."""
         name = request.path_params["path"]
         async with self._stage(caller) as stage:
             path = await asyncio.to_thread(stage.locate, name)
@@ -109,6 +112,7 @@ class Files:
             yield stage
 
     async def undo(self, request: Request, caller: Caller) -> Response:
+        """Take back one change to the workspace."""
         body = await read_body(request, self._config.max_body_bytes)
         asked = parse_json(body) if body else {}
         if not isinstance(asked, dict) or (asked and type(asked.get("id")) is not int):

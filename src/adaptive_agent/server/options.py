@@ -27,6 +27,8 @@ class ServerOptions(TypedDict, total=False):
     keep_alive: float | None
     write_timeout: float | None
     run_options: RunOptions
+    models: Sequence[str]
+    efforts: Sequence[str]
     decode: Decoder | None
     token: str | None
     cors_origins: Sequence[str]
@@ -51,6 +53,8 @@ class Config:
     keep_alive: float | None = 15.0
     write_timeout: float | None = 30.0
     run_options: RunOptions = field(default_factory=lambda: RunOptions())
+    models: Sequence[str] = ()
+    efforts: Sequence[str] = ()
     decode: Decoder | None = None
     token: str | None = field(default=None, repr=False)
     cors_origins: Sequence[str] = ()
@@ -78,7 +82,7 @@ class Config:
         for name in ("max_runs", "max_body_bytes", "max_upload_bytes"):
             if getattr(self, name) < 1:
                 raise ValueError(f"{name} must be at least 1.")
-        for name in ("cors_origins", "hosts", "hidden"):
+        for name in ("cors_origins", "hosts", "hidden", "models", "efforts"):
             if isinstance(value := getattr(self, name), str):
                 raise ValueError(f"{name} must be a list, such as [{value!r}].")
         if self.skills is not None and not self.skills.get("skills_dir"):

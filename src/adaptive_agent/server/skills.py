@@ -8,7 +8,7 @@ from contextlib import contextmanager, suppress
 from typing import Any
 
 import msgspec
-from msgspec import Struct
+from msgspec import Struct, structs
 from starlette.requests import Request
 from starlette.responses import Response
 
@@ -92,7 +92,8 @@ class Skills:
 
         agent, config = self._agent, self._config
         options = dict(skill_options(agent, config) or {})
-        policy = agent.policy.merged(config.run_options.get("policy"))
+        policy = agent.policy.merged(config.run_options.get("policy")).merged(caller.policy)
+        policy = structs.replace(policy, isolated=None)  # a skill reads only its workspace in any case
         workspace = caller.workspace or config.run_options.get("workspace") or agent.workspace
         hidden = [*options.get("hidden", ()), *private_paths(agent, config)]
         options |= {"skills_dir": self._library(caller).root, "hidden": hidden}

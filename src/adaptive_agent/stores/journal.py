@@ -46,9 +46,10 @@ class Batch(Struct, frozen=True, kw_only=True):
 
 
 class Command(Struct, frozen=True):
-    kind: Literal["watch", "cancel", "decide"]
+    kind: Literal["watch", "cancel", "decide", "guide"]
     decision_id: str = ""
     reply: Reply | None = None
+    text: str = ""
 
 
 class Page(Struct, frozen=True):

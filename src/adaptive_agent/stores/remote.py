@@ -45,9 +45,15 @@ class RemoteRuns:
             yield Follower(self._database, run_id, after, watch)
 
     async def decide(self, run_id: str, decision_id: str, reply: Reply) -> bool:
+        return await self._ask_owner(run_id, Command("decide", decision_id, reply))
+
+    async def guide(self, run_id: str, text: str) -> bool:
+        return await self._ask_owner(run_id, Command("guide", text=text))
+
+    async def _ask_owner(self, run_id: str, command: Command) -> bool:
         command_id = os.urandom(12).hex()
         with _watching(self._database, run_id, _OWNER_SECONDS) as watch:
-            await self._send(run_id, command_id, Command("decide", decision_id, reply))
+            await self._send(run_id, command_id, command)
             try:
                 while True:
                     ask = partial(journal.answer, run_id, command_id)

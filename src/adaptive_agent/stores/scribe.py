@@ -185,6 +185,8 @@ class Scribe:
         self._watched.add(recording)
         if command.kind == "cancel":
             self._stop(run_id)
+        elif command.kind == "guide":
+            accepted = recording.run.capabilities.guidance and recording.run.guide(command.text)
         elif command.reply is not None:
             try:
                 accepted = recording.run.decide(command.decision_id, command.reply)
