@@ -8,6 +8,7 @@ _EXPORTS = {
     "builder.driver": "Builder",
     "core.agent": "Agent RunOptions",
     "core.budget": "Budget",
+    "core.checkpoints": "Checkpoints",
     "core.changes": "Change TableChange",
     "core.content": "File Image",
     "core.decisions": "Allow Answer Deny Permission PlanReview Question Step",

@@ -2,6 +2,7 @@ from .builder.driver import Builder
 from .core.agent import Agent, RunOptions
 from .core.budget import Budget
 from .core.changes import Change, TableChange
+from .core.checkpoints import Checkpoints
 from .core.content import File, Image
 from .core.decisions import Allow, Answer, Deny, Permission, PlanReview, Question, Step
 from .core.driver import Driver, Outcome, Trace, Turn
@@ -71,6 +72,7 @@ __all__ = [
     "Capabilities",
     "Change",
     "Check",
+    "Checkpoints",
     "Claude",
     "ClientTool",
     "Codex",

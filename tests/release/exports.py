@@ -48,11 +48,11 @@ EXPORTS = {
     },
     "testing.model_server": dict.fromkeys(("Hang", "HttpFailure", "RawReply", "ScriptedServer"), ""),
     "workspace": {
-        "Workspace": "history stage undo",
-        "Stage": "changes clear commit discard list locate move read remove write",
+        "Workspace": "history redo stage undo undone undone_runs",
+        "Stage": "changed_inputs changes clear commit discard list locate move read remove write",
         **dict.fromkeys(("Commit", "Entry"), ""),
         **dict.fromkeys(("Conflict", "DatabaseInUse", "HiddenPath", "InputsChanged", "OutOfWorkspace"), ""),
-        **dict.fromkeys(("NothingToRedo", "NothingToUndo", "WorkspaceError"), ""),
+        **dict.fromkeys(("NothingToRedo", "NothingToUndo", "WorkspaceBusy", "WorkspaceError"), ""),
     },
     "workspace.display": {"describe": ""},
 }

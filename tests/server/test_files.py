@@ -7,6 +7,7 @@ import pytest
 import adaptive_agent as a
 from adaptive_agent.testing import ScriptedDriver, ScriptedModel
 from adaptive_agent.workspace import Workspace
+from tests.workspace.test_checkpoints import Shell
 
 from .support import refusal, served
 
@@ -194,3 +195,28 @@ async def test_an_upload_cannot_write_the_settings_of_git_or_an_agent(client, fo
         response = await client.put(f"/v1/files/{name}", content=b"x")
         assert refusal(response) == (403, "out_of_workspace"), name
     assert sorted(path.name for path in folder.rglob("*")) == [".git", "link", "logs"]
+
+
+async def test_the_history_is_listed_and_a_step_is_undone_and_redone_by_its_id(client, folder):
+    for name in ("a.txt", "b.txt"):
+        await client.put(f"/v1/files/{name}", content=b"x")
+    assert refusal(await client.post("/v1/redo")) == (409, "nothing_to_redo")
+    _, older = (await client.get("/v1/history")).json()["undo"]
+    assert refusal(await client.post("/v1/undo", json={"id": older["id"]})) == (409, "conflict")
+    assert (await client.post("/v1/undo", json={"id": older["id"], "in_order": "no"})).status_code == 400
+    assert (await client.post("/v1/undo", json={"id": older["id"], "in_order": False})).status_code == 200
+    assert [path.name for path in folder.glob("*.txt")] == ["b.txt"]
+    assert (await client.get("/v1/history")).json()["redo"] == [older]
+    assert (await client.get("/v1/files")).json()["redo"] == older
+    (change,) = (await client.post("/v1/redo", json={"id": older["id"]})).json()["changes"]
+    assert (change["kind"], (folder / "a.txt").read_text()) == ("created", "x")
+
+
+async def test_undo_takes_back_a_hosted_agents_turn_and_keeps_the_upload(folder):
+    agent = a.Agent(Shell(), workspace=folder, checkpoints=True)
+    async with served(agent=agent, files=True) as client:
+        await client.put("/v1/files/a.txt", content=b"mine")
+        await agent.run("echo more >> a.txt; echo KEY=1 > .env")
+        undone = (await client.post("/v1/undo")).json()
+        assert (await client.get("/v1/history")).json()["undone_runs"] == undone["run_ids"] != []
+    assert ((folder / "a.txt").read_text(), (folder / ".env").exists()) == ("mine", False)

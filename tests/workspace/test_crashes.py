@@ -37,9 +37,12 @@ def interrupt(root, operation, calls):
         with call(stage) as copy:
             make_new(copy)
         stage.changes()
-        if operation == "undo":
-            stage.commit()
-        return survives(stage.commit if operation == "commit" else Workspace(root).undo, calls)
+        if operation == "commit":
+            return survives(stage.commit, calls)
+        stage.commit()
+    if operation == "redo":
+        Workspace(root).undo()
+    return survives(getattr(Workspace(root), operation), calls)
 
 
 def recover_and_check(root, states):
@@ -51,7 +54,7 @@ def recover_and_check(root, states):
     if state:
         workspace.undo()
     assert snapshot(root) == states[0]
-    assert {path.name for path in root.glob(".session/undo/*")} <= {"lock"}
+    assert {path.name for path in root.glob(".session/undo/*")} <= {"lock", "1.undone"}
     return state
 
 
@@ -63,7 +66,7 @@ def torn_points(root, operation, states):
             yield calls
 
 
-@pytest.mark.parametrize("operation", ["commit", "undo"])
+@pytest.mark.parametrize("operation", ["commit", "undo", "redo"])
 def test_a_kill_at_every_step_leaves_the_old_or_the_new_state(root, states, operation):
     outcomes, torn = [], 0
     for calls in itertools.count():
@@ -101,6 +104,25 @@ def test_a_kill_at_every_step_of_every_recovery(memory_root, states, operation):
     assert len(points) > 10
     for point in points:
         kill_each_step_of_recovery(root, states, operation, point)
+
+
+def test_undo_after_a_killed_commit_only_rolls_that_back_and_says_so(memory_root):
+    root, told = memory_root, 0
+    for calls in itertools.count():
+        shutil.rmtree(root)
+        workspace = Workspace(root)
+        with workspace.stage() as stage:
+            stage.write("report.txt", b"first")
+            stage.commit()
+            stage.write("a.txt", b"a")
+            stage.write("b.txt", b"b")
+            stage.changes()
+            if survives(stage.commit, calls):
+                break
+        if any(root.glob(".session/undo/2.*")):  # else it died before it began
+            told += "rolled back" in workspace.reverse("undo").message
+            assert sorted(snapshot(root)) == ["report.txt"]
+    assert told > 5
 
 
 def test_undo_after_a_killed_undo_goes_back_one_step_only(root, workspace):

@@ -189,7 +189,7 @@ def test_history_keeps_to_its_size_but_the_newest_step_always_stays(root):
 
 
 def test_history_keeps_to_its_number_of_steps(workspace, monkeypatch):
-    monkeypatch.setattr(journal, "MAX_COMMITS", 2)
+    monkeypatch.setattr(journal, "MAX_STEPS", 2)
     for text in "abcd":
         commit(workspace, {"a.txt": text})
     assert [entry.id for entry in workspace.history()] == [4, 3]
@@ -198,7 +198,7 @@ def test_history_keeps_to_its_number_of_steps(workspace, monkeypatch):
 @pytest.mark.parametrize(
     ("fields", "step", "message"),
     [
-        ({"version": 2}, {}, "Upgrade"),
+        ({"version": 3}, {}, "Upgrade"),
         ({"steps": "nonsense"}, {}, "damaged"),
         ({}, {"path": "../outside.txt"}, "damaged"),
         ({}, {"path": ".env"}, "damaged"),

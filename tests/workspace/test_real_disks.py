@@ -145,7 +145,12 @@ def test_a_mount_inside_the_workspace_commits_undoes_and_recovers(root, tmp_path
                 assert (root / "data/inner.txt").read_text() == "new"
                 workspace.undo()
             assert snapshot(root) == old
-            assert not list(root.glob("data/.session/slots-*"))
+            assert len(list(root.glob("data/.session/slots-*"))) == len(workspace.undone())
+            if workspace.undone():
+                workspace.redo()
+                assert (root / "data/new/file.txt").read_text() == "new"
+                workspace.undo()
+                shutil.rmtree(root / "data/.session")
             if finished:
                 return
 

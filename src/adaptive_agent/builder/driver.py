@@ -37,6 +37,7 @@ class Builder:
     """
 
     name = "builder"
+    stages_changes = True
     capabilities = Capabilities(
         streaming=True,
         token_level=True,
@@ -143,7 +144,9 @@ class Builder:
                 connection=await turn.keep("model", self.model.connect),
                 conversation=conversation,
                 narrator=narrator,
-                stage=stages.enter_context(await asyncio.to_thread(workspace.stage)),
+                stage=stages.enter_context(
+                    await asyncio.to_thread(workspace.stage, run_id=turn.run_id, session=turn.session)
+                ),
                 stages=stages,
                 library=Library(skills) if (skills := turn.skills_dir or self._options.skills_dir) else None,
                 host_tools=await self._host_tools(turn),

@@ -30,6 +30,8 @@ def named_files(text: str, stage: Stage) -> list[str]:
             by_name = _index(stage) if by_name is None else by_name
             namesakes = next((by_name[key] for one in spellings if (key := _key(one)) in by_name), [])
             path = namesakes[0] if len(namesakes) == 1 else None
+        else:
+            path = _as_stored(stage, path)
         if path is not None:
             found[path] = None
     return list(found)
@@ -76,6 +78,12 @@ def _is_file(stage: Stage, path: str) -> bool:
         return stage.locate(path).is_file()
     except (WorkspaceError, OSError, ValueError):
         return False
+
+
+def _as_stored(stage: Stage, path: str) -> str:
+    """The stage finds a name however it is composed."""
+    stored = "/".join(stage.locate(path).parts[-path.count("/") - 1 :])
+    return stored if _key(stored) == _key(path) else path
 
 
 def _index(stage: Stage) -> dict[str, list[str]]:

@@ -22,6 +22,8 @@ COMMANDS = {
     "chat": "talk to the agent",
     "serve": "serve the agent over HTTP, with a chat page",
     "undo": "take back the last change to the workspace",
+    "redo": "take back the last undo",
+    "history": "list the changes that can be undone and redone",
     "inspect": "show how a file is read",
     "skills": "list, run, test and manage saved skills",
     "sessions": "list, show, export and delete stored conversations",

@@ -66,6 +66,7 @@ class Settings(Struct, frozen=True, kw_only=True):
     workspace_dir: Path
     skills_dir: Path
     log_dir: Path
+    allow_files: tuple[str, ...]
     network_default: Literal["deny", "allow"]
     verify: Literal["full", "checks"]
     sandbox: Literal["auto", "namespaces", "landlock", "off"]
@@ -125,6 +126,7 @@ def load_settings(environ: Mapping[str, str] = os.environ, env_file: Path = Path
         workspace_dir=read.folder("AGENT_WORKSPACE_DIR", "workspace"),
         skills_dir=read.folder("AGENT_SKILLS_DIR", "skills"),
         log_dir=read.folder("AGENT_LOG_DIR", "logs"),
+        allow_files=tuple(filter(None, map(str.strip, (read.text("AGENT_ALLOW_FILES") or "").split(",")))),
         network_default=read.choice("AGENT_NETWORK_DEFAULT", "deny", "allow"),
         verify=read.choice("AGENT_VERIFY", "full", "checks"),
         sandbox=read.choice("AGENT_SANDBOX", "auto", "namespaces", "landlock", "off"),

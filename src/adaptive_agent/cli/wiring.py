@@ -50,6 +50,11 @@ def add_agent_options(parser: argparse.ArgumentParser) -> None:
     add_agent_option(parser)
     add_workspace_option(parser)
     parser.add_argument(
+        "--no-checkpoints",
+        action="store_true",
+        help="keep no copy of the files, so a hosted agent cannot be undone",
+    )
+    parser.add_argument(
         "--docs-dir", metavar="DIR", help=f"documents that the builder may search (default: {_DEFAULT_DOCS})"
     )
     parser.add_argument(
@@ -81,6 +86,7 @@ def build_agent(
 ) -> Agent:
     """A streaming agent. `args` comes from a parser that had `add_agent_options`."""
     from ..core.agent import Agent
+    from ..core.checkpoints import Checkpoints
     from ..core.policy import Policy
 
     driver = build_driver(settings, args, commands=commands)
@@ -91,6 +97,8 @@ def build_agent(
         policy=Policy(network=network).merged(policy),
         store=build_store(settings),
         stream=True,
+        checkpoints=not getattr(args, "no_checkpoints", False)
+        and Checkpoints(exclude=hidden_paths(settings)),
         observers=build_observers(settings, own_model=args.agent == "builder"),
     )
 
@@ -152,11 +160,12 @@ def build_observers(settings: Settings, *, own_model: bool = True) -> list[Obser
 
 
 def hidden_paths(settings: Settings) -> tuple[Path, ...]:
-    """Our own files, which tools must not see even when they lie in the workspace."""
+    """Our own files, which tools must not see even when they lie in the workspace, and exceptions."""
     from ..stores.sqlite import store_files
 
     store = _store_path(settings)
-    return settings.log_dir, settings.skills_dir, *((store, *store_files(store)) if store else ())
+    allowed = (Path(f"!{name}") for name in settings.allow_files)
+    return settings.log_dir, settings.skills_dir, *((store, *store_files(store)) if store else ()), *allowed
 
 
 def build_driver(settings: Settings, args: argparse.Namespace, *, commands: bool = False) -> Driver:

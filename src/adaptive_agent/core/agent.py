@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any, Unpack, get_origin
 
 from .budget import Budget
+from .checkpoints import Checkpoints
 from .driver import Driver
 from .equipment import Equipment
 from .gate import DecisionHandler
@@ -51,11 +52,13 @@ class Agent:
         instructions: str | None = None,
         budget: Budget | None = None,
         timeout: float | None = None,
+        checkpoints: bool | Checkpoints = False,
     ) -> None:
         self.driver = driver
         self.workspace = Path(workspace).resolve()
         self.policy = policy or Policy()
         self.store: Store = MemoryStore() if store is None else store
+        self.checkpoints = Checkpoints() if checkpoints is True else checkpoints or None
         self._stream = stream
         self._on_decision = on_decision
         self._buffer = buffer or Buffer()
@@ -143,6 +146,7 @@ class Agent:
                 on_decision=options.get("on_decision") or self._on_decision,
                 attended=attended,
                 store=self.store,
+                checkpoints=self.checkpoints,
                 observers=self.observers,
                 resources=self._using_resources,
             )

@@ -9,6 +9,7 @@ from typing import Literal
 from msgspec import Struct
 
 Row = tuple[str, ...]
+NOT_COVERED = "not_covered"  # the flag of a hosted agent's change that undo cannot take back
 
 
 class CellChange(Struct, frozen=True, kw_only=True):

@@ -93,7 +93,10 @@ class Outcome(Struct, frozen=True, kw_only=True):
 
 
 class Driver(Protocol):
-    """Settings only, so one driver can serve many agents and runs at once."""
+    """Settings only, so one driver can serve many agents and runs at once.
+
+    One that writes only by committing a stage sets `stages_changes = True`, and is spared checkpoints.
+    """
 
     @property
     def name(self) -> str: ...

@@ -12,11 +12,12 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager, AsyncExitStack
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from msgspec import structs
 
 from .budget import Budget
+from .checkpoints import Checkpoints, watch_over
 from .decisions import Deny, Permission, Reply, Request
 from .driver import Driver, Outcome, Trace, Turn
 from .equipment import Equipment
@@ -33,6 +34,9 @@ from .schemas import instance_of, typed_output
 from .sessions import Lease, Session, Store
 from .tasks import stop_task, uninterrupted
 from .wire import well_formed
+
+if TYPE_CHECKING:
+    from ..workspace.checkpoints.watch import Watch
 
 Observer = Callable[["Run", Event | Trace], None]
 
@@ -58,6 +62,7 @@ class RunSpec:
     on_decision: DecisionHandler | None
     attended: bool  # someone holds the run and may call `decide`
     store: Store
+    checkpoints: Checkpoints | None
     observers: Sequence[Observer]
     resources: Callable[[], AbstractAsyncContextManager[Resources]]
 
@@ -86,6 +91,7 @@ class Run:
         self._result_so_far: Result | None = None
         self._concluded = False
         self._remarks: list[str] = []
+        self._watch: Watch | None = None
 
     async def __aenter__(self) -> Run:
         if self._stop is not None:
@@ -282,6 +288,8 @@ class Run:
                 self._instance = instance_of(self._spec.output_type, output)
         await self._keeping.save(self._gate.grants.stored_with(outcome.state), result, last=last)
         self._concluded = True
+        if self._watch:
+            await self._watch.remembered()
 
     def _ending(self, turn: Turn) -> RunEnded:
         result = self._result_so_far or self._result(turn, Outcome())
@@ -303,6 +311,8 @@ class Run:
             self._gate.withdraw_all()
             for event in self._lifecycle.close():
                 self._publish(event)
+            if self._watch:
+                await self._watch.end()
         if not finished or work.cancelled():
             return None
         if not isinstance(outcome := work.result(), Outcome):
@@ -310,6 +320,9 @@ class Run:
         return outcome
 
     async def _work(self, turn: Turn) -> Outcome:
+        self._watch = watch_over(turn, self._spec, self._publish)
+        if self._watch:
+            await self._watch.begin()
         async with self._spec.equipment.connected(turn):
             return await self._spec.driver.run(turn)
 

@@ -137,6 +137,8 @@ class Sandbox:
             execution = await self._sources.traced(
                 execution, job, stage, lambda survey: self._look(tier, stage, survey)
             )
+            if execution.read:
+                await asyncio.to_thread(stage.note_reads, execution.read, began_ns)
             if not (written or removed) or not keep(execution):
                 return execution
             try:
@@ -185,7 +187,7 @@ class Sandbox:
             copy=str(copy or ""),
             stages=str(stages),
             runtime=runtime.readable(self.network),
-            hidden=[str(path.relative_to(self.workspace.root)) for path in self.workspace.hidden],
+            hidden=list(self.workspace.rules),
             sites=runtime.sites(),
             packages=self._importable,
             network=self.network,

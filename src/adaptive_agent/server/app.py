@@ -121,8 +121,10 @@ class App:
         public = [Route("/healthz", _health), Route("/openapi.json", self._openapi)]
         if self._config.files:
             from .files import Files
+            from .undo import Undo
 
             files = Files(self._agent, self._config)
+            undo = Undo(files.workspace, self._config)
             api += [
                 ("GET", "/v1/runs/{run}/decisions/{decision}/files/{path:any_text}", pending.staged_file),
                 ("GET", "/v1/files", files.listing),
@@ -130,7 +132,9 @@ class App:
                 ("PUT", "/v1/files/{path:any_text}", files.upload),
                 ("PATCH", "/v1/files/{path:any_text}", files.rename),
                 ("DELETE", "/v1/files/{path:any_text}", files.delete),
-                ("POST", "/v1/undo", files.undo),
+                ("GET", "/v1/history", undo.history),
+                ("POST", "/v1/undo", undo.undo),
+                ("POST", "/v1/redo", undo.redo),
             ]
         if self._has_skills:
             from .skills import Skills

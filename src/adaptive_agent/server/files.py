@@ -6,25 +6,20 @@ import asyncio
 import os
 import time
 from collections import deque
-from collections.abc import AsyncIterator, Iterator
-from contextlib import asynccontextmanager, contextmanager
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import BinaryIO
 from urllib.parse import quote
-from weakref import WeakValueDictionary
 
-from msgspec import structs
 from starlette.requests import Request
 from starlette.responses import Response, StreamingResponse
 from starlette.types import Receive, Scope, Send
 
 from ..core.agent import Agent
 from ..workspace import (
-    Commit,
-    Conflict,
     Entry,
-    NothingToUndo,
     OutOfWorkspace,
     Stage,
     Workspace,
@@ -38,6 +33,7 @@ from .errors import HttpError, bad_request, json_response
 from .libraries import private_paths
 from .options import Config
 from .previews import preview
+from .undo import as_http, next_steps
 
 _LISTED = 2000
 
@@ -46,15 +42,13 @@ class Files:
     def __init__(self, agent: Agent, config: Config) -> None:
         self._root, self._config = config.run_options.get("workspace") or agent.workspace, config
         self._hidden = private_paths(agent, config)
-        self._locks: WeakValueDictionary[Path, asyncio.Lock] = WeakValueDictionary()
 
     async def listing(self, request: Request, caller: Caller) -> Response:
         """List the workspace's files."""
         async with self._stage(caller) as stage:
             files, truncated = await asyncio.to_thread(_nearest_files, stage)
-            newest = await asyncio.to_thread(_newest, stage.workspace)
-        undo = None if newest is None or _touches_hidden(newest, stage.workspace) else newest
-        return json_response({"files": files, "truncated": truncated, "undo": undo})
+            steps = await asyncio.to_thread(next_steps, stage.workspace)
+        return json_response({"files": files, "truncated": truncated, **steps})
 
     async def download(self, request: Request, caller: Caller) -> Response:
         """Download a file, or preview it."""
@@ -77,8 +71,7 @@ class Files:
             if exists and request.query_params.get("overwrite") != "true":
                 raise HttpError(409, "exists", "That file exists. To replace it, add ?overwrite=true.")
             await _stage_upload(stage, name, relative, limited(request, self._config.max_upload_bytes))
-            async with self._lock(stage.workspace):
-                changes = await asyncio.to_thread(stage.commit)
+            changes = await asyncio.to_thread(stage.commit)
         return json_response({"changes": changes}, 200 if exists else 201)
 
     async def rename(self, request: Request, caller: Caller) -> Response:
@@ -111,28 +104,13 @@ class Files:
             _upload_path(stage, path)
             yield stage
 
-    async def undo(self, request: Request, caller: Caller) -> Response:
-        """Take back one change to the workspace."""
-        body = await read_body(request, self._config.max_body_bytes)
-        asked = parse_json(body) if body else {}
-        if not isinstance(asked, dict) or (asked and type(asked.get("id")) is not int):
-            raise bad_request('Send no body, or {"id": N} with the id of the commit to undo.')
-        with _as_http():
-            async with self._lock(workspace := self._workspace(caller)):
-                changes = await asyncio.to_thread(_undo, workspace, asked.get("id"))
-        return json_response({"changes": changes})
-
-    def _workspace(self, caller: Caller) -> Workspace:
+    def workspace(self, caller: Caller) -> Workspace:
         root = self._root if caller.workspace is None else caller.workspace
         return Workspace(Path(root), hidden=self._hidden)
 
-    def _lock(self, workspace: Workspace) -> asyncio.Lock:
-        """So that no other request changes the history between an undo's look at it and the undo."""
-        return self._locks.setdefault(workspace.root, asyncio.Lock())
-
     @asynccontextmanager
     async def _stage(self, caller: Caller) -> AsyncIterator[Stage]:
-        with _as_http(), await asyncio.to_thread(self._workspace(caller).stage) as stage:
+        with as_http(), await asyncio.to_thread(self.workspace(caller).stage) as stage:
             yield stage
 
 
@@ -191,40 +169,3 @@ def _nearest_files(stage: Stage) -> tuple[list[Entry], bool]:
             except WorkspaceError:
                 continue  # unreadable, or gone since
     return files, bool(todo)
-
-
-def _newest(workspace: Workspace) -> Commit | None:
-    """Its time serves as its id, since the journal gives an undone commit's number to the next one."""
-    history = workspace.history()
-    return structs.replace(history[0], id=int(history[0].time * 1e6)) if history else None
-
-
-def _touches_hidden(commit: Commit, workspace: Workspace) -> bool:
-    return any(
-        workspace.is_hidden(path) for one in commit.changes for path in (one.path, one.old_path) if path
-    )
-
-
-def _undo(workspace: Workspace, expected: int | None) -> object:
-    newest = _newest(workspace)
-    if expected is not None and (newest is None or newest.id != expected):
-        raise HttpError(409, "conflict", "That is no longer the latest change, so nothing was undone.")
-    if newest is not None and _touches_hidden(newest, workspace):
-        raise OutOfWorkspace("The latest change includes a hidden path, so it cannot be undone from here.")
-    if newest is None:
-        raise NothingToUndo
-    return workspace.undo(only=newest)
-
-
-@contextmanager
-def _as_http() -> Iterator[None]:
-    try:
-        yield
-    except OutOfWorkspace as error:
-        raise HttpError(403, "out_of_workspace", str(error)) from None
-    except Conflict as error:
-        raise HttpError(409, "conflict", str(error)) from None
-    except NothingToUndo as error:
-        raise HttpError(409, "nothing_to_undo", str(error)) from None
-    except WorkspaceError as error:
-        raise HttpError(422, "workspace", str(error)) from None

@@ -196,6 +196,33 @@ async def stops_at_a_cap_and_tells_what_it_spent(rig: Rig, workspace: Path) -> N
 
 
 @_check
+async def has_its_turn_undone_and_hears_of_it(rig: Rig, workspace: Path) -> None:
+    from ..workspace import Workspace
+
+    written, unreported = workspace / "written.txt", workspace / "unreported.txt"
+    driver, expected = rig.driver(), {"written.txt": "+yes\n"}
+    unreported.write_text("old\n")
+
+    def as_a_command_would(run: Run, event: object) -> None:
+        if isinstance(event, e.ToolEnded) and not getattr(driver, "stages_changes", False):
+            unreported.unlink(missing_ok=True)
+            expected["unreported.txt"] = "-old\n"
+
+    options: dict[str, Any] = {"session": "a"} if driver.capabilities.resume else {}
+    options["policy"] = Policy(approvals="allow")
+    async with Agent(driver, workspace=workspace, checkpoints=True, observers=[as_a_command_would]) as agent:
+        _, result = await _play(agent, rig.script(Write(written, "yes\n"), _DONE), **options)
+        _equal({change.path: (change.diff or "")[-5:] for change in result.changes}, expected, "the changes")
+        Workspace(workspace).undo()
+        _equal((written.exists(), unreported.read_text()), (False, "old\n"), "the files after an undo")
+        if driver.capabilities.resume:
+            await _play(agent, prompt := rig.script(_DONE), **options)
+            _equal("has undone" in rig.heard(prompt), True, "whether the model heard of the undo")
+    Workspace(workspace).redo()
+    _equal(written.read_text(), "yes\n", "the file after a redo")
+
+
+@_check
 async def holds_read_only(rig: Rig, workspace: Path) -> None:
     agent = Agent(rig.driver(), workspace=workspace, policy=Policy(sandbox="read_only", approvals="allow"))
     if "read_only" not in agent.capabilities.sandboxes:

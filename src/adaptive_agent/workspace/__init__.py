@@ -8,6 +8,7 @@ from .errors import (
     NothingToRedo,
     NothingToUndo,
     OutOfWorkspace,
+    WorkspaceBusy,
     WorkspaceError,
 )
 from .records import Commit
@@ -27,5 +28,6 @@ __all__ = [
     "OutOfWorkspace",
     "Stage",
     "Workspace",
+    "WorkspaceBusy",
     "WorkspaceError",
 ]

@@ -20,6 +20,7 @@ _WARNINGS = {
     "symlink": "This is a symlink.",
     "executable": "This file can be run as a program.",
     "vcs_hook": "Version control may run commands from this file.",
+    "not_covered": "Undo cannot take this back.",
     "formula": "A spreadsheet would run some new cells as formulas.",
 }
 

@@ -6,6 +6,7 @@ from contextlib import contextmanager
 
 from ..core.errors import AgentError
 from .display import listed, visible
+from .hidden import advice
 
 
 class WorkspaceError(AgentError):
@@ -22,6 +23,7 @@ class HiddenPath(OutOfWorkspace):
     def __init__(self, path: str) -> None:
         super().__init__(
             f"{visible(path)} is off limits: tools cannot read or write secrets or the agent's own files."
+            + advice(path)
         )
 
 
@@ -30,7 +32,8 @@ class Conflict(WorkspaceError):
 
     def __init__(self, paths: Iterable[str], advice: str = "") -> None:
         self.paths = tuple(sorted(set(paths)))
-        super().__init__(f"{listed(self.paths)} changed in the meantime. {advice}".strip())
+        subject = listed(self.paths) or "The workspace"
+        super().__init__(f"{subject} changed in the meantime. {advice}".strip())
 
 
 class InputsChanged(Conflict):
@@ -50,6 +53,13 @@ class DatabaseInUse(WorkspaceError):
         super().__init__(
             f"Another program has {listed(self.paths)} open, so nothing was changed. Close it and try again."
         )
+
+
+class WorkspaceBusy(WorkspaceError):
+    """A hosted agent is in the middle of a turn."""
+
+    def __init__(self) -> None:
+        super().__init__("An agent is still working in this workspace. Wait for it to end, or cancel it.")
 
 
 class NothingToRedo(WorkspaceError):

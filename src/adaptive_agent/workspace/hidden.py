@@ -12,14 +12,34 @@ _SUFFIXES = (".pem", ".key", ".p12", ".pfx", ".ppk", ".jks", ".keystore", ".kdbx
 
 
 class HiddenRule:
-    """Says whether a relative path is kept from tools. Case is ignored, as some disks ignore it."""
+    """Says whether a relative path is kept from tools. Case is ignored, as some disks ignore it.
+
+    `extra` hides more. An entry such as "!talk.key" or "!*.key" allows what only its suffix would hide.
+    """
 
     def __init__(self, extra: list[str] | tuple[str, ...] = ()) -> None:
-        self._extra = tuple(f"{path.casefold()}/" for path in extra)
+        self._extra = tuple(f"{path.casefold()}/" for path in extra if not path.startswith("!"))
+        self._allowed = {path[1:].casefold() for path in extra if path.startswith("!")}
+        self._allowed_ends = tuple(path[1:] for path in self._allowed if path.startswith("*"))
 
     def __call__(self, path: str) -> bool:
         folded = path.casefold()
-        return f"{folded}/".startswith(self._extra) or any(
-            name in _NAMES or name.startswith(_PREFIXES) or name.endswith(_SUFFIXES)
-            for name in folded.split("/")
+        if f"{folded}/".startswith(self._extra):
+            return True
+        names = folded.split("/")
+        return any(
+            name in _NAMES
+            or name.startswith(_PREFIXES)
+            or (name.endswith(_SUFFIXES) and not self._allows("/".join(names[:depth])))
+            for depth, name in enumerate(names, 1)
         )
+
+    def _allows(self, path: str) -> bool:
+        return path in self._allowed or path.endswith(self._allowed_ends)
+
+
+def advice(path: str) -> str:
+    """For a refusal: a suffix is weak evidence, as a Keynote file is also a `.key`."""
+    if path.casefold().endswith(_SUFFIXES) and not HiddenRule(["!*"])(path):
+        return " If it is no secret, the user can name it in AGENT_ALLOW_FILES."
+    return ""

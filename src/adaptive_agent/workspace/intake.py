@@ -6,6 +6,7 @@ from contextlib import ExitStack
 from typing import Self
 
 from .baseline import Baseline
+from .databases import SIDECARS, Databases
 from .display import visible
 from .errors import HiddenPath, WorkspaceError
 from .paths import ancestors, checked, within
@@ -38,8 +39,20 @@ class Intake:
     def join(self, written: Iterable[str], removed: Iterable[str]) -> None:
         for path in sorted(removed):
             self._remove(path)
+        added = []
         for path, info in self._survey(written):
             self._add(path, info)
+            added.append(path)
+        self._drop_stale_logs(added)
+        self._baseline.note_write()
+
+    def _drop_stale_logs(self, paths: Iterable[str]) -> None:
+        """SQLite would apply the old database's log to the one that replaces it."""
+        staged = self._view.staged
+        for database in Databases(self._view.real).among(paths):
+            for sidecar in (database + end for end in SIDECARS):
+                if staged.stat(database) and not staged.stat(sidecar):
+                    self._remove(sidecar)
 
     def _allow(self, path: str) -> None:
         if self._view.is_hidden(checked(path)):
@@ -79,11 +92,11 @@ class Intake:
         view = self._view
         if (info := view.real_stat(path)) is None:
             return
-        self._baseline.note_change(path, info, self._since_ns)
+        self._baseline.note_change(view.real, path, info, self._since_ns)
         if is_folder(info):
             for child, child_info in view.real.walk(path, view.is_hidden):
                 if not view.is_hidden(child) and not within(child, view.removed):
-                    self._baseline.note_change(child, child_info, self._since_ns)
+                    self._baseline.note_change(view.real, child, child_info, self._since_ns)
                 view.removed.discard(child)
         view.removed.add(path)
 
@@ -130,7 +143,8 @@ class Intake:
 
     def _note(self, path: str) -> None:
         if not within(path, self._view.removed):
-            self._baseline.note_change(path, self._view.real.stat(path), self._since_ns)
+            real = self._view.real
+            self._baseline.note_change(real, path, real.stat(path), self._since_ns)
 
     def _check_nothing_hidden_below(self, path: str) -> None:
         real, is_hidden = self._view.real, self._view.is_hidden

@@ -1,87 +1,105 @@
-"""The history on disk: a numbered folder per commit, whose name holds its state.
+"""Every change to the history, each under one lock. Whatever is found half done is first rolled back.
 
-A rename changes the state, so it is atomic and works on a full disk. Whatever is found half done,
-commit or undo, is rolled back. Every change is made under one lock.
+The history has two parts, numbered as one: commits, which are in the ledger, and the turns of hosted agents,
+which are in a vault outside the workspace. To undo a turn, it is fetched into the ledger as if it had been
+a commit, and from then on that page stands for it.
 """
 
+from __future__ import annotations
+
 import os
-import re
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from typing import Literal, NamedTuple
+from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
 from ..core.changes import Change
-from . import darwin
 from .baseline import Baseline
-from .commit import prepare
-from .display import encodable, visible
-from .errors import Conflict, NothingToUndo, WorkspaceError
-from .hidden import SESSION
-from .paths import ancestors, parent
+from .checkpoints.place import vault_folder
+from .commit import prepare, refuse_clashes
+from .errors import Conflict, NothingToRedo, NothingToUndo, WorkspaceBusy, WorkspaceError
+from .ledger import AT_REST, Ledger, Page
 from .plan import Plan
-from .records import Author, Commit, Record, Step, decode, encode
-from .session import FOLDER, locked, make_folder, make_session
-from .shelves import shelves_for
-from .steps import Mover, inverted
+from .records import MAX_STEPS, Author, Commit, Direction, Record, Reversal, brief, check_reach
+from .recovery import roll_back
+from .session import locked, make_folder
+from .shelves import make_shelves, shelves_for
+from .steps import Mover
 from .tree import Tree, is_folder
-from .undo import ADVICE, UndoPlan
+from .undo import UndoPlan, left_behind
 
-MAX_COMMITS = 100
+if TYPE_CHECKING:
+    from .checkpoints.turns import Turns
+
 COMMIT_ADVICE = "Nothing was changed, so that edit is safe. Ask again to work from the files as they are now."
-
-State = Literal["preparing", "committing", "done", "undoing", "dropped"]
-_NAME = re.compile(r"([0-9]+)\.([a-z]+)")
-
-
-class _Entry(NamedTuple):
-    number: int
-    state: str
-
-    @property
-    def folder(self) -> str:
-        return f"{FOLDER}/{self.number}.{self.state}"
+ROLLED_BACK = "The last change was cut short, and is now rolled back. Undo again for the one before it."
 
 
 class Journal:
     def __init__(self, tree: Tree, history_bytes: int) -> None:
         self._tree = tree
         self._history_bytes = history_bytes
+        self.ledger = Ledger(tree)
+
+    def turns(self) -> Turns:
+        from .checkpoints.turns import Turns
+
+        return Turns(self.ledger, self._history_bytes)
+
+    def _kept_turns(self) -> Turns | None:
+        """None if no hosted agent has worked here, which spares most callers the import."""
+        return self.turns() if (folder := vault_folder(self._tree.root)) and os.path.isdir(folder) else None
 
     def recover(self) -> None:
         """Creates nothing, and takes the lock only when something is unfinished."""
-        if any(entry.state != "done" for entry in self._entries()):
+        if any(page.state not in AT_REST for page in self.ledger.pages()):
             with locked(self._tree):
                 self._recover()
+        if (turns := self._kept_turns()) and turns.close_abandoned():
+            self.forget_redo()
 
-    def history(self) -> tuple[Commit, ...]:
+    def pages(self, *states: str) -> list[Page]:
+        """Those of the ledger and of the vault, oldest first."""
+        pages = {(page.number, page.turn): page for page in self.ledger.pages()}
+        if turns := self._kept_turns():
+            for number, undone in turns.vault.numbers().items():
+                pages.setdefault((number, True), Page(number, True, "lapsed" if undone else "done"))
+        return sorted(page for page in pages.values() if not states or page.state in states)
+
+    def records(self, pages: Sequence[Page]) -> Iterator[tuple[Page, Record]]:
+        for page in pages:
+            with suppress(FileNotFoundError):  # another process has just moved it on
+                yield page, self._record(page)
+
+    def _record(self, page: Page) -> Record:
+        if page.turn and not self._tree.stat(page.folder):
+            return self.turns().vault.record(page.number)
+        return self.ledger.read(page)
+
+    def queue(self, direction: Direction) -> list[Page]:
+        """In the order in which they would be undone, or redone."""
+        return self.pages("done")[::-1] if direction == "undo" else self.pages("undone")
+
+    def commit(
+        self, plan: Plan, baseline: Baseline, changes: Sequence[Change], author: Author, check_inputs: bool
+    ) -> None:
         self.recover()
-        commits = []
-        for entry in reversed(self._entries()):
-            if entry.state == "done":
-                with suppress(FileNotFoundError):  # just undone by another process
-                    record = self._read(entry)
-                    runs = tuple(author.run_id for author in record.authors if author.run_id)
-                    commits.append(
-                        Commit(id=entry.number, time=record.time, changes=record.changes, run_ids=runs)
-                    )
-        return tuple(commits)
-
-    def commit(self, plan: Plan, baseline: Baseline, changes: Sequence[Change], author: Author) -> None:
         with self._transaction():
-            _refuse_conflicts(plan, baseline)
-            earlier = self._entries()
-            if earlier:
-                self._read(earlier[-1])  # never add to, or prune, a newer format
-            entry = _Entry(earlier[-1].number + 1 if earlier else 1, "preparing")
-            steps = self._prepare(entry, plan, changes, author)
-            _refuse_conflicts(plan, baseline)  # copying may have taken a while
-            entry = self._advance(entry, "committing")
+            refuse_clashes(plan, baseline, COMMIT_ADVICE, check_inputs)
+            if earlier := self.ledger.pages():
+                self.ledger.read(earlier[-1])  # never add to, or prune, a newer format
+            page = Page(max((page.number for page in self.pages()), default=0) + 1, False, "preparing")
+            record = Record(time=time.time(), changes=brief(changes), steps=(), authors=(author,))
+            shelves = self._open(page, record, [e.path for e in plan.edits if not is_folder(e.old or e.new)])
+            steps = prepare(plan, page.folder, shelves)
+            self.ledger.write(page, replace(record, steps=tuple(steps), shelves=_distinct(shelves)))
+            refuse_clashes(plan, baseline, COMMIT_ADVICE, check_inputs)  # copying may have taken a while
+            page = self.ledger.advance(page, "committing")
             try:
-                Mover(self._tree, entry.folder).apply(steps, COMMIT_ADVICE)
-                self._advance(entry, "done")
+                Mover(self._tree, page.folder).apply(steps, COMMIT_ADVICE)
+                self.ledger.advance(page, "done")
             except (OSError, WorkspaceError):
                 self._recover()
                 for step in steps:  # so that the commit can be tried again
@@ -91,163 +109,130 @@ class Journal:
             with suppress(OSError):  # the commit stands; the next one prunes again
                 self._prune()
 
-    def _prepare(self, entry: _Entry, plan: Plan, changes: Sequence[Change], author: Author) -> list[Step]:
-        make_folder(self._tree, entry.folder)
-        shelves = shelves_for(plan)
-        brief = tuple(
-            replace(c, diff=None, table=None, sheets=(), truncated=False, notes=()) for c in changes
-        )
-        record = Record(
-            time=time.time(), changes=brief, steps=(), shelves=tuple(set(shelves.values())), authors=(author,)
-        )
-        if shelves:
-            self._write(entry, record)  # so that they are cleared away if we die while filling them
-        for shelf in record.shelves:
-            make_session(self._tree, parent(shelf))
-            make_folder(self._tree, shelf)
-        steps = prepare(plan, entry.folder, shelves)
-        self._write(entry, replace(record, steps=tuple(steps)))
-        return steps
+    def _open(self, page: Page, record: Record, files: Sequence[str]) -> dict[str, str]:
+        """Make the page's folders. Returns the shelf of each file that needs one."""
+        make_folder(self._tree, page.folder)
+        if shelves := shelves_for(self._tree, files):
+            # Named first, so that they are cleared away if we die while filling them.
+            self.ledger.write(page, replace(record, steps=(), shelves=_distinct(shelves)))
+            make_shelves(self._tree, _distinct(shelves))
+        return shelves
 
-    def undo(self, only: Commit | None = None) -> tuple[Change, ...]:
-        if not self._entries():
-            raise NothingToUndo
-        with self._transaction():
-            if not (entries := self._entries()):
-                raise NothingToUndo
-            entry = entries[-1]
-            record = self._read(entry)
-            if only is not None and record.time != only.time:  # numbers are used again after an undo
-                paths = (change.path for change in record.changes)
-                raise Conflict(paths, "That is no longer the latest change, so nothing was undone.")
-            self._check_complete(entry, record)
-            plan = UndoPlan(self._tree, record.steps)
-            entry = self._advance(entry, "undoing")
-            Mover(self._tree, entry.folder).apply(plan.steps, ADVICE)
-            self._drop(entry)
-            return plan.changes(record.changes)
+    def reverse(
+        self, direction: Direction, stamp: int | None, in_order: bool, vet: Callable[[Commit], None]
+    ) -> Reversal:
+        """Undo or redo one step: that with this stamp, or else the next."""
+        turns = self._kept_turns()
+        if turns and turns.close_abandoned():
+            self.forget_redo()
+        if turns and turns.at_work():
+            raise WorkspaceBusy
+        if stamp is None and not self.pages():
+            raise NothingToUndo if direction == "undo" else NothingToRedo
+        with self._transaction() as rolled_back:
+            if rolled_back and direction == "undo" and stamp is None:
+                return Reversal(message=ROLLED_BACK)
+            page, record = self._choose(direction, stamp, in_order)
+            vet(commit := record.as_commit(page.number, page.turn))
+            if not self._tree.stat(page.folder):
+                record = self._fetch(page, record)
+            self._check_reach(page, record)
+            plan = UndoPlan(self._tree, page.folder, record, direction)
+            if direction == "redo" and plan.steps != list(record.steps):
+                self.ledger.write(page, replace(record, steps=tuple(plan.steps)))
+            page = self.ledger.advance(page, "undoing" if direction == "undo" else "redoing")
+            Mover(self._tree, page.folder).apply(plan.steps, plan.advice)
+            self.ledger.advance(page, "undone" if direction == "undo" else "done")
+            self._tell_vault()
+            message = left_behind(record) if direction == "undo" else ""
+            return Reversal(changes=plan.changes(), run_ids=commit.run_ids, message=message)
+
+    def _choose(self, direction: Direction, stamp: int | None, in_order: bool) -> tuple[Page, Record]:
+        ahead: set[str] | None = None  # the files of the steps that would come first
+        for page, record in self.records(self.queue(direction)):
+            files = {step.path for step in record.steps if step.kind != "folder"}
+            if stamp in (None, record.stamp):
+                if shared := files.intersection(ahead or ()):
+                    raise Conflict(shared, f"Another step changed that too, so {direction} it first.")
+                return page, record
+            ahead = files.union(ahead or ())
+            if in_order:
+                break
+        if ahead is None and stamp is None:
+            raise NothingToUndo if direction == "undo" else NothingToRedo
+        which = "latest change" if direction == "undo" else "latest undo"
+        raise Conflict(ahead or (), f"That is no longer the {which}, so nothing was {direction}ne.")
+
+    def _fetch(self, page: Page, record: Record) -> Record:
+        from .checkpoints.fetch import fetch
+
+        draft = page._replace(state="fetching")
+        shelves = self._open(draft, record, [step.path for step in record.steps if step.slot])
+        steps = tuple(replace(step, shelf=shelves.get(step.path, "")) for step in record.steps)
+        record = replace(record, steps=steps, shelves=_distinct(shelves))
+        fetch(self.turns().vault, self._tree, draft.folder, record)
+        self.ledger.write(draft, record)
+        self.ledger.advance(draft, "done")
+        return record
+
+    def _check_reach(self, page: Page, record: Record) -> None:
+        """Only our own vault can vouch that a step may touch a secret."""
+        vouched: set[str] = set()
+        if page.turn and (turns := self._kept_turns()):
+            with suppress(FileNotFoundError):
+                vouched = {step.path for step in turns.vault.record(page.number).steps}
+        check_reach(record, vouched, page.folder)
+
+    def forget_redo(self) -> None:
+        """A hosted agent's turn has become the newest step."""
+        if self.ledger.pages("undone"):
+            with self._transaction():
+                self._prune()
 
     @contextmanager
-    def _transaction(self) -> Iterator[None]:
+    def _transaction(self) -> Iterator[bool]:
+        """Yields whether a commit or a redo had to be rolled back."""
         with locked(self._tree):
-            self._recover()
+            rolled_back = self._recover()
             try:
-                yield
+                yield rolled_back
             except BaseException:
                 self._recover()
                 raise
 
-    def _recover(self) -> None:
-        for entry in reversed(self._entries()):
-            if entry.state in ("preparing", "dropped"):
-                self._erase(entry)
-            elif entry.state != "done":
-                self._roll_back(entry)
-
-    def _roll_back(self, entry: _Entry) -> None:
-        record = self._read(entry)
-        if absent := [shelf for shelf in record.shelves if not self._tree.stat(shelf)]:
-            raise WorkspaceError(f"An unfinished change needs {visible(absent[0])}. Mount its disk again.")
-        mover = Mover(self._tree, entry.folder)
-        undoing = entry.state == "undoing"
-        try:
-            blocked = mover.roll_back(inverted(record.steps) if undoing else record.steps)
-            advice = self._rescue(mover, blocked, record)
-            if not undoing:
-                self._drop(entry)
+    def _recover(self) -> bool:
+        unfinished = [page for page in reversed(self.ledger.pages()) if page.state not in AT_REST]
+        for page in unfinished:
+            if page.state in ("preparing", "fetching", "dropped"):
+                self.ledger.erase(page)
             else:
-                if blocked:
-                    self._write(entry, _without(record, {step.path for step in blocked}))
-                self._advance(entry, "done")
-        except OSError as error:
-            raise WorkspaceError(
-                f"An unfinished change could not be rolled back: {error.strerror}. Nothing is lost: "
-                f"any missing files are in {entry.folder}. Mend the cause, and the next run will finish."
-            ) from error
-        if blocked:
-            raise Conflict((step.path for step in blocked), advice)
+                self._check_reach(page, record := self.ledger.read(page))
+                roll_back(self.ledger, page, record)
+        self._tell_vault()
+        return any(page.state in ("preparing", "committing", "redoing") for page in unfinished)
 
-    def _rescue(self, mover: Mover, blocked: Sequence[Step], record: Record) -> str:
-        """Keep the versions whose place an edit has taken. Returns what to tell the user."""
-        advice = "An unfinished change was rolled back, but for that edit, which stays."
-        shelters = set()
-        for step in (step for step in blocked if step.op == "put"):
-            shelters.add(shelter := f"{parent(step.shelf) or SESSION}/rescued/{int(record.time * 1000)}")
-            target = f"{shelter}/{step.path}"
-            for folder in reversed(list(ancestors(target))):
-                make_folder(self._tree, folder)
-            self._tree.move(mover.slot(step), target)
-        return f"{advice} The version before it is in {', '.join(sorted(shelters))}." if shelters else advice
-
-    def _check_complete(self, entry: _Entry, record: Record) -> None:
-        mover = Mover(self._tree, entry.folder)
-        if any(step.op == "take" and not self._tree.stat(mover.slot(step)) for step in record.steps):
-            raise WorkspaceError(
-                f"Saved files are missing from {entry.folder}, so nothing was undone. "
-                "Delete that folder to go on to the change before it."
-            )
+    def _tell_vault(self) -> None:
+        """So that it knows which turns are undone even if the next one empties the workspace."""
+        states = {page.number: page.state for page in self.ledger.pages(*AT_REST) if page.turn}
+        if states and (turns := self._kept_turns()):
+            with suppress(OSError):  # the ledger has the last word, and we tell it again next time
+                turns.vault.follow(states)
 
     def _prune(self) -> None:
-        """Drop the oldest commits beyond the bounds. The newest stays, whatever its size."""
-        entries = self._entries()
-        sizes = [self._size(entry) for entry in entries]
-        while len(entries) > 1 and (len(entries) > MAX_COMMITS or sum(sizes) > self._history_bytes):
-            self._drop(entries.pop(0))
+        """End redo, and drop the oldest steps beyond the bounds. The newest stays, whatever its size."""
+        ledger = self.ledger
+        for page in ledger.pages("undone"):
+            ledger.empty(page := ledger.advance(page, "lapsed"))
+            ledger.write(page, ledger.read(page).as_lapsed())
+        self._tell_vault()
+        for page in ledger.pages("lapsed")[:-MAX_STEPS]:
+            ledger.drop(page)
+        pages = ledger.pages("done")
+        sizes = [ledger.size(page) for page in pages]
+        while len(pages) > 1 and (len(pages) > MAX_STEPS or sum(sizes) > self._history_bytes):
+            ledger.drop(pages.pop(0))
             sizes.pop(0)
 
-    def _entries(self) -> list[_Entry]:
-        """Oldest first."""
-        if not is_folder(self._tree.stat(FOLDER)):
-            return []
-        found = (_NAME.fullmatch(name) for name in self._tree.names(FOLDER))
-        return sorted(_Entry(int(match[1]), match[2]) for match in found if match)
 
-    def _advance(self, entry: _Entry, state: State) -> _Entry:
-        advanced = _Entry(entry.number, state)
-        self._tree.move(entry.folder, advanced.folder)
-        self._tree.sync(FOLDER)
-        return advanced
-
-    def _drop(self, entry: _Entry) -> None:
-        self._erase(self._advance(entry, "dropped"))
-
-    def _erase(self, entry: _Entry) -> None:
-        for folder in self._folders(entry):
-            self._tree.erase(folder)
-
-    def _folders(self, entry: _Entry) -> list[str]:
-        """Those that hold the entry's files. Its own, which names the others, is last."""
-        shelves = self._read(entry).shelves if self._tree.stat(f"{entry.folder}/journal.json") else ()
-        return [*filter(self._tree.stat, shelves), entry.folder]
-
-    def _size(self, entry: _Entry) -> int:
-        return sum(info.st_size for at in self._folders(entry) for info in self._tree.children(at).values())
-
-    def _read(self, entry: _Entry) -> Record:
-        with self._tree.open(f"{entry.folder}/journal.json") as file:
-            return decode(file.read(), entry.folder)
-
-    def _write(self, entry: _Entry, record: Record) -> None:
-        draft = f"{entry.folder}/journal.tmp"
-        self._tree.erase(draft)
-        with self._tree.create(draft, 0o644) as file:
-            file.write(encode(record))
-            file.flush()
-            darwin.flush(file.fileno())
-        with self._tree.at(draft) as (fd, name):
-            os.replace(name, "journal.json", src_dir_fd=fd, dst_dir_fd=fd)
-        self._tree.sync(entry.folder)
-
-
-def _refuse_conflicts(plan: Plan, baseline: Baseline) -> None:
-    if paths := plan.conflicts(baseline):
-        raise Conflict(paths, COMMIT_ADVICE)
-
-
-def _without(record: Record, paths: set[str]) -> Record:
-    shown = {encodable(path) for path in paths}
-    return replace(
-        record,
-        steps=tuple(step for step in record.steps if step.path not in paths),
-        changes=tuple(change for change in record.changes if change.path not in shown),
-    )
+def _distinct(shelves: dict[str, str]) -> tuple[str, ...]:
+    return tuple(sorted(set(shelves.values())))

@@ -5,14 +5,14 @@ import threading
 from collections.abc import Callable
 from typing import ParamSpec, TypeVar
 
+from ..tables.stopping import should_stop
+
 P = ParamSpec("P")
 T = TypeVar("T")
 
 
 async def offload(work: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
     """Only for work that can be dropped half-way: never for a commit."""
-    from ..tables.stopping import should_stop
-
     unwanted = threading.Event()
 
     def stoppable() -> T:

@@ -1,31 +1,36 @@
 """A rename cannot leave a mount, so a disk mounted inside the workspace keeps its own slots."""
 
 import os
+from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
 from .hidden import SESSION
-from .paths import ancestors
-from .plan import Plan
+from .paths import ancestors, parent
+from .session import make_folder, make_session
 from .tree import Tree, closing, is_folder
 
 
-def shelves_for(plan: Plan) -> dict[str, str]:
+def shelves_for(real: Tree, files: Iterable[str]) -> dict[str, str]:
     """For each edited file on another mount, the folder for its slots."""
-    real, name = plan.view.real, f"{SESSION}/slots-{os.urandom(8).hex()}"
+    name = f"{SESSION}/slots-{os.urandom(8).hex()}"
     mounts = {"": _mount(real, "")}
     shelves = {}
-    for edit in plan.edits:
-        if is_folder(edit.old or edit.new):
-            continue
+    for path in files:
         above = ""
-        for folder in reversed(list(ancestors(edit.path))):
+        for folder in reversed(list(ancestors(path))):
             if folder not in mounts:
                 mounts[folder] = _mount(real, folder) or mounts[above]
             if mounts[folder] != mounts[above]:
-                shelves[edit.path] = f"{folder}/{name}"
+                shelves[path] = f"{folder}/{name}"
             above = folder
     return shelves
+
+
+def make_shelves(real: Tree, shelves: Iterable[str]) -> None:
+    for shelf in shelves:
+        make_session(real, parent(shelf))
+        make_folder(real, shelf)
 
 
 def _mount(real: Tree, folder: str) -> tuple[int, str] | None:

@@ -6,12 +6,13 @@ import os
 import threading
 import time
 from collections.abc import Iterable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
 from ..core.changes import Change
 from .baseline import Baseline
+from .databases import with_warnings
 from .display import visible
 from .errors import WorkspaceError, explained
 from .hidden import HiddenRule
@@ -77,8 +78,24 @@ class Stage:
             with holder.open(relative) as file:
                 info = os.fstat(file.fileno())
                 if holder is self._view.real:
-                    self._baseline.note_read(relative, info)
+                    self._baseline.note_read(holder, relative, info)
                 return file.read(-1 if limit is None or limit > info.st_size else limit)
+
+    def note_reads(self, paths: Iterable[str], since_ns: int) -> None:
+        """A call that began at `since_ns` has read these files. Tell this before absorbing its writes."""
+        with self._doing("check the inputs"):
+            view = self._view
+            for path in paths:
+                with suppress(WorkspaceError, OSError):
+                    relative = view.resolve(f"./{path}")
+                    info = view.stat(relative)
+                    if info and kind_of(info) == "file" and view.holder(relative) is view.real:
+                        self._baseline.note_tool_read(view.real, relative, info, since_ns)
+
+    def changed_inputs(self) -> tuple[str, ...]:
+        """The files that were read before a staged write, and have changed since."""
+        with self._doing("check the inputs"):
+            return tuple(sorted(self._baseline.changed_inputs(self._view.real)))
 
     def write(self, path: StrPath, data: bytes, append: bool = False) -> None:
         """Stage a file, and any folders above it. An existing file keeps its permissions."""
@@ -209,12 +226,15 @@ class Stage:
         with self._doing("work out the changes"):
             return self._preview()[1]
 
-    def commit(self) -> tuple[Change, ...]:
-        """Apply the changes as one step that can be undone. After an error they are still pending."""
+    def commit(self, *, check_inputs: bool = True) -> tuple[Change, ...]:
+        """Apply the changes as one step that can be undone. After an error they are still pending.
+
+        Raises InputsChanged if there are `changed_inputs`, unless that check is turned off.
+        """
         with self._doing("save the changes"):
             plan, changes = self._preview()
             if plan.edits:
-                self._journal.commit(plan, self._baseline, changes, self._author)
+                self._journal.commit(plan, self._baseline, changes, self._author, check_inputs)
             self.clear()
             return changes
 
@@ -230,7 +250,10 @@ class Stage:
                 return plan, ()
             from .preview import preview
 
-            self._previewed = plan, preview(plan)
+            self._previewed = (
+                plan,
+                with_warnings(self._view.real, [edit.path for edit in plan.edits], preview(plan)),
+            )
         return self._previewed
 
     def _changed(self) -> None:

@@ -12,6 +12,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO, Literal
 
+from ..tables.stopping import check_stop
 from . import darwin
 from .paths import join, parent
 
@@ -23,11 +24,15 @@ ABSENT = (errno.ENOENT, errno.ENOTDIR, errno.ELOOP)
 
 
 def kind_of(info: Stat) -> Kind:
-    if stat.S_ISREG(info.st_mode):
+    return kind_of_mode(info.st_mode)
+
+
+def kind_of_mode(mode: int) -> Kind:
+    if stat.S_ISREG(mode):
         return "file"
-    if stat.S_ISDIR(info.st_mode):
+    if stat.S_ISDIR(mode):
         return "folder"
-    return "symlink" if stat.S_ISLNK(info.st_mode) else "special"
+    return "symlink" if stat.S_ISLNK(mode) else "special"
 
 
 def is_folder(info: Stat | None) -> bool:
@@ -84,11 +89,18 @@ class Tree:
 
     def children(self, path: str) -> dict[str, Stat]:
         """What a folder holds, by relative path."""
+        return {join(path, name): info for name, info in self.listing(path).items()}
+
+    def listing(self, path: str) -> dict[str, Stat]:
+        """What a folder holds, by name."""
+        check_stop()
         found = {}
         with closing(self.descriptor(path, os.O_RDONLY | os.O_DIRECTORY)) as fd:
             for name in os.listdir(fd):
-                with suppress(FileNotFoundError):
-                    found[join(path, name)] = os.lstat(name, dir_fd=fd)
+                try:
+                    found[name] = os.lstat(name, dir_fd=fd)
+                except FileNotFoundError:
+                    continue
         return found
 
     def walk(self, path: str, prune: Callable[[str], bool] = lambda _: False) -> Iterator[tuple[str, Stat]]:
@@ -120,6 +132,7 @@ class Tree:
         hashed = hashlib.sha256()
         with self.open(path) as file:
             while chunk := file.read(CHUNK):
+                check_stop()
                 hashed.update(chunk)
         return hashed.hexdigest()
 
@@ -166,6 +179,17 @@ class Tree:
         with self.at(source) as (source_fd, source_name), self.at(target) as (target_fd, target_name):
             rename_exclusive(source_fd, source_name, target_fd, target_name)
 
+    def link(self, path: str, target: "Tree", target_path: str) -> bool:
+        """False if the disk makes no hard link."""
+        with (
+            suppress(OSError),
+            self.at(path) as (fd, name),
+            target.at(target_path) as (target_fd, target_name),
+        ):
+            os.link(name, target_name, src_dir_fd=fd, dst_dir_fd=target_fd, follow_symlinks=False)
+            return True
+        return False
+
     def sync(self, path: str) -> None:
         """Flush a folder's entries, if it is still there and its disk can."""
         try:
@@ -201,19 +225,12 @@ def link_tree(source: Tree, target: Tree) -> None:
     for path, info in source.walk(""):
         if is_folder(info):
             target.mkdir(path)
-        elif kind_of(info) == "file" and _link(source, target, path):
+        elif kind_of(info) == "file" and source.link(path, target, path):
             continue
         else:
             copy_entry(source, path, target, path)
         if kind_of(info) != "symlink":
             target.chmod(path, permissions(info))
-
-
-def _link(source: Tree, target: Tree, path: str) -> bool:
-    with suppress(OSError), source.at(path) as (source_fd, name), target.at(path) as (target_fd, _):
-        os.link(name, name, src_dir_fd=source_fd, dst_dir_fd=target_fd, follow_symlinks=False)
-        return True
-    return False
 
 
 def same_content(one: Tree, path: str, other: Tree, other_path: str) -> bool:
@@ -227,6 +244,7 @@ def same_content(one: Tree, path: str, other: Tree, other_path: str) -> bool:
         return False
     with suppress(PermissionError), one.open(path) as left, other.open(other_path) as right:
         while (chunk := left.read(CHUNK)) == right.read(CHUNK):
+            check_stop()
             if not chunk:
                 return True
     return False

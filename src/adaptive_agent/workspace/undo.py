@@ -1,38 +1,54 @@
-"""Work out how to take back a commit without touching anything that was edited since."""
+"""Work out how to take back a step, or to make it again, without touching anything that was edited since."""
 
 import stat
-from collections.abc import Iterable, Sequence
 
 from msgspec.structs import replace
 
-from ..core.changes import Change
-from .display import encodable
-from .errors import Conflict
+from ..core.changes import NOT_COVERED, Change
+from .databases import Databases
+from .display import encodable, listed
+from .errors import Conflict, DatabaseInUse, WorkspaceError
 from .paths import parent
-from .records import Step
-from .steps import inverted, matches
+from .records import Direction, Record, Step, brief, covered
+from .recovery import shelter
+from .steps import Mover, inverted, matches
 from .tree import Tree, is_folder
-
-ADVICE = "Nothing was undone. To undo anyway, move your version elsewhere first."
 
 
 class UndoPlan:
-    """Runs through the inverse steps on paper, so that every clash is known before a file moves."""
+    """Runs through the steps on paper, so that every clash is known before a file moves."""
 
-    def __init__(self, tree: Tree, committed: Sequence[Step]) -> None:
-        self._tree = tree
+    def __init__(self, tree: Tree, folder: str, record: Record, direction: Direction) -> None:
+        self._tree, self._record, self._direction = tree, record, direction
         self._vacated: set[str] = set()
         self._made: set[str] = set()
         self._left: set[str] = set()
         self._conflicts: set[str] = set()
+        self.advice = f"Nothing was {direction}ne. To {direction} anyway, move your version elsewhere first."
         self.steps: list[Step] = []
-        for step in inverted(committed):
+        mover = Mover(tree, folder)
+        for step in inverted(record.steps) if direction == "undo" else record.steps:
+            if step.op == "put" and not tree.stat(mover.slot(step)):
+                if direction == "redo" and tree.stat(step.shelf or folder):
+                    self._left.add(encodable(step.path))  # the user had deleted it before the undo
+                    continue
+                raise WorkspaceError(
+                    f"Saved files are missing from {folder}, so nothing was {direction}ne. "
+                    "Delete that folder to go on to the change before it."
+                )
             try:
                 self._consider(step)
             except PermissionError:  # under a folder that an earlier step opens; checked as it is applied
                 self.steps.append(step)
+        self._consider_databases()
         if self._conflicts:
-            raise Conflict(self._conflicts, ADVICE)
+            raise Conflict(self._conflicts, self.advice)
+
+    def _consider_databases(self) -> None:
+        databases, files = Databases(self._tree), {step.path for step in self._record.steps if step.slot}
+        if in_use := databases.in_use(found := databases.among(files)):
+            raise DatabaseInUse(in_use)
+        self._conflicts.update(path for path in found if not files.issuperset(databases.unmerged(path)))
 
     def _consider(self, step: Step) -> None:
         tree, path = self._tree, step.path
@@ -61,13 +77,22 @@ class UndoPlan:
             self._vacated.add(path)
             self.steps.append(replace(step, mtime_ns=info.st_mtime_ns))
 
-    def changes(self, committed: Iterable[Change]) -> tuple[Change, ...]:
-        """What the undo does to the files."""
-        done = [_opposite(c) for c in committed if not (c.kind == "created" and c.path in self._left)]
-        return tuple(sorted(done, key=lambda change: change.path))
+    def changes(self) -> tuple[Change, ...]:
+        """What following the plan does to the files."""
+        made = brief(covered(self._record.changes))
+        done = (change if self._direction == "redo" else opposite(change) for change in made)
+        return tuple(sorted((c for c in done if c.path not in self._left), key=lambda change: change.path))
 
 
-def _opposite(change: Change) -> Change:
+def left_behind(record: Record) -> str:
+    """What the user must know after undoing this step."""
+    if not (paths := [change.path for change in record.changes if NOT_COVERED in change.flags]):
+        return ""
+    kept = f" Earlier versions are in {shelter(record, record.spared[0])}." if record.spared else ""
+    return f"Not covered by the checkpoint, and so left as it is: {listed(paths)}.{kept}"
+
+
+def opposite(change: Change) -> Change:
     swapped = Change(
         path=change.old_path or change.path,
         kind=change.kind,

@@ -3,15 +3,17 @@
 import os
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import Literal
+from unicodedata import normalize
 
 from msgspec import Struct
 
 from .display import visible
 from .errors import HiddenPath, WorkspaceError
 from .hidden import HiddenRule
-from .paths import StrPath, outside, within
+from .paths import StrPath, join, outside, within
 from .tree import Stat, Tree, is_folder, kind_of
 
 _MAX_LINKS = 40
@@ -64,6 +66,7 @@ class View:
                     raise outside(text)
                 done.pop()
                 continue
+            name = self._as_stored("/".join(done), name)
             path = "/".join([*done, name])
             if self.is_hidden(path):
                 raise HiddenPath(text)
@@ -78,6 +81,17 @@ class View:
                 done.clear()
             todo += self._parts(target, text)
         return "/".join(done)
+
+    def _as_stored(self, folder: str, name: str) -> str:
+        """A Mac stores Korean and accented names decomposed, and a keyboard types them composed."""
+        if name.isascii() or self.stat(join(folder, name)):
+            return name
+        wanted = normalize("NFC", name)
+        with suppress(PermissionError):
+            for path in sorted(self._children(folder)):
+                if normalize("NFC", stored := path.rpartition("/")[2]) == wanted:
+                    return stored
+        return name
 
     def _parts(self, path: str, given: str) -> list[str]:
         """The names to follow, last first. An absolute path must begin with the root."""

@@ -7,6 +7,7 @@ import math
 import re
 from collections.abc import Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from ...core import events as e
 from ...core.agent import Agent
@@ -23,13 +24,19 @@ from ..review import review
 from ..signals import Signals
 from .view import View
 
+if TYPE_CHECKING:
+    from ...workspace import Workspace
+
 PROMPT = "you: "
 _LEAVING = ("exit", "quit", "/exit", "/quit")
-_COMMANDS = ("/undo", "/help", "/exit", "/quit")
+_HISTORY = ("/undo", "/redo", "/history")
+_COMMANDS = (*_HISTORY, "/help", "/exit", "/quit")
 _COMMAND = re.compile(r"/[a-z]+", re.IGNORECASE)  # a request may begin with a path
 _REFUSAL = re.compile(r"no?[\s,:.]+(.*)", re.IGNORECASE | re.DOTALL)
 _HELP = """\
 /undo      take back the last change to the workspace
+/redo      take back the last undo
+/history   list what can be undone and redone
 /export    save the conversation as a script; /export notebook, or /export NAME.ipynb, as a notebook
 /help      show this list
 /exit      leave; so do exit, quit and Ctrl-D
@@ -53,7 +60,6 @@ class Conversation:
         self._agent, self._session, self._hidden = agent, session, hidden
         self._keyboard, self._view, self._signals = keyboard, view, signals
         self._leaving = False
-        self._news: list[str] = []  # what happened between turns, of which the agent knows nothing
 
     async def hold(self) -> None:
         while not self._leaving and not self._signals.terminated:
@@ -76,8 +82,8 @@ class Conversation:
                 stderr().show(lines.labelled("error", "error: ", str(error)))
 
     def _command(self, name: str) -> None:
-        if name == "/undo":
-            self._undo()
+        if name in _HISTORY:
+            self._history(name)
         elif name == "/help":
             self._view.screen.show(lines.block("plain", _HELP, ""))
         else:
@@ -94,29 +100,32 @@ class Conversation:
         else:
             self._view.screen.show([("good", f"Saved {file}. Run it in {self._agent.workspace}.")])
 
-    def _undo(self) -> None:
+    def _history(self, name: str) -> None:
         from ...workspace import Workspace
+        from ..undo import history, reverse
 
-        if (name := self._agent.driver.name) != "builder":  # it would take back some older change instead
-            self._view.screen.show(
-                [("warning", f"{name} writes files itself, so /undo cannot take that back.")]
-            )
-            return
+        workspace = Workspace(self._agent.workspace, hidden=self._hidden)
+        driver = self._agent.driver
+        hosted = not getattr(driver, "stages_changes", False)
         try:
-            changes = Workspace(self._agent.workspace, hidden=self._hidden).undo()
+            if name == "/history":
+                self._view.screen.show(history(workspace))
+            elif name == "/undo" and hosted and not self._has_checkpoint(workspace):
+                warning = f"{driver.name} writes files itself, and no checkpoint of that is next to undo."
+                self._view.screen.show([("warning", warning)])
+            else:
+                self._view.screen.show(reverse(workspace, "undo" if name == "/undo" else "redo"))
         except (AgentError, OSError) as error:
             stderr().show(lines.labelled("error", "error: ", explain(error)[1]))
-            return
-        done = list(lines.applied(changes, "undo"))
-        self._view.screen.show(done)
-        self._news += ["The user undid the last change to the workspace:", *(text for _, text in done)]
+
+    def _has_checkpoint(self, workspace: Workspace) -> bool:
+        """Without one, /undo would take back some older change instead."""
+        return bool(self._agent.checkpoints) and any(step.checkpoint for step in workspace.history()[:1])
 
     async def _turn(self, request: str) -> None:
         # A person who steps away should find the question still there.
         policy = Policy(decision_timeout=math.inf)
-        starting = self._agent.start(
-            request, session=self._session, policy=policy, context="\n".join(self._news)
-        )
+        starting = self._agent.start(request, session=self._session, policy=policy)
         logged = wiring.with_stored_log(starting, self._agent.store)
         with self._keyboard.muted():
             async with logged as run, self._signals.cancelling(run), self._view.turn():
@@ -124,8 +133,6 @@ class Conversation:
                     self._view.show(event)
                     if isinstance(event, e.DecisionStarted) and event in run.decisions:
                         await self._decide(run, event)
-                    elif isinstance(event, e.RunEnded) and event.status == "completed":
-                        self._news.clear()
 
     async def _decide(self, run: Run, decision: e.DecisionStarted) -> None:
         """The prompt goes away if the agent withdraws its request first."""

@@ -1,0 +1,133 @@
+"""What the core does around a turn: tell the agent of undos, and take checkpoints."""
+
+from __future__ import annotations
+
+import asyncio
+import threading
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from msgspec.structs import replace
+
+from ...core.changes import NOT_COVERED, Change
+from ...core.checkpoints import Checkpoints
+from ...core.driver import Turn
+from ...core.events import Notice
+from ..display import listed
+from ..errors import WorkspaceError, explained
+from ..journal import Journal
+from ..news import News
+from ..offload import offload
+from ..tree import Tree
+from ..workspace import HISTORY_BYTES, Workspace
+from .place import vaults
+
+if TYPE_CHECKING:
+    from .pulse import Pulse
+
+_SHARED = (
+    "Another run worked in this folder at the same time. Its changes are listed too, and undone with these."
+)
+
+
+class Watch:
+    """With no `settings` the driver stages its changes, and only the news is wanted."""
+
+    def __init__(
+        self,
+        turn: Turn,
+        settings: Checkpoints | None,
+        forked: str | None,
+        own_files: Sequence[Path],
+        publish: Callable[[Notice], object],
+    ) -> None:
+        self._turn, self._settings, self._own_files, self._publish = turn, settings, own_files, publish
+        self._listener = forked or turn.session
+        self._journal = Journal(Tree(turn.workspace), HISTORY_BYTES)
+        self._news: News | None = None
+        self._pulse: Pulse | None = None
+        self._beating: asyncio.Task[None] | None = None
+        self._lock = threading.Lock()  # a cancelled `begin` may still be running in its thread
+        self._ended = False
+
+    async def begin(self) -> None:
+        try:
+            await offload(self._begin)
+        except WorkspaceError as error:
+            if self._settings:
+                self._publish(Notice(f"This turn has no checkpoint and cannot be undone. {error}", "warning"))
+        if self._news and self._news.text:
+            self._turn.context = "\n\n".join(filter(None, [self._turn.context, self._news.text]))
+        if self._pulse:
+            self._beating = asyncio.create_task(_beat(self._pulse))
+
+    def _begin(self) -> None:
+        with self._lock, explained("take a checkpoint"):
+            if self._settings:
+                self._journal.recover()
+            if self._listener is not None:
+                self._news = News(self._journal, self._listener)
+            if (settings := self._settings) and not self._ended:
+                from .coverage import Scope
+
+                root, ours = self._turn.workspace, filter(None, [*self._own_files, vaults()])
+                inside = Workspace(root, hidden=[*settings.exclude, *ours]).hidden
+                excluded = tuple(path.relative_to(root).as_posix() for path in inside)
+                scope = Scope(excluded, settings.max_bytes, settings.max_ignored_bytes)
+                self._pulse = self._journal.turns().begin(self._turn.run_id, self._turn.session, scope)
+
+    async def end(self) -> None:
+        """Once the driver has stopped, whatever stopped it."""
+        if self._settings is None:
+            return
+        try:
+            for text in await asyncio.to_thread(self._end):
+                self._publish(Notice(text, "warning"))
+        except WorkspaceError as error:
+            self._publish(Notice(f"This turn's changes may not all be listed. {error}", "warning"))
+        finally:
+            if self._beating:
+                self._beating.cancel()
+
+    def _end(self) -> list[str]:
+        with self._lock, explained("finish the checkpoint"):
+            self._ended = True
+            if self._pulse is None:
+                return []
+            try:
+                ending = self._journal.turns().end(self._turn.run_id)
+            finally:
+                self._pulse.stop()
+            changes = self._turn.changes
+            changes[:] = [*ending.changes, *map(_uncovered, filter(_is_outside, changes))]
+            if ending.recorded:
+                self._journal.forget_redo()
+        missed = [change.path for change in changes if NOT_COVERED in change.flags]
+        remarks = [f"Undo cannot take back what changed in {listed(missed)}."] if missed else []
+        return [*remarks, _SHARED] if ending.shared and changes else remarks
+
+    async def remembered(self) -> None:
+        """The turn is now part of its session."""
+        if self._news and self._news.text and self._listener == self._turn.session:
+            with suppress(OSError, WorkspaceError):  # then the agent is told once more
+                await asyncio.to_thread(self._news.delivered)
+
+
+async def _beat(pulse: Pulse) -> None:
+    from .pulse import BEAT_SECONDS
+
+    while True:
+        await asyncio.sleep(BEAT_SECONDS)
+        pulse.beat()
+
+
+def _is_outside(change: Change) -> bool:
+    return change.path.startswith(("/", "../"))
+
+
+def _uncovered(change: Change) -> Change:
+    return replace(
+        change, flags=(*change.flags, NOT_COVERED), notes=(*change.notes, "It is outside the workspace.")
+    )
