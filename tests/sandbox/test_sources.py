@@ -45,6 +45,28 @@ async def test_a_file_is_described_as_the_call_found_it(bench):
 
 
 @on("landlock")
+async def test_a_total_is_noticed_at_the_end_of_a_large_file(bench):
+    rows = "region,amount\n" + "north of the old river,10\nsouth of the old river,20\n" * 160_000
+    for ending, causes in ("", []), ("Total,4800000\n", ["total"]):
+        put(bench.root, {"large.csv": rows + ending})
+        execution = await bench.run("len(open('large.csv').read())")
+        assert ([note.cause for _, note in doubts(execution)], execution.tables[0].rows) == (causes, None)
+
+
+@on("landlock")
+async def test_a_point_that_groups_thousands_and_a_damaged_file_are_doubts(bench):
+    put(bench.root, {"de.csv": "Stadt;Preis;Menge\nKöln;2,50;1.234\nBonn;3,10;2.500\n"})
+    (bench.root / "cut.csv").write_bytes("name,n\né,1\nü,2\n".encode() + b"\xff,3\n")
+    code = "import csv; [row.get(%r) for row in csv.DictReader(open(%r, errors='ignore'), delimiter=';')]"
+    for column, path, causes in (
+        ("Menge", "de.csv", ["mark"]),
+        ("Preis", "de.csv", []),
+        ("n", "cut.csv", ["refused"]),
+    ):
+        assert [note.cause for _, note in doubts(await bench.run(code % (column, path)))] == causes
+
+
+@on("landlock")
 async def test_the_sheets_are_those_that_the_code_asks_for(bench):
     book = openpyxl.Workbook()
     for sheet in book.active, book.create_sheet("Later"):

@@ -28,30 +28,10 @@ _ANY_COLUMN = re.compile(
 )
 # What our reader mends with only a remark, and another library gets wrong without an error.
 _SILENT_TRAPS = ("total", "footer", "repeat", "heading", "headers", "tables", "mark")
+_OUR_WAY = "read_frame(path) and sql(query) allow for it."
 _MOST_FILES = 24
 _MOST_REMEMBERED = 500
-
-_SURVEY = """
-import os
-from adaptive_agent import tables
-
-def run(input):
-    for path in input["paths"]:
-        try:
-            sheets = tables.sheet_names(path)
-        except Exception:
-            continue
-        chosen = sheets if input["any_sheet"] else [name for name in sheets if name in input["texts"]]
-        for sheet in chosen[:12] or [None]:
-            try:
-                if os.path.getsize(path) < input["whole_bytes"]:
-                    tables.read_table(path, sheet=sheet)
-                else:
-                    next(iter(tables.read_table(path, sheet=sheet, stream=True)), None)
-            except Exception:
-                continue  # not a table
-"""
-_WHOLE_BYTES = 8_000_000  # for all the files of a call; of a larger one, only the start is looked at
+_SURVEY = "from adaptive_agent.analysis.survey import survey as run"
 
 
 class Sources:
@@ -80,8 +60,7 @@ class Sources:
         any_sheet = books and bool(_ANY_SHEET.search(text))
         key = *(_state(stage, path) for path in paths), any_sheet, *texts
         if key not in self._surveyed:
-            whole_bytes = _WHOLE_BYTES // len(paths)
-            input = {"paths": paths, "texts": texts, "any_sheet": any_sheet, "whole_bytes": whole_bytes}
+            input = {"paths": paths, "texts": texts, "any_sheet": any_sheet}
             survey = await run(Job(_SURVEY, "run", input))
             if not survey.ok:
                 return tuple(TableRead(path, None, None, (), (_UNSEEN,), plain=True) for path in paths)
@@ -91,7 +70,7 @@ class Sources:
         return self._surveyed[key]
 
 
-_UNSEEN = Note("unseen", "The file could not be checked for traps within the tool's limits.", doubt=True)
+_UNSEEN = Note("unseen", "The file could not be checked for traps, such as a total row.", doubt=True)
 
 
 def doubts(execution: Execution) -> list[tuple[TableRead, Note]]:
@@ -128,7 +107,7 @@ def _as_plain(read: TableRead) -> TableRead:
     notes = (
         note._replace(
             text=f"The code read the file its own way, and may have missed this: {note.text}",
-            advice=f"read_frame(path) and sql(query) allow for it. {note.advice}".rstrip(),
+            advice="" if note.cause == "refused" else f"{_OUR_WAY} {note.advice}".rstrip(),
             doubt=note.doubt or note.cause in _SILENT_TRAPS,
         )
         for note in read.notes
