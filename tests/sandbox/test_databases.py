@@ -71,6 +71,7 @@ async def test_a_question_sees_the_log_and_the_other_program_loses_nothing(bench
 
 @on("landlock", "landlock-copy")
 @pytest.mark.parametrize("mode", ["wal", "delete"])
+@pytest.mark.external  # only for its time
 async def test_a_question_never_sees_half_a_transaction(bench, mode):
     with subprocess.Popen([sys.executable, "-c", TRANSFERS, bench.root / "app.db", mode], **PIPES) as owner:
         owner.stdout.readline()

@@ -86,8 +86,8 @@ async def test_the_standard_library(bench):
     assert execution.written == ("a.db", "back.txt")
 
 
-@on("namespaces", "landlock", "landlock-copy")
-@pytest.mark.external  # only for its time: each library is loaded three times
+@on("namespaces", "landlock", "landlock-copy", "namespaces-copy")
+@pytest.mark.external  # only for its time: each tier loads every library
 async def test_the_analysts_kit(bench):
     put(bench.root, {"d.csv": "x,y\n" + "".join(f"{x},{3 * x + x % 2}\n" for x in range(40))})
     execution = await bench.run("""

@@ -61,6 +61,7 @@ del signal.SIGHUP
     ],
     ids=["a bind mount", "packages on a bind mount", "9p", "Linux 6.1", "Linux 5.15"],
 )
+@pytest.mark.external  # only for its time
 def test_a_tier_is_found_that_works_in_the_real_workspace(tmp_path, kernel, mode, tier):
     package = shutil.copytree(Path(adaptive_agent.__file__).parent, tmp_path / "adaptive_agent")
     with open(package / "sandbox/inside/kernel.py", "a") as file:

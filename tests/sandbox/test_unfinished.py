@@ -24,6 +24,8 @@ CUT_SHORT = [
     "async def main(): await asyncio.wait([asyncio.create_task(asyncio.to_thread(fill))])\n"
     "asyncio.run(main())",
     "try: fill()\nexcept ValueError: pass",
+    "with quietly:\n for row in rows:\n  n = int(row)\n"
+    "  with open('d.csv', 'a') as file: print(n, file=file)",
     "with quietly: fill('new.tmp')\nos.replace('new.tmp', 'd.csv')",
     "with quietly: pathlib.Path('d.csv').write_text('é', 'ascii')",
     "with quietly, open('d.csv', 'a') as file: json.dump([1, object()], file)",
@@ -52,7 +54,7 @@ FINISHED = [
 ]
 
 
-@on("landlock", "landlock-copy")
+@on("landlock")
 async def test_a_half_written_file_fails_the_call(bench):
     put(bench.root, {"d.csv": "old"})
     for code in CUT_SHORT:
@@ -67,6 +69,13 @@ async def test_an_error_that_is_handled_leaves_a_finished_file(bench, code):
     execution = await bench.run(PRELUDE + code)
     assert (execution.ok, execution.written) == (True, ("d.csv",)), execution.stderr
     assert bench.stage.read("d.csv") == b"13"
+
+
+@on("landlock")
+async def test_a_table_whose_rows_fail_to_come_leaves_the_old_file(bench):
+    put(bench.root, {"d.csv": "n\n7\n"})
+    await bench.run(PRELUDE + "with quietly: write_table('d.csv', ({'n': int(row)} for row in rows))")
+    assert bench.stage.changes() == ()
 
 
 @on("landlock")

@@ -20,7 +20,7 @@ def survey(input: dict[str, Any]) -> None:
         whole = os.path.getsize(path) * len(input["paths"]) < _WHOLE_BYTES
         try:
             chosen = [name for name in sheet_names(path) if input["any_sheet"] or name in input["texts"]]
-            for sheet in chosen[:_MOST_SHEETS] or [None]:
+            for sheet in chosen[:_MOST_SHEETS] if chosen else (None,):
                 try:
                     _read(path, Options(sheet=sheet, whole=whole, quick=not whole))
                 except TableError:

@@ -43,6 +43,9 @@ class Unfinished:
         self._open: dict[Any, _File] = {}  # by raw file
         # By inode: a descriptor that shows whether it still exists under any name, its name, and the cause.
         self._torn: dict[int, tuple[int, str, BaseException | None]] = {}
+        self._appended: dict[
+            tuple[str, int], None
+        ] = {}  # a file that grows by pieces, and a line that adds one
         self._real_open = io.open
         vars(builtins)["open"] = vars(io)["open"] = self.open
 
@@ -52,7 +55,10 @@ class Unfinished:
             name = "A file" if isinstance(file, int) else os.fsdecode(file)
             if not name.startswith((self._scratch, "/dev/")):
                 buffer = getattr(opened, "buffer", opened)
-                self._follow(getattr(buffer, "raw", buffer), _File(name, "w" in mode or "x" in mode))
+                followed = _File(name, "w" in mode or "x" in mode)
+                self._follow(getattr(buffer, "raw", buffer), followed)
+                if "a" in mode:
+                    self._appended.update(dict.fromkeys((name, line) for line in followed.lines))
         return opened
 
     def _follow(self, raw: Any, file: _File) -> None:
@@ -93,6 +99,13 @@ class Unfinished:
         own = [raw for raw, file in files.items() if file.thread == _thread.get_ident()]
         for raw in own or (files if kind != "block" else ()):
             self._tear(raw, failure)
+        for name, line in list(self._appended) if kind == "loop" else ():
+            if (
+                place[0] <= line <= place[1]
+                and os.path.isfile(name)
+                and os.stat(name).st_ino not in self._torn
+            ):
+                self._torn[os.stat(name).st_ino] = os.open(name, os.O_RDONLY), name, failure
 
     def leave(self) -> None:
         """Call once threads have been joined. A daemon thread is stopped wherever it has got to."""
@@ -143,12 +156,13 @@ def guard(tree: Any, code: str) -> None:
         return wrapper
 
     def statement(node: Any, retried: set[str]) -> Any:
-        if isinstance(node, (ast.For, ast.AsyncFor, ast.While)) and has([node], _is_write):
-            return wrapped([node], "loop")
+        comprehension = isinstance(node, ast.Expr) and isinstance(node.value, ast.ListComp)
+        if (comprehension or isinstance(node, (ast.For, ast.AsyncFor, ast.While))) and has([node], _is_write):
+            return wrapped([node], "loop", node.lineno, node.end_lineno)
         if isinstance(node, ast.Expr) and _is_write(call := node.value):
             spared = ast.dump(call.func) in retried  # type: ignore[attr-defined]
             return node if spared else wrapped([node], "write", call.end_lineno, call.end_col_offset)
-        return wrapped([node], "loop") if isinstance(node, ast.Expr) and has([node], _is_write) else node
+        return node
 
     for node in list(ast.walk(tree)):
         handlers = getattr(node, "handlers", [])
