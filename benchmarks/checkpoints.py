@@ -120,7 +120,7 @@ def main():
     compare(f"First turn, {args.files:,} files", *first, unit="ms", peer="git, 2 snapshots")
     for label, name in (("Later turn", "warm"), ("Later turn, after a restart", "restarted")):
         compare(label, took[name], took["git"][0], unit="ms", peer="git, 1 snapshot", target=TARGET)
-        compare(label, took[name], took["git"][1], unit="ms", peer="git, 2 snapshots")
+        compare(label, took[name], took["git"][1], unit="ms", peer="git, 2 snapshots", target=TARGET)
 
 
 if __name__ == "__main__":

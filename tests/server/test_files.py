@@ -1,5 +1,8 @@
 import asyncio
+import subprocess
+import sys
 import time
+from contextlib import closing
 from urllib.parse import quote
 
 import pytest
@@ -7,7 +10,8 @@ import pytest
 import adaptive_agent as a
 from adaptive_agent.testing import ScriptedDriver, ScriptedModel
 from adaptive_agent.workspace import Workspace
-from tests.workspace.test_checkpoints import Shell
+from tests.process.support import until
+from tests.workspace.test_checkpoints import HOST, Shell
 
 from .support import refusal, served
 
@@ -220,3 +224,14 @@ async def test_undo_takes_back_a_hosted_agents_turn_and_keeps_the_upload(folder)
         undone = (await client.post("/v1/undo")).json()
         assert (await client.get("/v1/history")).json()["undone_runs"] == undone["run_ids"] != []
     assert ((folder / "a.txt").read_text(), (folder / ".env").exists()) == ("mine", False)
+
+
+async def test_a_killed_turn_has_its_changes_in_the_chat(folder):
+    prompt = "echo new > a.txt; touch ../began # never"
+    with subprocess.Popen([sys.executable, "-c", HOST, folder, prompt]) as host:
+        await until((folder.parent / "began").exists)
+        host.kill()
+    with closing(a.SqliteStore(folder.parent / "store.db")) as store:
+        async with served(agent=a.Agent(Shell(), workspace=folder, store=store)) as client:
+            (turn,) = (await client.get("/v1/sessions/chat")).json()["turns"]
+    assert (turn["reason"], turn["result"]["changes"][0]["diff"][-5:]) == ("server_lost", "+new\n")

@@ -219,9 +219,10 @@ async def test_turns_that_overlap_are_one_step_and_hold_undo_back(root, workspac
 
 HOST = """
 import sys
-from adaptive_agent import Agent
+from adaptive_agent import Agent, SqliteStore
 from tests.workspace.test_checkpoints import Shell
-Agent(Shell(), workspace=sys.argv[1], checkpoints=True).run_sync(sys.argv[2])
+store = SqliteStore(f"{sys.argv[1]}/../store.db")
+Agent(Shell(), workspace=sys.argv[1], store=store, checkpoints=True).run_sync(sys.argv[2], session="chat")
 """
 
 
@@ -290,3 +291,17 @@ async def test_a_turn_that_can_have_no_checkpoint_says_so_first_and_runs(root, a
         events = [event async for event in run]
     assert "cannot be undone" in events[1].text
     assert events[-1].status == "completed"
+
+
+async def test_a_damaged_ledger_does_not_cost_the_checkpoint(root, agent):
+    populate(root, {".session/undo/1.committing/journal.json": "?"})
+    async with agent.start("touch a") as run:
+        assert "damaged" in [event async for event in run][1].text
+        assert kinds((await run.result()).changes) == {"a": "created"}
+
+
+async def test_tools_cannot_read_the_copies_when_they_lie_in_the_workspace(root, agent, monkeypatch):
+    monkeypatch.setenv("XDG_STATE_HOME", str(root / "state"))
+    assert kinds((await agent.run("echo KEY=1 > .env")).changes) == {".env": "created"}
+    with Workspace(root).stage() as stage:
+        assert [entry.path for entry in stage.list(recursive=True)] == ["state", "state/adaptive-agent"]

@@ -1,6 +1,7 @@
 """Open databases, swapped folders and edited inputs, with real tools in the sandbox."""
 
 import asyncio
+import contextvars
 import sqlite3
 import subprocess
 import sys
@@ -10,8 +11,9 @@ from contextlib import closing, contextmanager
 
 import pytest
 
-from adaptive_agent import Allow
+from adaptive_agent import Allow, tables
 from adaptive_agent.sandbox import Job, Sandbox
+from adaptive_agent.tables.stopping import Stopped, should_stop
 from adaptive_agent.workspace import Conflict, DatabaseInUse, HiddenPath, InputsChanged, Workspace
 from adaptive_agent.workspace.approval import settle
 from adaptive_agent.workspace.offload import offload
@@ -225,3 +227,19 @@ async def test_a_cancelled_comparison_stops_in_its_thread(root, stage):
     await asyncio.to_thread(began.wait)
     task.cancel()
     assert await asyncio.to_thread(ended.wait, 20)
+
+
+@pytest.mark.parametrize("work", ["profile", "check", "preview"])
+@pytest.mark.parametrize(("name", "line"), [("t.csv", "{0},x{0}\n"), ("t.jsonl", '{{"n": {0}}}\n')])
+def test_long_work_on_a_table_keeps_asking_whether_to_stop(root, stage, work, name, line):
+    stage.write(name, "".join(map(line.format, range(150_000))).encode())
+    path, answers = stage.locate(name), iter([False] * 4)
+    jobs = {
+        "profile": lambda: tables.profile(path),
+        "check": lambda: tables.check_file(path),
+        "preview": stage.changes,
+    }
+    context = contextvars.copy_context()
+    context.run(should_stop.set, lambda: next(answers, True))
+    with pytest.raises(Stopped):
+        context.run(jobs[work])

@@ -6,8 +6,10 @@ from pathlib import Path
 
 import pytest
 
+from adaptive_agent import Agent
 from adaptive_agent.workspace import Workspace, WorkspaceError
 from tests.workspace.support import NOBODY, change_to, in_child, populate, shown, snapshot
+from tests.workspace.test_checkpoints import Shell, kinds
 
 
 @pytest.fixture
@@ -96,5 +98,27 @@ def test_a_read_only_workspace_can_be_read_and_a_commit_says_why_it_fails(unpriv
             stage.write("b.txt", b"new")
             with pytest.raises(WorkspaceError, match="Permission denied"):
                 stage.commit()
+
+    unprivileged(scenario)
+
+
+def test_a_turn_that_locks_files_and_folders_is_undone(unprivileged, root):
+    Agent(Shell(), workspace=root, checkpoints=True).run_sync("echo > warm-up.txt")
+    Workspace(root).undo()
+
+    def scenario(workspace):
+        root = workspace.root
+        os.environ["XDG_STATE_HOME"] = str(root.parent)
+        populate(root, dict.fromkeys(["a.txt", "shut/b.txt", "read-only/c.txt", "secret.txt"], "old"))
+        (root / "read-only").chmod(0o555)
+        old = snapshot(root)
+        (root / "secret.txt").chmod(0)
+        commands = (
+            "echo new > a.txt; chmod 0 a.txt shut; chmod 755 read-only; rm -r read-only; chmod 644 secret.txt"
+        )
+        changes = Agent(Shell(), workspace=root, checkpoints=True).run_sync(commands).changes
+        assert [path for path, kind in kinds(changes).items() if kind == "uncovered"] == ["secret.txt"]
+        workspace.undo()
+        assert snapshot(root) == old
 
     unprivileged(scenario)

@@ -7,6 +7,8 @@ from contextlib import suppress
 
 import pytest
 
+from adaptive_agent import Agent
+from adaptive_agent.testing import ScriptedDriver
 from adaptive_agent.workspace import NothingToUndo, Workspace
 from tests.workspace.support import call, materialise, snapshot
 
@@ -86,3 +88,25 @@ def test_commit_matches_a_plain_folder_and_undo_restores_each_tree(root, tmp_pat
         assert snapshot(root) == before
     with pytest.raises(NothingToUndo):
         Workspace(root).undo()
+
+
+@pytest.mark.parametrize("seed", range(int(os.environ.get("WORKSPACE_SEEDS", "10"))))
+async def test_checkpoints_name_each_difference_and_restore_each_tree(root, seed):
+    async def work(turn):
+        operate(rng.random(), root)
+
+    rng, workspace = random.Random(seed), Workspace(root)
+    for _ in range(2):
+        operate(rng.random(), root)
+    trees = [snapshot(root, times=False)]
+    for _ in range(4):
+        changes = (await Agent(ScriptedDriver([work]), workspace=root, checkpoints=True).run("Go")).changes
+        old, new = trees[-1], snapshot(root, times=False)
+        differing = {path for path in old.keys() | new if old.get(path) != new.get(path)}
+        named = {path for change in changes for path in (change.path, change.old_path) if path}
+        assert named == {os.fsencode(path).decode(errors="backslashreplace") for path in differing}
+        trees += [new] if changes else []
+    for move, expected in ((workspace.undo, trees[-2::-1]), (workspace.redo, trees[1:])):
+        for tree in expected:
+            move()
+            assert snapshot(root, times=False) == tree

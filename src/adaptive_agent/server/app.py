@@ -102,7 +102,10 @@ class App:
 
     def _routes(self) -> list[Route]:
         register_url_convertor("any_text", _AnyText())
-        chat, history = Chat(self._agent, self._config, self._runs), History(self._agent, self._runs)
+        chat, history = (
+            Chat(self._agent, self._config, self._runs),
+            History(self._agent, self._config, self._runs),
+        )
         pending = PendingChanges(self._runs)
         api: list[tuple[str, str, Endpoint]] = [
             ("POST", "/v1/chat", chat.start),

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import asyncio
 from typing import Any
 
 from starlette.requests import Request
@@ -15,14 +16,16 @@ from ..runs.protocol import Runs, RunState
 from .access import Caller
 from .bodies import parse_json, read_body, whole_number
 from .errors import HttpError, bad_request, json_response
+from .options import Config
 
 _LONGEST_BODY = 1 << 16
 
 
 class History:
-    def __init__(self, agent: Agent, runs: Runs) -> None:
+    def __init__(self, agent: Agent, config: Config, runs: Runs) -> None:
         self._store, self._chats, self._runs = agent.store, transcripts(agent.store), runs
         self._driver = agent.driver.name
+        self._root = config.run_options.get("workspace") or agent.workspace
 
     async def sessions(self, request: Request, caller: Caller) -> Response:
         """List the chats, newest first, with the state of each."""
@@ -50,7 +53,12 @@ class History:
         shown: dict[str, Any] = {"key": name, "turns": [], "earlier": 0, **_run(state)}
         if transcript is not None:
             shown |= _summary(transcript.chat, state)
-            shown |= {"turns": [*map(_turn, transcript.turns)], "earlier": transcript.earlier}
+            turns = transcript.turns
+            if any(turn.reason == "server_lost" for turn in turns):
+                from .undo import with_recovered_changes
+
+                turns = await asyncio.to_thread(with_recovered_changes, turns, caller.workspace or self._root)
+            shown |= {"turns": [*map(_turn, turns)], "earlier": transcript.earlier}
         if last is None and before is None:
             session = await self._store.get(key)
             shown["exchanges"] = [

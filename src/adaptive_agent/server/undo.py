@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import asyncio
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import partial
 
 from msgspec import structs
 from starlette.requests import Request
 from starlette.responses import Response
 
+from ..core.turns import TurnRecord
 from ..workspace import (
     Commit,
     Conflict,
@@ -22,6 +23,7 @@ from ..workspace import (
     WorkspaceBusy,
     WorkspaceError,
 )
+from ..workspace.paths import StrPath
 from ..workspace.records import Direction, stamp_of
 from .access import Caller
 from .bodies import parse_json, read_body
@@ -76,6 +78,20 @@ def next_steps(workspace: Workspace) -> dict[str, Commit | None]:
     """What an undo and a redo would each take back."""
     queues = {"undo": workspace.history(), "redo": workspace.undone()}
     return {name: next(iter(_offered(workspace, queue[:1])), None) for name, queue in queues.items()}
+
+
+def with_recovered_changes(turns: Sequence[TurnRecord], root: StrPath) -> tuple[TurnRecord, ...]:
+    """A killed process could not store what its turn had changed, but the workspace's history knows."""
+    workspace, changes = Workspace(root), {}
+    with suppress(WorkspaceError):
+        steps = (*workspace.history(), *workspace.undone())
+        changes = {run_id: step.changes for step in steps for run_id in step.run_ids}
+    return tuple(
+        structs.replace(turn, result=structs.replace(turn.result, changes=changes[turn.run_id]))
+        if turn.run_id in changes and not turn.result.changes
+        else turn
+        for turn in turns
+    )
 
 
 def _history(workspace: Workspace) -> object:

@@ -57,7 +57,7 @@ def listed(paths: Sequence[str], most: int = 10) -> str:
 
 def encodable(text: str) -> str:
     """`text` with only its lone surrogates spelled out, since JSON and UTF-8 cannot carry them."""
-    if text.isprintable():
+    if text.isascii() or text.isprintable():
         return text
     return "".join(_spelled(char) if "\ud800" <= char <= "\udfff" else char for char in text)
 

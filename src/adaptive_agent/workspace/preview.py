@@ -13,6 +13,7 @@ from .display import encodable
 from .errors import HiddenPath, OutOfWorkspace, WorkspaceError
 from .paths import ancestors
 from .plan import Edit, Plan
+from .suffixes import TABLES
 from .text import Versions, form_notes
 from .text_diff import diff
 from .tree import kind_of, permissions, same_content
@@ -134,8 +135,6 @@ def _unshown(change: Change, note: str) -> Change:
 
 
 def _with_content(change: Change, edit: Edit, view: View) -> Change:
-    from .table_preview import with_formula_flag, with_rows
-
     if edit.old and kind_of(edit.old) == "special":
         return change
     old, new = view.real if edit.old else None, view.staged if edit.new else None
@@ -143,6 +142,10 @@ def _with_content(change: Change, edit: Edit, view: View) -> Change:
         if old and new and same_content(old, edit.path, new, edit.path):
             return replace(change, notes=(*change.notes, "The content stays the same."))
         versions = Versions(edit.path, old, new)
+        if versions.is_text and not edit.path.lower().endswith(TABLES):
+            return _with_diff(change, versions)
+        from .table_preview import with_formula_flag, with_rows
+
         if change.kind == "renamed":
             return with_formula_flag(change, versions)
         change = with_rows(_with_diff(change, versions) if versions.is_text else change, versions)

@@ -20,18 +20,16 @@ from .formulas import formula_cells
 from .grids import TooLarge
 from .losses import losses
 from .sheets import BookComparison
+from .suffixes import DELIMITED, JSON, WORKBOOKS
 from .table_diff import Comparison
 from .text import Stretch, Text, Versions
 from .text_diff import clip
 from .text_tables import compare_delimited, compare_records
 from .tree import Tree
 
-WORKBOOKS = (".xlsx", ".xlsm", ".xltx", ".xltm")
 WHOLE_READ_BYTES = 16_000_000  # for JSON, which is parsed in one piece
 MAX_WORKBOOK_BYTES = 200_000_000
 _SHOWN_FORMULAS = 3
-_JSON = (".json", ".jsonl", ".ndjson")
-_DELIMITED = (".csv", ".tsv", ".tab", ".psv")
 _RUN_BY_SPREADSHEETS = (".csv", ".tsv")
 _TOO_LARGE = "It is too large to compare row by row."
 
@@ -80,9 +78,9 @@ def compare(versions: Versions) -> Compared:
                 if unchecked
                 else found
             )
-        if name.endswith(_DELIMITED):
+        if name.endswith(DELIMITED):
             return _delimited(versions)
-        return _records(versions) if name.endswith(_JSON) else Compared()
+        return _records(versions) if name.endswith(JSON) else Compared()
     except TooLarge:
         return Compared(notes=(_TOO_LARGE,))
     except (tables.TableError, RecursionError):

@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from ..core.changes import Change
+from .checkpoints.place import vaults
 from .errors import explained
 from .hidden import SESSION, HiddenRule
 from .journal import Journal
@@ -36,6 +37,7 @@ class Workspace:
         self.root = Path(root).resolve()
         allowed = [text for text in map(str, hidden) if text.startswith("!")]
         hidden = [path for path in hidden if str(path) not in allowed]
+        hidden += filter(None, [vaults()])  # they hold copies of secrets
         meant = {either for path in hidden for either in (Path(path), self.root / path)}
         spellings = {spelled for path in meant for spelled in _spellings(path)}
         self.hidden = tuple(sorted(path for path in spellings if self.root in path.parents))

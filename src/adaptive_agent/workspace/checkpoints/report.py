@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack
 from pathlib import Path
 
 from ...core.changes import NOT_COVERED, Change
@@ -32,7 +31,7 @@ def _outline(one: Difference) -> Iterator[Change]:
         old = None
     item = new or old
     assert item is not None
-    note = GAPS[one.gap] if one.gap else "" if item.kind == "folder" else _why_unshown(one)
+    note = GAPS[one.gap] if one.gap else "" if item.kind == "folder" else _unshown(one)
     if old and new and item.kind == "folder" and not one.gap:
         note = f"The permissions change from {old.mode & 0o777:03o} to {new.mode & 0o777:03o}."
     yield Change(
@@ -47,23 +46,25 @@ def _outline(one: Difference) -> Iterator[Change]:
     )
 
 
-def _why_unshown(one: Difference) -> str:
-    reason = "it may be a secret" if _is_secret(one.path) else "too much has changed"
-    return f"Content not shown or checked: {reason}."
+def _unshown(one: Difference) -> str:
+    return f"Content not shown or checked{': it may be a secret' if _is_secret(one.path) else ''}."
 
 
 class Previews:
-    """Both versions of the first files are copied out while the vault is open, and compared afterwards."""
+    """Both versions of the first files are copied out while the vault is open, and compared afterwards.
+
+    Neither a full temporary folder nor a file that trips a reader may cost the undo.
+    """
 
     def __init__(self, root: Path, contents: Contents, found: Sequence[Difference]) -> None:
         self._found, self._shown = found, list(_worth_showing(found))
-        if self._shown:
-            self._home = Home(root)
-            self._view = View(Tree(self._home.path / "old"), Tree(self._home.path / "new"), _is_secret)
-            with ExitStack() as on_failure:
-                on_failure.callback(self._home.remove)
+        try:
+            if self._shown:
+                self._home = Home(root)
+                self._view = View(Tree(self._home.path / "old"), Tree(self._home.path / "new"), _is_secret)
                 self._lay_out(contents)
-                on_failure.pop_all()
+        except OSError:
+            self._shown = []
 
     def _lay_out(self, contents: Contents) -> None:
         view = self._view
@@ -84,6 +85,8 @@ class Previews:
 
         try:
             detailed = [change for change in preview(Plan(self._view)) if change.entry != "folder"]
+        except Exception:
+            detailed = []
         finally:
             self._home.remove()
         told = {path for change in detailed for path in (change.path, change.old_path)}

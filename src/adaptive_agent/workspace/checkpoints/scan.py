@@ -6,13 +6,13 @@ A folder has a stamp made of its entries' times and inodes. While that stays the
 
 import json
 import os
-import time
+import sys
 from collections.abc import Iterator
-from functools import partial
 from operator import attrgetter
 from typing import NamedTuple
 
 from ...tables.stopping import check_stop
+from ..baseline import settled_clock
 from ..databases import MAGIC, Databases, database_of
 from ..errors import WorkspaceError
 from ..paths import join
@@ -22,7 +22,8 @@ from .vault import Contents, Item
 
 MAX_ENTRIES = 250_000
 _SIGNS = attrgetter("st_ctime_ns", "st_mtime_ns", "st_ino", "st_size")
-_TICK_NS, _SLOW_TICK_NS = 20_000_000, 2_000_000_000
+# How long a file's times may stand still: on a disk that keeps nanoseconds, and on one that rounds them.
+_TICK_NS, _SLOW_TICK_NS = 0 if sys.platform == "linux" else 20_000_000, 2_000_000_000
 
 
 class _Folder(NamedTuple):
@@ -36,7 +37,7 @@ class Scan:
 
     def __init__(self, tree: Tree, contents: Contents, scope: Scope) -> None:
         self._tree, self._contents, self._scope = tree, contents, scope
-        self._began_ns = time.time_ns()
+        self.began_ns = settled_clock()
         self._entries = 0
         self._changed: list[_Folder] = []
         self._wanted: list[tuple[Stat, str, _Folder, str]] = []
@@ -79,7 +80,7 @@ class Scan:
         try:
             names = os.listdir(fd)
             self._entries += len(names)
-            return hash((_SIGNS(os.fstat(fd)), *map(_SIGNS, map(partial(os.lstat, dir_fd=fd), names))))
+            return hash((_SIGNS(os.fstat(fd)), *[_SIGNS(os.lstat(name, dir_fd=fd)) for name in names]))
         except OSError:
             return None
         finally:
@@ -127,7 +128,7 @@ class Scan:
     def _item(self, info: Stat) -> Item:
         tick = _TICK_NS if info.st_ctime_ns % 10_000_000 else _SLOW_TICK_NS
         times = info.st_mtime_ns, info.st_ctime_ns
-        racy = not is_folder(info) and info.st_ctime_ns > self._began_ns - tick
+        racy = not is_folder(info) and info.st_ctime_ns > self.began_ns - tick
         return Item(info.st_mode, info.st_ino, info.st_size, *times, info.st_uid, info.st_gid, racy=racy)
 
     def _displace(self, path: str, old: Item | None) -> None:
@@ -147,22 +148,24 @@ class Scan:
             room[ignored] -= int(self._contents.db.execute(used, (ignored,)).fetchone()[0])
         for info, path, folder, name in sorted(self._wanted, key=lambda wanted: wanted[0].st_size):
             check_stop()
-            item, ignored = folder.items[name], is_ignored(path)
+            old = self.displaced[path]
+            ignored = old.ignored if old and old.version else is_ignored(path)
+            item = folder.items[name]._replace(ignored=ignored)
             if info.st_size > room[ignored]:
                 item = item._replace(gap="large")
             else:
-                item = self._kept(path, info, item, ignored, databases)
+                item = self._kept(path, info, item, databases)
                 room[ignored] -= 0 if item.gap else item.size
             folder.items[name] = item
 
-    def _kept(self, path: str, info: Stat, item: Item, ignored: bool, databases: Databases) -> Item:
+    def _kept(self, path: str, info: Stat, item: Item, databases: Databases) -> Item:
         if (databases.is_held_by_us(info) or database_of(path) != path) and databases.in_use([path]):
             return item._replace(gap="database")
         try:
             with self._tree.open(path) as file:
                 if os.pread(file.fileno(), len(MAGIC), 0) == MAGIC and databases.in_use([path]):
                     return item._replace(gap="database")
-                version, size, digest = self._contents.keep(file, item.size, ignored)
+                version, size, digest = self._contents.keep(file, item.size, item.ignored)
         except OSError:
             return item._replace(gap="unreadable")
         return item._replace(version=version, size=size, content=digest)

@@ -16,7 +16,6 @@ import msgspec
 from msgspec.structs import replace
 
 from ...core.changes import Change
-from ..baseline import settled_clock
 from ..errors import WorkspaceError
 from ..ledger import Ledger
 from ..paths import within
@@ -53,10 +52,9 @@ class Turns:
             if (wanted := json.dumps(msgspec.to_builtins(scope))) != contents.setting("scope"):
                 contents.set("scope", wanted)
                 contents.db.execute("UPDATE folders SET stamp = NULL")
-            self._scan(contents)
+            began_ns = self._scan(contents).began_ns
             if not _working(contents):
                 contents.release(0)
-            began_ns = settled_clock()
             rows = [(_ALL, None, began_ns), (run_id, session, began_ns)]
             contents.db.executemany("INSERT OR IGNORE INTO runs VALUES (?, ?, ?, 'working')", rows)
             return Pulse(self.vault.runs / run_id)
@@ -66,16 +64,14 @@ class Turns:
             scan = self._scan(contents)
             shared = contents.db.execute("SELECT count(*) FROM runs").fetchone()[0] > 2
             found = self._leave(contents, scan, run_id)
-            previews = None
-            with suppress(OSError):  # a full temporary folder must not cost the undo
-                previews = Previews(self._tree.root, contents, found)
+            previews = Previews(self._tree.root, contents, found)
             recorded = False
             contents.set("ended_ns", str(time.time_ns()))
             if not _working(contents):
                 whole = self._differences(contents, scan, _ALL) if shared else found
                 recorded = self._record(contents, whole, brief(outlines(whole)))
         (self.vault.runs / run_id).unlink(missing_ok=True)
-        return Ending(previews.changes() if previews else outlines(found), recorded, shared)
+        return Ending(previews.changes(), recorded, shared)
 
     def at_work(self) -> bool:
         return None in self._deaths().values()

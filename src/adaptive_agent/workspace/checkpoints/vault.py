@@ -55,6 +55,7 @@ class Item(NamedTuple):
     content: str = ""  # that file's SHA-256, or a symlink's target
     gap: str = ""  # why its content is not kept: a key of `coverage.GAPS`
     racy: bool = False  # so new that the next write may leave its times as they are
+    ignored: bool = False  # which budget it counts against
 
     @property
     def kind(self) -> Kind:

@@ -22,7 +22,6 @@ from ..news import News
 from ..offload import offload
 from ..tree import Tree
 from ..workspace import HISTORY_BYTES, Workspace
-from .place import vaults
 
 if TYPE_CHECKING:
     from .pulse import Pulse
@@ -53,30 +52,41 @@ class Watch:
         self._ended = False
 
     async def begin(self) -> None:
-        try:
-            await offload(self._begin)
-        except WorkspaceError as error:
-            if self._settings:
-                self._publish(Notice(f"This turn has no checkpoint and cannot be undone. {error}", "warning"))
+        for text in await offload(self._begin):
+            self._publish(Notice(text, "warning"))
         if self._news and self._news.text:
             self._turn.context = "\n\n".join(filter(None, [self._turn.context, self._news.text]))
         if self._pulse:
             self._beating = asyncio.create_task(_beat(self._pulse))
 
-    def _begin(self) -> None:
-        with self._lock, explained("take a checkpoint"):
-            if self._settings:
-                self._journal.recover()
-            if self._listener is not None:
-                self._news = News(self._journal, self._listener)
-            if (settings := self._settings) and not self._ended:
-                from .coverage import Scope
+    def _begin(self) -> list[str]:
+        """A fault in the ledger, which an agent can reach, must not cost the checkpoint."""
+        warnings = []
+        with self._lock:
+            try:
+                with explained("read the undo journal"):
+                    if self._settings:
+                        self._journal.recover()
+                    if self._listener is not None:
+                        self._news = News(self._journal, self._listener)
+            except WorkspaceError as error:
+                warnings.append(str(error))
+            try:
+                if self._settings and not self._ended:
+                    self._take(self._settings)
+            except WorkspaceError as error:
+                return [f"This turn has no checkpoint and cannot be undone. {error}"]
+        return warnings
 
-                root, ours = self._turn.workspace, filter(None, [*self._own_files, vaults()])
-                inside = Workspace(root, hidden=[*settings.exclude, *ours]).hidden
-                excluded = tuple(path.relative_to(root).as_posix() for path in inside)
-                scope = Scope(excluded, settings.max_bytes, settings.max_ignored_bytes)
-                self._pulse = self._journal.turns().begin(self._turn.run_id, self._turn.session, scope)
+    def _take(self, settings: Checkpoints) -> None:
+        from .coverage import Scope
+
+        root = self._turn.workspace
+        with explained("take a checkpoint"):
+            ours = Workspace(root, hidden=[*settings.exclude, *self._own_files]).hidden
+            excluded = tuple(path.relative_to(root).as_posix() for path in ours)
+            scope = Scope(excluded, settings.max_bytes, settings.max_ignored_bytes)
+            self._pulse = self._journal.turns().begin(self._turn.run_id, self._turn.session, scope)
 
     async def end(self) -> None:
         """Once the driver has stopped, whatever stopped it."""
