@@ -81,7 +81,7 @@ def test_d1_a_question_is_answered_with_no_write(cli, play):
 def test_d2_cleans_and_saves_and_d5_reuses_the_tool_in_a_new_process(cli, play):
     screen = play("D2", 0, "y", "y")
     assert rows(cli.workspace / "events-clean.csv") == CLEAN_EVENTS
-    assert screen.index("+ 5 | 2026-04-10 | purchase | 500") < screen.index("(y/n)")
+    assert screen.index("+ 6: 5 | 2026-04-10 | purchase | 500") < screen.index("(y/n)")
     assert (asked(cli), verdicts(cli)) == (["write_file", "persist_tool"], ["confirmed"])
     saved = {path.name for path in (cli.folder / "skills/clean-csv").iterdir()}
     assert saved >= {"tool.py", "manifest.json", "SKILL.md"}
@@ -166,6 +166,7 @@ def test_d8_a_second_request_uses_the_first_result(cli, play):
 
 
 def test_d9_a_question_about_a_missing_package_is_never_shown(cli, play):
+    cli.env["AGENT_PACKAGES"] = "none"
     assert len(answers(play("D9", 0, "y", "y"))) == 1
     assert "ask_user" in [record.get("actionType") for record in cli.log("llm_call")]
     assert asked(cli) == ["write_file", "persist_tool"]
@@ -179,6 +180,6 @@ def test_the_demo_command_says_that_it_is_scripted_and_leaves_nothing_behind(cli
     assert (done.code, done.err) == (0, "")
     assert done.out.startswith("The model in this demo is scripted")
     assert re.findall(r"^== (D\d)", done.out, re.MULTILINE) == ["D2", "D5", "D7"]
-    assert "+ c | 2026-06-01 | launch" in done.out
+    assert "+ 4: c | 2026-06-01 | launch" in done.out
     assert not cli.server.received
     assert {path.name for path in cli.folder.iterdir()} == {"workspace", "stdin"}

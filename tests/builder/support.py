@@ -1,15 +1,37 @@
 """The real builder, sandbox and workspace. Only the model is scripted."""
 
 import json
+from itertools import count
 
 from adaptive_agent import Agent, Builder, RunFailed, Trace
+from adaptive_agent.models import Completion, ToolCall
 from adaptive_agent.testing import ScriptedModel, assert_legal
 
+_ids = count(1)
 SALES = "region,amount\nnorth,120\nsouth,75\nnorth,33\neast,19\n"
 TOTAL = 'print("total:", sum(r["amount"] for r in read_table("sales.csv")))'
 SORT = 'write_table("sorted.csv", sorted(read_table("sales.csv"), key=lambda r: r["amount"]))'
 SORTED = "region,amount\neast,19\nnorth,33\nsouth,75\nnorth,120\n"
 TOTAL_TOOL = 'def run(input):\n    return {"total": sum(r["amount"] for r in read_table(input["path"]))}\n'
+BROKEN = '{"action": oops'
+
+
+def native(*calls, text=""):
+    """Each call is a tool's name and its arguments, or code to run."""
+    named = [("runPython", {"code": one}) if isinstance(one, str) else one for one in calls]
+    return Completion(text=text, tool_calls=tuple(ToolCall(f"call_{next(_ids)}", *one) for one in named))
+
+
+def two_contexts(first, second):
+    """Replies for a model that serves both at once. In each list, the last reply repeats."""
+    scripts, openings = (list(first), list(second)), []
+
+    def reply(messages):
+        openings.append(messages[0].content)
+        script = scripts[openings[-1] != openings[0]]
+        return script.pop(0) if len(script) > 1 else script[0]
+
+    return [reply] * 40
 
 
 def code(source):
@@ -40,8 +62,8 @@ class Bench:
         (self.root / "sales.csv").write_text(SALES)
         self.traces, self.events, self.failure = [], [], None
 
-    def agent(self, replies, *, chunk=16, **options):
-        self.model = ScriptedModel(replies, chunk=chunk)
+    def agent(self, replies, *, chunk=16, traits=None, **options):
+        self.model = ScriptedModel(replies, chunk=chunk, traits=traits)
         builder = Builder(self.model, **{"verify": "checks", "skills_dir": self.skills, **options})
         return Agent(builder, workspace=self.root, stream=True, observers=[self._observe])
 

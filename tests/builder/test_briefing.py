@@ -1,6 +1,6 @@
 import pytest
 
-from adaptive_agent.builder.tools.imports import with_imports
+from adaptive_agent.builder.dialects.text.aids import with_imports
 from tests.builder.support import call, code, respond
 
 
@@ -8,22 +8,25 @@ from tests.builder.support import call, code, respond
     ("source", "added"),
     [
         ("print(statistics.mean([1]), math.pi)", "import math\nimport statistics\n"),
+        ("pd.Series(np.ones(2))", "import pandas as pd\nimport numpy as np\n"),
         ("import os.path\nos.getcwd()", ""),
         ("for re in 'ab': re.upper()", ""),
         ("def f(csv): return csv.name", ""),
         ("print(math.pi", ""),
     ],
 )
-def test_only_a_forgotten_standard_import_is_supplied(source, added):
-    assert with_imports(source) == added + source
+def test_only_a_forgotten_usual_import_is_supplied(source, added):
+    assert with_imports(source, None) == added + source
 
 
 async def test_a_named_table_is_profiled_and_otherwise_the_workspace_is_listed(bench):
     await bench.play("Look at sales.csv", [respond("Seen.")])
     assert "4 rows" in bench.told(0)
-    assert 'read_table("sales.csv")' in bench.told(0)
+    assert 'read_frame("sales.csv")' in bench.told(0)
     await bench.play("Look at missing.csv", [respond("It is not there.")])
-    assert bench.told(0) == "Files in the workspace: sales.csv\n\nLook at missing.csv"
+    assert bench.told(0).startswith(
+        "Files in the workspace: sales.csv\nsales.csv: 4 rows; region, amount\n\nLook"
+    )
 
 
 async def test_a_hidden_path_is_taken_from_the_workspace(bench):

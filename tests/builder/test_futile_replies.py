@@ -1,9 +1,9 @@
 import pytest
 
 from adaptive_agent import DecisionStarted, ToolEnded
-from adaptive_agent.builder import consult
-from adaptive_agent.builder.futility import Watch
-from adaptive_agent.builder.tools.imports import unavailable_import
+from adaptive_agent.builder.dialects.text import dialect
+from adaptive_agent.builder.dialects.text.aids import unavailable_import
+from adaptive_agent.builder.dialects.text.futility import Watch
 from tests.builder.support import TOTAL, code, respond
 
 ASK = "What is the total of sales.csv?"
@@ -15,11 +15,11 @@ LOOPING = "```python\nrows = []\n" + "\n".join(FILTER.format("0" * n) for n in r
 @pytest.fixture
 def slow_model(monkeypatch):
     """With no patience, any model counts as slow."""
-    monkeypatch.setattr(consult, "_PATIENCE_SECONDS", 0)
+    monkeypatch.setattr(dialect, "_PATIENCE_SECONDS", 0)
 
 
 def found(reply):
-    watch = Watch()
+    watch = Watch("none")
     for start in range(0, len(reply), 7):
         watch.feed(reply[start : start + 7])
     return watch.found
@@ -37,7 +37,7 @@ def found(reply):
     ],
 )
 def test_only_the_opening_imports_are_judged(source, module):
-    assert unavailable_import(source) == module
+    assert unavailable_import(source, "none") == module
 
 
 @pytest.mark.parametrize(
@@ -66,14 +66,14 @@ def test_a_loop_of_several_lines_is_kept_once():
     assert found(f"Well.\n{circle * 13}").text.count("However") == 1
 
 
-def test_a_statement_that_comes_again_with_other_values_is_a_loop():
+def test_a_statement_that_comes_again_with_other_values_is_no_loop():
     lines = [f'names = [name for name in names if name != "land {n}"]' for n in range(40)]
-    assert found(code("\n\n".join(lines))).text == f"```python\n{lines[0]}"
+    assert found(code("\n\n".join(lines))) is None
 
 
 async def test_a_slow_model_is_stopped_at_an_import_that_cannot_work(bench, slow_model):
     question = {"action": "ask_user", "question": "May I install it?"}
-    result = await bench.play(ASK, [WITH_PANDAS, question, code(TOTAL), respond("247")])
+    result = await bench.play(ASK, [WITH_PANDAS, question, code(TOTAL), respond("247")], packages="none")
     assert bench.model.requests[1][-2].content == code("import json\nimport pandas as pd")
     assert "pandas is not available" in bench.told(1)
     assert 'rows = read_table("sales.csv")' in bench.told(1)
@@ -82,14 +82,14 @@ async def test_a_slow_model_is_stopped_at_an_import_that_cannot_work(bench, slow
 
 
 async def test_a_quick_model_may_finish(bench, monkeypatch):
-    monkeypatch.setattr(consult, "_PATIENCE_SECONDS", 600)
-    await bench.play(ASK, [WITH_PANDAS, code(TOTAL), respond("247")])
+    monkeypatch.setattr(dialect, "_PATIENCE_SECONDS", 600)
+    await bench.play(ASK, [WITH_PANDAS, code(TOTAL), respond("247")], packages="none")
     assert bench.model.requests[1][-2].content == WITH_PANDAS
 
 
 async def test_a_looping_reply_is_stopped_and_not_run(bench, slow_model):
     result = await bench.play(ASK, [LOOPING + "\n```", code(TOTAL), respond("247")])
-    assert bench.model.requests[1][-2].content == "```python\nrows = []\n" + FILTER.format("0")
+    assert bench.model.requests[1][-2].content == "\n".join(LOOPING.split("\n")[:5])
     assert "kept repeating itself" in bench.told(1)
     assert [end.ok for end in bench.of(ToolEnded)] == [False, True]
     assert result.verdict == "checked"

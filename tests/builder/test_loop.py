@@ -17,7 +17,7 @@ from adaptive_agent import (
     Unsupported,
 )
 from adaptive_agent.models import Completion, ModelError, ToolCall
-from tests.builder.support import SORT, TOTAL, TOTAL_TOOL, call, code, create, respond, update
+from tests.builder.support import BROKEN, SORT, TOTAL, TOTAL_TOOL, call, code, create, respond, update
 
 
 async def test_code_runs_on_the_file_and_the_answer_is_checked(bench):
@@ -184,7 +184,7 @@ async def test_going_back_to_code_that_worked_mends_a_failure(bench):
 
 
 async def test_an_old_answer_does_not_commit_files_written_after_it(bench):
-    replies = [respond("247"), code(f"{SORT}\n{TOTAL}"), *["blah"] * 4]
+    replies = [respond("247"), code(f"{SORT}\n{TOTAL}"), *[BROKEN] * 4]
     await bench.play("Total of sales.csv?", replies, decide=lambda decision: True)
     assert (bench.failure.reason, bench.files()) == ("parse_failures", ["sales.csv"])
 

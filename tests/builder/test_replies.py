@@ -3,59 +3,75 @@ import random
 
 import pytest
 
-from adaptive_agent import Step
-from adaptive_agent.builder.actions import AskUser, BadReply, CallTool, MakePlan, Respond, UpdateTool
-from adaptive_agent.builder.peek import Peek
-from adaptive_agent.builder.replies import mend_source, parse_reply
+from adaptive_agent.builder.dialects.text.aids import mend_source
+from adaptive_agent.builder.dialects.text.parsing import parse_reply
+from adaptive_agent.builder.dialects.text.peek import Peek, Splitter
+from adaptive_agent.builder.steps import BadReply, Reply
+from adaptive_agent.builder.tools.table import (
+    AskUser,
+    ListFiles,
+    MakePlan,
+    PlannedStep,
+    ReadFile,
+    RunPython,
+    UpdateTool,
+    typed,
+)
+
+
+def parse(text):
+    reply = parse_reply(text)
+    return typed(reply.calls[0]) if reply.calls else reply
+
 
 RUN = "def run(input):\n    return 1\n"
-READ = CallTool("readFile", {"path": "a"})
+READ = ReadFile("a")
 CASES = [
-    ('{"action":"respond","text":"a,} ```json b"}', Respond("a,} ```json b")),
-    ('{"action":"respond","output":{"n":1},"final":false}', Respond('{"n": 1}', final=False)),
-    ('{"action":"finish","summary":"ok"}', Respond("ok")),
-    ('Sure!\n```json\n{"action":"respond","message":"hi",}\n```', Respond("hi")),
-    ("{'action': 'respond', 'text': 'two\nlines'}", Respond("two\nlines")),
-    ('<think>{"action":"finish"}</think>{"action":"respond","text":"hi"}', Respond("hi")),
-    ('With {"a": 1} in mind: {"action":"respond","text":"hi"}', Respond("hi")),
-    ('{"action":"askUser","input":{"text":"Which?","choices":["a"]}}', AskUser("Which?", ("a",))),
+    ('{"action":"respond","text":"a,} ```json b"}', Reply("a,} ```json b")),
+    ('{"action":"respond","output":{"n":1},"final":false}', Reply('{"n": 1}', final=False)),
+    ('{"action":"finish","summary":"ok"}', Reply("ok")),
+    ('Sure!\n```json\n{"action":"respond","message":"hi",}\n```', Reply("hi")),
+    ("{'action': 'respond', 'text': 'two\nlines'}", Reply("two\nlines")),
+    ('<think>{"action":"finish"}</think>{"action":"respond","text":"hi"}', Reply("hi")),
+    ('With {"a": 1} in mind: {"action":"respond","text":"hi"}', Reply("hi")),
+    ('{"action":"askUser","input":{"text":"Which?","choices":["a"]}}', AskUser("Which?", ["a"])),
     ('{"action":"callTool","name":"readFile","input":{"path":"b"},"path":"a"}', READ),
     ('{"action":"readFile","path":"a"}', READ),
     ('{"name":"readFile","arguments":{"path":"a"}}', READ),
-    ('{"action":"call_tool","name":"listFiles"}', CallTool("listFiles", {})),
+    ('{"action":"call_tool","name":"listFiles"}', ListFiles()),
     (
         "Here:\n```python\nprint({'action': 1})\n```",
-        CallTool("runPython", {"code": "print({'action': 1})\n"}),
+        RunPython("print({'action': 1})\n"),
     ),
-    ('```python\nx\n```\n{"action":"respond","text":"It is 5"}', CallTool("runPython", {"code": "x\n"})),
-    ('```python\ns = """\n```\n"""\n```', CallTool("runPython", {"code": 's = """\n```\n"""\n'})),
+    ('```python\nx\n```\n{"action":"respond","text":"It is 5"}', RunPython("x\n")),
+    ('```python\ns = """\n```\n"""\n```', RunPython('s = """\n```\n"""\n')),
     (f'{{"action":"update_tool","name":"t"}}\n```python\n{RUN}```', UpdateTool("t", RUN)),
     (f'{{"action":"updateTool","input":{{"tool_name":"t","new_code":"""{RUN}"""}}}}', UpdateTool("t", RUN)),
-    ('maybe {"action":"finish"}\n</think>\n{"action":"respond","text":"hi"}', Respond("hi")),
-    ('{"action":"respond","text":"a\\n</think>"}', Respond("a\n</think>")),
-    ('```python\n{"action":"respond","text":"hi"}\n```', Respond("hi")),
+    ('maybe {"action":"finish"}\n</think>\n{"action":"respond","text":"hi"}', Reply("hi")),
+    ('{"action":"respond","text":"a\\n</think>"}', Reply("a\n</think>")),
+    ('```python\n{"action":"respond","text":"hi"}\n```', Reply("hi")),
     ('{"action":"call_tool","name":"readFile","arguments":{"path":"a"}}', READ),
-    ("1. Run:\n   ```python\n   x\n   ```", CallTool("runPython", {"code": "x\n"})),
-    ("```python\nx\n```\nOutput:\n```python\n5", CallTool("runPython", {"code": "x\n"})),
-    ('```python\nx\n```{"action":"respond","text":"5"}', CallTool("runPython", {"code": "x\n"})),
-    ('{"action":"runPython","code":"print(1)"}\n```\n1\n```', CallTool("runPython", {"code": "print(1)"})),
+    ("1. Run:\n   ```python\n   x\n   ```", RunPython("x\n")),
+    ("```python\nx\n```\nOutput:\n```python\n5", RunPython("x\n")),
+    ('```python\nx\n```{"action":"respond","text":"5"}', RunPython("x\n")),
+    ('{"action":"runPython","code":"print(1)"}\n```\n1\n```', RunPython("print(1)")),
     (
         json.dumps({"action": "update_tool", "name": "t", "code": RUN}) + "\n```python\nrun({})\n```",
         UpdateTool("t", RUN),
     ),
-    ('{"action":"plan","steps":[{"title":"a","check":"b"}]}', MakePlan((Step("a", "b"),))),
+    ('{"action":"plan","steps":[{"title":"a","check":"b"}]}', MakePlan([PlannedStep("a", "b")])),
 ]
 
 
 @pytest.mark.parametrize(("reply", "action"), CASES)
 def test_each_spelling_gives_its_action(reply, action):
-    assert parse_reply(reply) == action
+    assert parse(reply) == action
 
 
-def test_a_tool_name_is_folded_and_listed_inputs_become_a_schema():
+def test_listed_inputs_become_a_schema():
     given = {"name": "My_ToolX", "description": "d", "code": RUN, "inputs": ["a"]}
-    spec = parse_reply(json.dumps({"action": "createTool", "input": given})).spec
-    assert (spec.name, spec.input_schema["required"]) == ("my-tool-x", ["a"])
+    spec = parse(json.dumps({"action": "createTool", "input": given}))
+    assert (spec.name, spec.input_schema["required"]) == ("My_ToolX", ["a"])
 
 
 @pytest.mark.parametrize(
@@ -74,7 +90,7 @@ def test_a_tool_name_is_folded_and_listed_inputs_become_a_schema():
 )
 def test_what_is_not_a_whole_action_is_refused(reply):
     with pytest.raises(BadReply):
-        parse_reply(reply)
+        parse(reply)
 
 
 def test_a_line_break_inside_a_string_is_put_back():
@@ -94,10 +110,10 @@ def test_damaged_replies_are_read_or_refused_and_never_crash_the_stream(seed):
             text = text[:at] + rng.choice(["", *junk]) + text[at + rng.randint(0, 4) :]
         Peek().feed(text)
         try:
-            outcomes.add(type(parse_reply(text)))
+            outcomes.add(type(parse(text)))
         except BadReply:
             outcomes.add(BadReply)
-    assert {BadReply, Respond, CallTool} <= outcomes
+    assert {BadReply, Reply, RunPython} <= outcomes
 
 
 @pytest.mark.parametrize("seed", range(20))
@@ -108,3 +124,22 @@ def test_streamed_text_spells_the_answer_however_it_is_cut(seed):
     peek, size = Peek(), rng.randint(1, 7)
     pieces = [piece for at in range(0, len(reply), size) for _, piece in peek.feed(reply[at : at + size])]
     assert "".join(pieces) == text
+
+
+@pytest.mark.parametrize("size", [1, 2, 5, 500])
+@pytest.mark.parametrize(
+    ("reply", "late_actions", "text", "source"),
+    [
+        ("It is {total}, in `a`.", True, "It is {total}, in `a`.", ""),
+        ("Use:\n```python\nx\n```", False, "Use:\n```python\nx\n```", ""),
+        (" \n```python\nx\n```", False, "", "x\n"),
+        ('{ "action":"respond","text":"hi"}', False, "hi", ""),
+        ("{total} in all", False, "{total} in all", ""),
+    ],
+)
+def test_prose_streams_as_it_is_and_an_action_by_its_parts(reply, late_actions, text, source, size):
+    splitter, shown = Splitter(prose=True, late_actions=late_actions), {"text": "", "code": ""}
+    for at in range(0, len(reply), size):
+        for channel, piece in splitter.feed(reply[at : at + size]):
+            shown[channel] += piece
+    assert shown == {"text": text, "code": source}

@@ -1,9 +1,10 @@
 import pytest
 
-from adaptive_agent.builder.prompts import opening
+from adaptive_agent.builder.dialects.text.dialect import Text
 from adaptive_agent.models import Completion
 from tests.builder.support import SORT, TOTAL, code, respond
 
+opening = Text(None).opening
 ASK = "What is the total of sales.csv?"
 RANKING = "SELECT region, SUM(amount) FROM sales GROUP BY 1 ORDER BY 2"
 FIRST = [code(TOTAL), respond("It is 247.")]
@@ -15,7 +16,7 @@ def sql(text):
 
 def prompts(bench):
     """Which opening each request after the first two had."""
-    names = {opening(name)[0]: name for name in ("builder", "second", "query")}
+    names = {opening(name)[0]: name for name in ("first", "second", "query")}
     return [names[request[0]] for request in bench.model.requests[2:]]
 
 

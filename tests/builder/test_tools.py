@@ -5,7 +5,6 @@ import pytest
 
 from adaptive_agent import DecisionStarted
 from adaptive_agent.builder.named_files import named_files
-from adaptive_agent.builder.tools.docs import SearchDocs
 from adaptive_agent.workspace import Workspace
 from tests.builder.support import TOTAL, TOTAL_TOOL, call, code, create, respond
 
@@ -25,7 +24,7 @@ async def test_the_file_tools_give_the_documented_fields(bench):
     ]
     await bench.play("Go", replies)
     assert result_of(bench, 1) == {"path": "a/b.txt", "bytesWritten": 6}
-    assert result_of(bench, 3) == {"content": "한", "bytes": 7, "truncated": True}
+    assert result_of(bench, 3) == {"content": "한", "bytes": 7, "truncated": True, "nextOffset": 1}
     assert result_of(bench, 4) == {"entries": [{"path": "a/b.txt", "type": "file", "size": 7}]}
     assert result_of(bench, 5)["entries"][0] == {"path": "a", "type": "dir", "size": 0}
 
@@ -35,7 +34,7 @@ async def test_the_file_tools_give_the_documented_fields(bench):
     [
         (call("readFile"), "path"),
         (call("readFile", path="nope.csv"), "nope.csv"),
-        (call("readFile", path="old.csv"), "not UTF-8"),
+        (call("readFile", path="blob.bin"), "not a text file"),
         (call("writeFile", path="a", content="x", mode="add"), "mode"),
         (call("runPython"), "code"),
         (call("../../x"), "no action or tool"),
@@ -46,7 +45,7 @@ async def test_the_file_tools_give_the_documented_fields(bench):
     ],
 )
 async def test_a_wrong_call_tells_the_model_what_is_wrong(bench, action, says):
-    (bench.root / "old.csv").write_bytes("이름\n".encode("cp949"))
+    (bench.root / "blob.bin").write_bytes(bytes(range(256)) * 4)
     await bench.play("Go", [action, respond("Sorry")])
     assert says in bench.told(1)
 
@@ -104,11 +103,14 @@ async def test_a_host_function_runs_only_when_allowed(bench):
 @pytest.mark.parametrize(
     ("query", "best"), [("remove a node", "tree.md"), ("환불은 어떻게 하나요", "money.md")]
 )
-def test_docs_are_ranked_by_words(tmp_path, query, best):
-    (tmp_path / "tree.md").write_text("Removing nodes takes their descendants too.")
-    (tmp_path / "money.md").write_text("환불 규정: 환불을 요청하면 7일 안에 처리합니다. See the node.")
-    (tmp_path / ".env").write_text(f"{query} {query}")
-    assert SearchDocs(query).run(tmp_path)["results"][0]["docId"] == best
+async def test_docs_are_ranked_by_words_with_the_workspaces_own(bench, tmp_path, query, best):
+    (docs := tmp_path / "docs").mkdir()
+    (docs / "tree.md").write_text("Removing nodes takes their descendants too.")
+    (bench.root / "money.md").write_text("환불 규정: 환불을 요청하면 7일 안에 처리합니다. See the node.")
+    for folder in docs, bench.root:
+        (folder / ".env").write_text(f"{query} {query}")
+    await bench.play("Go", [call("searchDocs", query=query), respond("Done")], docs_dir=docs)
+    assert result_of(bench, 1)["results"][0]["docId"] == best
 
 
 @pytest.mark.parametrize(
@@ -132,9 +134,9 @@ def test_files_are_found_in_running_text(bench, text, found):
         assert named_files(text, stage) == found
 
 
-async def test_a_script_that_misreads_a_table_by_itself_is_pointed_to_read_table(bench):
+async def test_a_script_that_misreads_a_table_by_itself_is_pointed_to_our_reader(bench):
     source = 'print(sum(row["amount"] for row in csv.DictReader(open("sales.csv"))))'
     await bench.play("Total of sales.csv", [code(source), code(TOTAL + "+ 1"), code(TOTAL), respond("247")])
-    assert bench.told(1).endswith('Begin with rows = read_table("sales.csv")')
+    assert bench.told(1).endswith('Begin with df = read_frame("sales.csv")')
     assert "TypeError" in bench.told(2)
     assert "Begin with" not in bench.told(2)

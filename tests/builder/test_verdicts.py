@@ -1,8 +1,8 @@
 import pytest
 
-from adaptive_agent import DecisionStarted, Policy, TextEnded
+from adaptive_agent import DecisionStarted, Policy, Source, TextEnded, Value
 from adaptive_agent.models import ModelError
-from tests.builder.support import SORT, SORTED, TOTAL, TOTAL_TOOL, call, code, create, respond
+from tests.builder.support import BROKEN, SORT, SORTED, TOTAL, TOTAL_TOOL, call, code, create, respond
 
 ASK = "What is the total of sales.csv?"
 OTHER_TOTAL = 'n = 0\nfor row in read_table("sales.csv"):\n    n += row["amount"]\nprint(n)'
@@ -64,7 +64,7 @@ async def test_a_follow_up_may_use_earlier_results_but_not_disputed_ones(bench):
 
 
 async def test_a_model_that_cannot_settle_an_objection_ends_in_dispute(bench):
-    result = await bench.play(ASK, [code(TOTAL), respond("It is 274."), *["blah"] * 4])
+    result = await bench.play(ASK, [code(TOTAL), respond("It is 274."), *[BROKEN] * 4])
     assert (bench.failure, result.text, result.verdict) == (None, "It is 274.", "disputed")
 
 
@@ -112,7 +112,7 @@ async def test_a_disputed_change_needs_a_person(bench):
     await bench.play("Sort sales.csv into sorted.csv", [*replies, respond("Saved.")], verify="full", run=YES)
     (asked,) = bench.of(DecisionStarted)
     assert asked.request.needs_person
-    assert "The second: sorted.csv" in asked.request.detail
+    assert "row 1, amount: 120 by the first, 19 by the second" in asked.request.detail
     assert bench.files() == ["sales.csv"]
 
 
@@ -132,10 +132,7 @@ SAVE = "Sort sales.csv into sorted.csv"
 @pytest.mark.parametrize(
     ("source", "answer", "check"),
     [
-        (TOP + 'print(top["region"], top["amount"])', "South sold most: 120.", "answer"),
-        (TOTAL + '\nprint("rows:", 2 * 2)', "The total is 4 and the rows are 247.", "answer"),
-        (TOTAL, "The total is 120.", "answer"),  # a sample in the profile
-        (TOTAL + '\nprint("2026-03-0" + "4")', "247, on 2026-04-03.", "answer"),
+        (TOTAL, "The total is 120.", "figures"),  # a sample in the profile
         (TOTAL, "I saved the rows to `sorted.csv`.", "outputs"),
         (SORT.replace("sorted.csv", "out.csv"), "sorted.csv에 저장했습니다.", "outputs"),
     ],
@@ -169,7 +166,11 @@ async def test_saying_that_the_input_is_missing_is_no_dispute(bench):
 
 @pytest.mark.parametrize(
     ("second", "verdict"),
-    [(TOP + 'print("south sold most,", top["amount"])', "disputed"), ('print("north", 120)', "checked")],
+    [
+        (TOP + 'print(read_table("sales.csv")[1]["region"], "sold most,", top["amount"])', "disputed"),
+        (TOP + 'print("south sold most,", top["amount"])', "checked"),
+        ('print("north", 120)', "checked"),
+    ],
 )
 async def test_another_name_or_a_guess_confirms_nothing(bench, second, verdict):
     first, answer = code(TOP + 'print(top["region"], "sold most,", top["amount"])'), respond("North, 120.")
@@ -187,10 +188,9 @@ async def test_a_table_typed_by_hand_gets_a_second_opinion(bench):
     ("source", "answer"),
     [(TOP + 'print(top["region"], top["amount"])', "South, 120."), (TOTAL, "It is 120.")],
 )
-async def test_a_look_at_the_data_does_not_excuse_a_wrong_answer(bench, source, answer):
+async def test_a_look_at_the_data_does_not_get_a_wrong_answer_confirmed(bench, source, answer):
     replies = [code('print(read_table("sales.csv"))'), code(source), respond(answer)]
-    second = [code(source)] if source == TOTAL else []
-    assert (await bench.play(ASK, [*replies, *second, respond(answer)], verify="full")).verdict == "disputed"
+    assert (await bench.play(ASK, [*replies, code(source)], verify="full")).verdict == "checked"
 
 
 async def test_an_answer_may_quote_a_file_that_both_programs_wrote(bench):
@@ -231,3 +231,78 @@ async def test_a_saved_skill_does_not_end_a_disagreement(bench):
     await bench.play(ASK, [tool, use := call("sum-amount", path="sales.csv"), respond("127")], run=YES)
     replies = [code(WRONG_TOTAL), respond("127"), code(TOTAL), use, respond("127")]
     assert failed(await bench.play(ASK, replies, verify="full")) == ["second_opinion"]
+
+
+NAMED = 'assume("Every row counts.")\nresult(total=sum(r["amount"] for r in read_table("sales.csv")))'
+
+
+async def test_the_result_shows_what_the_answer_rests_on(bench):
+    result = await bench.play(ASK, [code(NAMED), respond("{total}"), code(NAMED)], verify="full")
+    assert result.values == (Value("total", 247, "confirmed"),)
+    assert result.sources == (Source("sales.csv", None, ("amount",), 4),)
+    assert (result.assumptions, [one.role for one in result.programs]) == (
+        ("Every row counts.",),
+        ["first", "second"],
+    )
+    assert "changed no file" in result.checks[0].detail
+
+
+async def test_a_figure_that_is_no_value_holds_the_turn_at_checked(bench):
+    result = await bench.play(
+        ASK, [code(NAMED), respond("{total}, or 61.75 each."), code(NAMED)], verify="full"
+    )
+    assert (result.verdict, result.values[0].status) == ("checked", "confirmed")
+    assert result.checks[-1].detail == "Not confirmed: 61.75 is not one of the values."
+
+
+async def test_the_second_program_may_look_at_the_data_first(bench):
+    look = code('print(len(read_table("sales.csv")))')
+    result = await bench.play(ASK, [code(NAMED), respond("{total}"), look, code(NAMED)], verify="full")
+    assert result.verdict == "confirmed"
+
+
+@pytest.mark.parametrize("copy", ["result(total=247)", 'read_table("sales.csv")\nresult(total=247)'])
+async def test_a_typed_value_does_not_replace_a_computed_one(bench, copy):
+    wrong = code(NAMED.replace('"sales.csv")', '"sales.csv")[1:]'))
+    replies = [wrong, respond("{total}"), code(NAMED), code(copy), respond("{total}")]
+    result = await bench.play(ASK, replies, verify="full")
+    assert (result.verdict, result.values[0].value, result.values[0].second) == ("disputed", 127, 247)
+
+
+async def test_after_a_dispute_the_user_may_say_which_reading_they_meant(bench):
+    wrong = code(NAMED.replace('"sales.csv")', '"sales.csv")[1:]'))
+    replies = [
+        wrong,
+        respond("{total}"),
+        code(NAMED),
+        respond("{total}"),
+        code(NAMED),
+        respond("{total}"),
+        code(NAMED),
+    ]
+    agent = bench.agent(replies, verify="full")
+    assert (await bench.turn(agent, ASK, session="a")).verdict == "disputed"
+    result = await bench.turn(agent, "I meant the second", session="a")
+    assert (result.text, result.verdict) == ("247", "confirmed")
+    assert all(NAMED in bench.told(request) for request in (4, 6))
+
+
+async def test_a_doubt_about_a_column_matters_only_if_it_is_used(bench):
+    (bench.root / "sales.csv").write_text("day,amount\n03/04/2026,200\n05/04/2026,47\n")
+    latest = 'result(day=max(r["day"] for r in read_table("sales.csv")))'
+    for source, answer, verdict in (NAMED, "{total}", "confirmed"), (latest, "{day}", "checked"):
+        result = await bench.play(ASK, [code(source), respond(answer), code(source)], verify="full")
+        assert result.verdict == verdict
+
+
+async def test_a_doubt_reaches_the_model_and_the_user_whatever_library_read_the_file(bench):
+    (bench.root / "t.csv").write_text("name,n\na,10\nb,20\nc,30\nTotal,60\n")
+    source = code('import pandas as pd\nresult(total=pd.read_csv("t.csv").n.sum())')
+    result = await bench.play("Add it up", [source, respond("{total}"), source], verify="full")
+    assert (result.text, result.verdict) == ("120", "checked")
+    assert all("total" in said.partition("t.csv")[2] for said in (bench.told(1), result.checks[-1].detail))
+
+
+async def test_a_citation_of_nothing_goes_back(bench):
+    result = await bench.play(ASK, [code(NAMED), respond("It is {sum}."), respond("It is {total}.")])
+    assert (result.text, "{sum}" in bench.told(2)) == ("It is 247.", True)

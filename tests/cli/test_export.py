@@ -156,7 +156,7 @@ ANSWER = aa.Outcome(text="42", programs=(Program(role="first", code="result(answ
 
 def test_chat_and_the_sessions_command_export_the_same(cli, monkeypatch):
     driver = ScriptedDriver([ANSWER])
-    monkeypatch.setattr(wiring, "build_driver", lambda *_: driver)
+    monkeypatch.setattr(wiring, "build_driver", lambda *_, **__: driver)
     typed = "/export\nAsk\n/export\n/export\n/export Notebook\n"
     typed += "/export 'my chat.py'\n/export my chat.py\n/export a.txt\n"
     done = cli("chat", "--agent", "scripted", "--session", "a", stdin=typed)

@@ -34,7 +34,7 @@ FIELDS = ("values", "sources", "assumptions", "programs", "images")
 @pytest.fixture
 def run(cli, monkeypatch):
     def run(*cues, flags=(), name="builder", **env):
-        monkeypatch.setattr(wiring, "build_driver", lambda *_: ScriptedDriver(cues, name=name))
+        monkeypatch.setattr(wiring, "build_driver", lambda *_, **__: ScriptedDriver(cues, name=name))
         return cli("run", "Total?", *flags, **env)
 
     return run
@@ -126,7 +126,7 @@ def test_code_that_failed_changed_no_file_whatever_is_claimed(run, name, says_so
 
 def test_a_chart_that_was_written_is_not_saved_twice(run):
     async def write(turn):
-        turn.changes.append(aa.Change(path="a.png", kind="created"))
+        (turn.workspace / "a.png").write_bytes(b"png")
 
     err = run(write, structs.replace(ANSWER, images=(Image(b"png", name="a.png"),))).err
     assert err.startswith("applied: created a.png\nrests on")

@@ -85,8 +85,7 @@ def test_a_second_program_that_disagrees_is_shown_beside_the_first(cli):
     done = cli("run", "Count", AGENT_VERIFY="full")
     assert (done.code, done.out) == (3, "It is 7.\n")
     dispute = done.err.partition("verdict: disputed")[2]
-    assert "first: 7" in dispute
-    assert "second: 5" in dispute
+    assert "first 7, second 5" in dispute
 
 
 def test_a_session_is_continued_only_under_its_key(cli):

@@ -11,7 +11,7 @@ import time
 from pathlib import Path
 
 from adaptive_agent import Acp, Builder, Cursor
-from adaptive_agent.models import Completion, ModelError, ReasoningPiece, TextPiece
+from adaptive_agent.models import Completion, ModelError, ReasoningPiece, TextPiece, Traits
 from adaptive_agent.testing import ScriptedModel
 from adaptive_agent.testing.conformance import Ask, Call, Fail, Propose, Say, Write
 
@@ -95,7 +95,7 @@ class BuilderRig(ScriptedModel):
     """Also the model, so that it can stall inside a reply."""
 
     def __init__(self):
-        super().__init__([])
+        super().__init__([], traits=Traits(local=True, images=True))
         self.scripts, self.sent = {}, {}
 
     def driver(self):

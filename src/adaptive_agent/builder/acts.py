@@ -1,141 +1,130 @@
-"""What each action does. Each gives the model its next observation, or ends the turn."""
+"""What each call in a reply does. It gives the model a result, or brings the turn to its end."""
 
 from __future__ import annotations
 
-from ..core.decisions import Answer, Deny, PlanReview, Question
-from ..core.driver import Outcome
+from msgspec import Struct
+
+from ..core.decisions import Answer, Deny, PlanReview, Question, Step
+from ..core.driver import Turn
 from ..core.events import PlanUpdated
-from .actions import (
-    Action,
-    AskUser,
-    BadReply,
-    CallTool,
-    CreateTool,
-    FinishStep,
-    MakePlan,
-    Respond,
-    UpdateTool,
-)
-from .briefing import describe_files
-from .conversation import excerpt
-from .evidence import Call
-from .finish import Finish
-from .guards import Guards
+from ..skills.spec import fold_name
+from .briefing import Briefing
+from .caller import Caller
+from .history import excerpt
+from .ledger import Ledger, Ran
+from .narrator import Narrator
 from .plan import Plan, outline
-from .tools import registry
-from .tools.calls import Repeated, call_tool, observation
-from .work import Work
+from .reporter import Reporter
+from .steps import Answered, BadReply, Call, Stopped
+from .tools import table
+from .tools.registry import Registry
+from .tools.toolbox import Toolbox, input_of, name_of
 
 
-class Acts:
-    def __init__(self, work: Work, guards: Guards) -> None:
-        self._work, self._guards = work, guards
-        self._reminded: set[Call] = set()
-        self.plan = Plan()
-        self.finish = Finish(work)
+class Done(Struct, frozen=True):
+    text: str
+    ran: Ran | None = None
 
-    async def do(self, action: Action) -> str | Outcome:
-        """Raises BadReply for an action that cannot be taken, and Objection for an answer sent back."""
-        awaits_plan = self._work.turn.policy.plan_review and not self.plan.steps
-        if awaits_plan and not isinstance(action, MakePlan | AskUser | Respond):
-            raise BadReply("Nothing runs until the user has approved a plan. Send a plan action.")
-        match action:
-            case Respond():
-                return await self._respond(action)
-            case AskUser():
-                return await self._ask(action)
-            case CallTool():
-                return await self._call(action)
-            case CreateTool() | UpdateTool():
-                return await self._define(action)
-            case MakePlan():
-                return await self._make_plan(action)
-            case FinishStep():
-                return await self._finish_step(action)
 
-    async def hear(self, words: str) -> str:
-        """Take in what the user adds. It may name further files."""
-        self._work.evidence.given.append(words)
-        return "\n\n".join(filter(None, [await describe_files(self._work, words), words]))
+class Acts(Struct):
+    turn: Turn
+    caller: Caller
+    toolbox: Toolbox
+    registry: Registry
+    briefing: Briefing
+    ledger: Ledger
+    plan: Plan
+    narrator: Narrator
+    reporter: Reporter
 
-    async def _respond(self, action: Respond) -> str | Outcome:
-        work = self._work
-        if not action.final:
-            await work.narrator.say(action.text)
-            return "Go on."
-        if self.plan.open:
-            return f"You cannot finish yet. {self.plan.next_move()}"
-        results = (excerpt(call.text, work.result_chars) for call in reversed(work.evidence.current))
-        if not (text := action.text or next(results, "")):
-            raise BadReply("The answer has no text.")
-        return await self.finish.answer(text)
-
-    async def _ask(self, action: AskUser) -> str | Outcome:
-        work = self._work
-        if work.evidence.lacks_import and (failed := work.evidence.unmended):
-            return f"The user was not asked. {failed.error}"
-        await work.narrator.withdraw()
-        reply = await work.turn.ask(Question(action.question, action.choices))
-        if isinstance(reply, Answer):
-            work.evidence.given.append(f"(Asked: {action.question})")
-            return await self.hear(reply.text)
-        if isinstance(reply, Deny) and reply.reason:
-            return f"The user did not answer, and says: {await self.hear(reply.reason)}"
-        work.trace("error", errorKind="hitl_required", message=action.question)
-        if work.stage.version:
-            work.conversation.untold = "The files that you wrote before your question were dropped."
-        return await self.finish.stop(action.question)
-
-    async def _call(self, action: CallTool) -> str | Outcome:
-        work = self._work
+    async def do(self, call: Call, place: int, *, failures: int, redo: bool) -> Done | Answered | Stopped:
+        """`place` is the call's in its reply. Raises BadReply for one that cannot be made."""
+        move = table.typed(call, self.registry.hosts)
+        self._trace(move)
+        awaits_plan = self.turn.policy.plan_review and not self.plan.steps
+        if awaits_plan and not isinstance(move, table.MakePlan | table.AskUser):
+            raise BadReply("Nothing runs until the user has approved a plan. Send a plan.")
+        if isinstance(move, table.Action):
+            return await self._use(move, place, failures, redo)
+        is_shown = isinstance(move, table.CreateTool | table.UpdateTool) or self.narrator.is_drafted(place)
+        id = await self.narrator.call(table.NAMES[type(move)], input_of(move), place) if is_shown else ""
         try:
-            call = await call_tool(work, action, self._guards.failures)
-        except Repeated as repeat:
-            call = repeat.earlier
-            work.evidence.renew(call)
-            self._guards.tool_ran(None)
-            await work.narrator.end_tool(True, told := observation(call, work.result_chars))
-            if call not in self._reminded or not call.text or self.plan.open:
-                self._reminded.add(call)
-                return f"{told}\nThat code had run already. If this is what was asked for, respond."
-            return await self.finish.answer(excerpt(call.text, work.result_chars))
-        await work.narrator.end_tool(call.ok, told := observation(call, work.result_chars))
-        work.conversation.note(call.name, told)
-        self._guards.tool_ran(call.error)
-        return told
+            result = await self._direct(move)
+        except BadReply as fault:
+            await self._end(id, False, str(fault))
+            raise
+        await self._end(id, True, result.text)
+        if isinstance(move, table.CreateTool | table.UpdateTool):
+            return Done(f"{result.text} {self.caller.dialect.call_hint(fold_name(move.name))}")
+        return result
 
-    async def _define(self, action: CreateTool | UpdateTool) -> str:
-        work, narrator = self._work, self._work.narrator
-        if isinstance(action, CreateTool):
-            spec = action.spec
-            await narrator.call_tool(
-                "create_tool", {"code": spec.code, "name": spec.name, "description": spec.description}
-            )
-            told = registry.define(work, spec)
-        else:
-            await narrator.call_tool("update_tool", {"code": action.code, "name": action.name})
-            told = await registry.update(work, action.name, action.code)
-        await narrator.end_tool(True, told.partition(" Call it")[0])
-        return told
+    async def _end(self, id: str, ok: bool, output: str) -> None:
+        if id:
+            await self.narrator.end_call(id, ok, output)
 
-    async def _make_plan(self, action: MakePlan) -> str | Outcome:
-        work, steps = self._work, self.plan.revised(action.steps)
-        if work.turn.policy.plan_review:
-            reply = await work.turn.ask(PlanReview(outline(steps), steps))
+    async def _direct(self, move: table.Move) -> Done | Stopped:
+        match move:
+            case table.AskUser():
+                return await self._ask(move)
+            case table.CreateTool():
+                return Done(self.registry.create(move))
+            case table.UpdateTool():
+                return Done(await self.registry.update(move))
+            case table.MakePlan():
+                return await self._make_plan(move)
+        if self.ledger.unmended:
+            raise BadReply("The last code failed, so the step is not done. Mend it, or send a revised plan.")
+        assert isinstance(move, table.FinishStep)
+        self.plan.finish(move.step or None)
+        return await self._progress()
+
+    async def _use(self, action: table.Action, place: int, failures: int, redo: bool) -> Done | Answered:
+        dialect, limit = self.caller.dialect, self.caller.result_chars
+        id = await self.narrator.call(
+            table.built_in(name := name_of(action)) or name, input_of(action), place
+        )
+        ran = await self.toolbox.call(action, id, most_chars=limit, failures=failures, redo=redo)
+        await self.narrator.end_call(id, ran.ok, told := ran.observation(limit))
+        if dialect.stands_as_answer(ran) and not self.plan.open:
+            return Answered(excerpt(ran.text, limit))
+        again = "That is the same code as before, so it fails again. Write a new, simpler program."
+        again = "That code had run already. If this is what was asked for, answer." if ran.ok else again
+        advice = dialect.advice(ran, list(self.ledger.profiles))
+        return Done("\n".join(filter(None, [told, again * bool(ran.repeats), advice])), ran)
+
+    async def _ask(self, asked: table.AskUser) -> Done | Stopped:
+        if self.ledger.lacks_import and (failed := self.ledger.unmended):
+            return Done(f"The user was not asked. {failed.error}")
+        reply = await self.turn.ask(Question(asked.question, tuple(asked.choices)))
+        if isinstance(reply, Answer):
+            self.ledger.given.append(f"(Asked: {asked.question})")
+            return Done(await self.briefing.hear(reply.text))
+        if isinstance(reply, Deny) and reply.reason:
+            return Done(f"The user did not answer, and says: {await self.briefing.hear(reply.reason)}")
+        self.reporter.trace("error", errorKind="hitl_required", message=asked.question)
+        wrote = any(ran.written for ran in self.ledger.current)
+        return Stopped(asked.question, "The files that you wrote before your question were dropped." * wrote)
+
+    async def _make_plan(self, asked: table.MakePlan) -> Done | Stopped:
+        steps = self.plan.revised(tuple(Step(step.title, step.check) for step in asked.steps))
+        if self.turn.policy.plan_review:
+            reply = await self.turn.ask(PlanReview(outline(steps), steps))
+            if isinstance(reply, Deny) and reply.reason:
+                return Done(f"The user refused the plan, and says: {await self.briefing.hear(reply.reason)}")
             if isinstance(reply, Deny):
-                if reply.reason:
-                    return f"The user refused the plan, and says: {await self.hear(reply.reason)}"
-                work.conversation.untold = "The user refused your plan."
-                return await self.finish.stop("The plan was not approved, so nothing was done.")
+                return Stopped(
+                    "The plan was not approved, so nothing was done.", "The user refused your plan."
+                )
         self.plan.steps = steps
         return await self._progress()
 
-    async def _finish_step(self, action: FinishStep) -> str:
-        if self._work.evidence.unmended:
-            raise BadReply("The last code failed, so the step is not done. Mend it, or send a revised plan.")
-        self.plan.finish(action.number)
-        return await self._progress()
+    async def _progress(self) -> Done:
+        await self.turn.emit(PlanUpdated("plan", self.plan.steps))
+        return Done(self.plan.next_move())
 
-    async def _progress(self) -> str:
-        await self._work.turn.emit(PlanUpdated("plan", self.plan.steps))
-        return self.plan.next_move()
+    def _trace(self, move: table.Move) -> None:
+        if isinstance(move, table.Action):
+            called = {"toolName": name_of(move), "toolInput": input_of(move)}
+            self.reporter.trace("llm_call", parseOk=True, actionType="call_tool", **called)
+        else:
+            self.reporter.trace("llm_call", parseOk=True, actionType=table.NAMES[type(move)])

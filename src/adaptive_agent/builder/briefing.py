@@ -1,84 +1,116 @@
-"""The message that opens a turn: the request, and the little that the model should know beside it."""
+"""The message that opens a turn: the request, and what the model should know beside it."""
 
 from __future__ import annotations
 
-import asyncio
 import json
 from itertools import islice
+from pathlib import Path
 
+from .. import tables
+from ..core.driver import Turn
 from ..skills import Match
 from ..workspace import Stage, WorkspaceError
-from .conversation import excerpt
-from .hints import code_hint
-from .named_files import named_files, some_files
-from .tools import registry
+from ..workspace.offload import offload
+from .caller import Caller
+from .history import excerpt
+from .ledger import Ledger
+from .named_files import absent_files, named_files, some_files
+from .reporter import Reporter
 from .tools.docs import documents
-from .work import Work
+from .tools.registry import Registry
 
 PROFILED_FILES = 5
-_LISTED_FILES = 20
+_LISTED_FILES = 40
+_OUTLINED_FILES = 12
 _OFFERED_TOOLS = 3
 _TOOL_LINE_BYTES = 280
 _SHARED_WORDS = 3  # fewer than this, and a document is likely to match by chance
 
 
-async def brief(work: Work) -> str:
-    turn = work.turn
-    parts = [await describe_files(work, turn.prompt)]
-    if not parts[0] and not work.conversation.messages:
-        parts = [await _survey(work)]
-    parts += [await _tools(work), await asyncio.to_thread(_docs, work)]
-    parts += [f"Background from the application:\n{turn.context}" if turn.context else "", turn.prompt]
-    parts.append(await asyncio.to_thread(code_hint, list(work.evidence.profiles), turn.prompt, work.stage))
-    if turn.output_schema is not None:
-        schema = json.dumps(dict(turn.output_schema), ensure_ascii=False)
-        parts.append(f"The text of your final answer must be only JSON that fits this schema: {schema}")
-    if turn.policy.plan_review:
-        parts.append("Begin with a plan action. The user reviews it before anything runs.")
-    return "\n\n".join(filter(None, parts))
+class Briefing:
+    def __init__(
+        self,
+        stage: Stage,
+        registry: Registry,
+        docs_dir: Path | None,
+        caller: Caller,
+        ledger: Ledger,
+        reporter: Reporter,
+    ) -> None:
+        self._stage, self._registry, self._docs_dir = stage, registry, docs_dir
+        self._caller, self._ledger, self._reporter = caller, ledger, reporter
+
+    async def open(self, turn: Turn, *, is_first: bool) -> str:
+        dialect, stage = self._caller.dialect, self._stage
+        self._ledger.given += filter(None, [turn.context, turn.prompt])
+        parts = [await self._describe(turn.prompt, turn.files)]
+        if is_first and (dialect.is_native or not parts[0]):
+            room = self._caller.result_chars // 6
+            parts.append(await offload(overview, stage, list(self._ledger.profiles), room))
+        parts += [await self._tools(turn.prompt, is_first), await offload(_docs, self._docs_dir, turn.prompt)]
+        parts += [f"Background from the application:\n{turn.context}" if turn.context else "", turn.prompt]
+        writes = any(map(tables.is_table_name, await offload(absent_files, turn.prompt, stage)))
+        parts.append(dialect.reminder(list(self._ledger.profiles), writes))
+        if turn.output_schema is not None:
+            schema = json.dumps(dict(turn.output_schema), ensure_ascii=False)
+            parts.append(f"The text of your final answer must be only JSON that fits this schema: {schema}")
+        if turn.policy.plan_review:
+            parts.append("Begin with a plan. The user reviews it before anything runs.")
+        return "\n\n".join(filter(None, parts))
+
+    async def hear(self, words: str) -> str:
+        """Take in what the user adds. It may name further files."""
+        self._ledger.given.append(words)
+        return "\n\n".join(filter(None, [await self._describe(words), words]))
+
+    async def _describe(self, text: str, attached: tuple[str, ...] = ()) -> str:
+        """Profiles of the files that `text` names and that this turn has not described yet."""
+        named = dict.fromkeys([*attached, *await offload(named_files, text, self._stage)])
+        lines = []
+        for path in [path for path in named if path not in self._ledger.profiles][:PROFILED_FILES]:
+            found = self._ledger.profiles[path] = await offload(profile_of, self._stage, path)
+            await self._reporter.warn(*(f"{path}: {note.text}" for note in found.remarks))
+            lines.append(found.brief(full=self._caller.dialect.is_native))
+        return "\n".join(lines)
+
+    async def _tools(self, request: str, is_first: bool) -> str:
+        hosts, is_native = self._registry.hosts, self._caller.dialect.is_native
+        matches = await self._registry.search(request, _OFFERED_TOOLS)
+        lines = [_tool_line(match) for match in matches if not (is_native and match.name in hosts)]
+        others = [name for name in hosts if all(name != match.name for match in matches)]
+        if others and is_first and not is_native:
+            lines.append(f"- also (see listTools): {excerpt(', '.join(others), 400)}")
+        return "\n".join(["Tools that you can call, if one fits:", *lines]) if lines else ""
 
 
-async def describe_files(work: Work, text: str) -> str:
-    """Profiles of the files that `text` names and that this turn has not described yet."""
-    named = await asyncio.to_thread(named_files, text, work.stage)
-    return await _describe(work, [path for path in named if path not in work.evidence.profiles])
-
-
-async def _describe(work: Work, paths: list[str]) -> str:
-    paths = paths[:PROFILED_FILES]
-    for path in paths:
-        work.evidence.profiles[path], notes = await asyncio.to_thread(profile_of, work.stage, path)
-        work.conversation.files.append(path)
-        for note in notes:
-            await work.warn(note)
-    return "\n".join(work.evidence.profiles[path] for path in paths)
-
-
-def profile_of(stage: Stage, path: str) -> tuple[str, tuple[str, ...]]:
-    """The file in brief, and the notes that the user should see as well."""
-    from ..tables import TableError, profile
+def profile_of(stage: Stage, path: str) -> tables.Profile:
+    """A file that cannot be read has that as its one note."""
+    from ..tables.readings import Note
 
     try:
-        found = profile(stage.locate(path), name=path)
-    except (TableError, WorkspaceError, OSError) as error:
-        return f"{path} cannot be profiled: {error}", (str(error),)
-    return found.brief(), tuple(found.notes)
+        return tables.profile(stage.locate(path), name=path)
+    except (tables.TableError, WorkspaceError, OSError) as error:
+        return tables.Profile(
+            path, "cannot be profiled", (Note("unreadable", str(error).removeprefix(f"{path}: ")),)
+        )
 
 
-async def _survey(work: Work) -> str:
-    paths = await asyncio.to_thread(lambda: list(islice(some_files(work.stage), _LISTED_FILES + 1)))
+def overview(stage: Stage, described: list[str], room: int) -> str:
+    """The nearest files, with the size and columns of as many tables as `room` characters allow."""
+    paths = list(islice((path for path in some_files(stage) if path not in described), _LISTED_FILES + 1))
+    if not paths:
+        return "" if described else "The workspace has no files."
+    lines, listed = [], paths[:_LISTED_FILES]
+    room -= len(", ".join(listed))
+    for path in list(filter(tables.is_table_name, listed))[:_OUTLINED_FILES] if not described else ():
+        found = profile_of(stage, path)
+        line = excerpt(f"{path}: {found.summary}; {', '.join(column.name for column in found.columns)}", 400)
+        if (room := room - len(line)) < 0:
+            break
+        lines += [line.removesuffix("; ")]
     more = " and more (use listFiles)" if len(paths) > _LISTED_FILES else ""
-    listing = excerpt(", ".join(paths[:_LISTED_FILES]), 800)
-    return f"Files in the workspace: {listing}{more}" if paths else "The workspace has no files."
-
-
-async def _tools(work: Work) -> str:
-    matches = await registry.search(work, work.turn.prompt, _OFFERED_TOOLS)
-    lines = [_tool_line(match) for match in matches]
-    others = [name for name in work.host_tools if all(name != match.name for match in matches)]
-    if others and not work.conversation.messages:
-        lines.append(f"- also (see listTools): {excerpt(', '.join(others), 400)}")
-    return "\n".join(["Tools that you can call, if one fits:", *lines]) if lines else ""
+    heading = f"{'Other files' if described else 'Files'} in the workspace"
+    return "\n".join([f"{heading}: {excerpt(', '.join(listed), 1500)}{more}", *lines])
 
 
 def _tool_line(match: Match) -> str:
@@ -86,12 +118,11 @@ def _tool_line(match: Match) -> str:
     return line.encode()[:_TOOL_LINE_BYTES].decode(errors="ignore")
 
 
-def _docs(work: Work) -> str:
-    if not (found := list(documents(work.options.docs_dir))):
+def _docs(folder: Path | None, query: str) -> str:
+    if not (found := list(documents(folder))):
         return ""
     from ..skills.words import rank, terms
 
-    query = work.turn.prompt
     wanted = {term for term in terms(query) if not term.isdigit()}
     names = [
         found[index][0]

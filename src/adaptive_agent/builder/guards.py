@@ -1,7 +1,7 @@
 """Stops a loop that is going nowhere. Guards count what happened; they never read what was said."""
 
 from ..core.errors import DriverError
-from .conversation import excerpt
+from .history import excerpt
 
 
 class Stuck(DriverError):
@@ -25,7 +25,9 @@ class Guards:
             what = f"The model sent {self._unreadable} replies in a row that are not valid actions. The last:"
             raise Stuck("parse_failures", what, fault)
 
-    def tool_ran(self, error: str | None) -> None:
+    def tools_ran(self, errors: list[str | None]) -> None:
+        """The calls of one reply count once, and as a failure only if all of them failed."""
+        error = None if None in errors else errors[-1]
         self.failures = 0 if error is None else self.failures + 1
         if error is not None and self.failures > self._retries:
             what = f"Stopped after {self.failures} failed tool calls in a row. The last error:"

@@ -3,7 +3,7 @@
 from msgspec import structs
 
 from ..core.decisions import Step
-from .actions import BadReply
+from .steps import BadReply
 
 
 class Plan:
@@ -35,9 +35,9 @@ class Plan:
             if step.status != "done":
                 return (
                     f"Step {number} of {len(self.steps)} is open: {step.title} (check: {step.check}). "
-                    f'When its check passes, send {{"action":"step_done","step":{number}}}.'
+                    f"When its check passes, send step_done with step {number}."
                 )
-        return "Every step is done. Respond now."
+        return "Every step is done. Give your answer now."
 
 
 def outline(steps: tuple[Step, ...]) -> str:

@@ -211,7 +211,8 @@ def _skills_to_hand_over(settings: Settings) -> Path | None:
 
 def _builder(settings: Settings, args: argparse.Namespace) -> Driver:
     from ..builder.driver import Builder
-    from .providers import build_model
+    from .providers import build_model, second_model
+    from .skills import checked_packages
 
     warn_if_unconfined(settings)
     docs = _DEFAULT_DOCS if args.docs_dir is None else _existing_folder(args.docs_dir, "--docs-dir")
@@ -225,8 +226,11 @@ def _builder(settings: Settings, args: argparse.Namespace) -> Driver:
         max_fix_retries=settings.max_fix_retries,
         tool_timeout=settings.tool_timeout_sec,
         max_output_bytes=settings.max_output_bytes,
-        compaction_threshold=settings.compaction_token_threshold or 12000,
+        compaction_threshold=settings.compaction_token_threshold,
         hidden=hidden_paths(settings),
+        dialect=settings.dialect,
+        second_model=second_model(settings),
+        packages=checked_packages(settings),
     )
 
 

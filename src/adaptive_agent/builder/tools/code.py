@@ -3,104 +3,81 @@
 from __future__ import annotations
 
 import asyncio
+from collections.abc import Awaitable, Callable
+from contextlib import ExitStack
+
+from msgspec import structs
 
 from ...core.errors import DriverError
-from ...core.result import Attention
 from ...core.wire import scrubbed, well_formed
-from ...sandbox import Execution, Job, SandboxUnavailable
+from ...sandbox import Execution, Sandbox, SandboxUnavailable, available_packages
+from ...skills import Library, Skill
+from ...skills.calling import run_tool
 from ...skills.spec import result_fault
 from ...workspace import Stage
 from ...workspace.display import listed
-from ..evidence import Call
-from ..hints import loading_advice
-from ..work import Work
-from .imports import unavailable_import
+from ..ledger import Ran
+from .files import picture
 
-# What code that parses a table by itself tends to end with.
-_MISREADINGS = ("KeyError", "NameError: name 'rows'", "TypeError", "UnicodeDecodeError", "ValueError")
+_MOST_PICTURES = 4
 
 
-async def run_code(work: Work, call: Call, job: Job) -> None:
-    """Fill in `call`. If it fails in any way, the stage is left as it was."""
-    stage = work.stage
-    kept = call.before = work.stages.enter_context(await asyncio.to_thread(stage.fork))
-    if work.start_afresh:
-        await asyncio.to_thread(stage.clear)
-        call.before = work.stages.enter_context(await asyncio.to_thread(stage.fork))
-    execution = await execute(work, stage, job)
-    record(work, call, execution)
-    await _report(work, call, execution)
-    if not call.ok and stage.version != kept.version:
-        await asyncio.to_thread(stage.restore, kept)
-    elif call.ok and work.start_afresh:
-        work.start_afresh = False
-        work.evidence.outdate()
+class Runner:
+    """`open_sandbox(offline)` gives the agent's sandbox. A job that is run again must not use the network."""
 
+    def __init__(self, open_sandbox: Callable[[bool], Awaitable[Sandbox]], stages: ExitStack) -> None:
+        self.open_sandbox = open_sandbox
+        self._stages = stages  # discards every stage at the end of the turn
 
-async def execute(work: Work, stage: Stage, job: Job, *, offline: bool = False) -> Execution:
-    if module := unavailable_import(job.code):
-        error = f"ModuleNotFoundError: No module named {module!r}\n"
-        return Execution(ok=False, stderr=error, exit_code=1, missing_module=module)
-    try:
-        return await (await work.sandbox(offline=offline)).run(stage, job)
-    except SandboxUnavailable as error:
-        raise DriverError("sandbox_unavailable", str(error)) from error
+    async def keep(self, make: Callable[[], Stage]) -> Stage:
+        return self._stages.enter_context(await asyncio.to_thread(make))
 
-
-def record(work: Work, call: Call, execution: Execution) -> None:
-    call.execution = execution
-    call.value, call.printed = scrubbed(execution.value), well_formed(execution.stdout)
-    call.error = _failure(work, call, execution) or (
-        result_fault(call.spec, call.value) if call.spec else None
-    )
-    refusals = [refusal.message for refusal in execution.refusals]
-    # A note that the model has read in a profile would only draw it away from the result.
-    profiles = "\n".join(work.evidence.profiles.values())
-    notes = [note for note in execution.notes if note.split(": ", 1)[-1] not in profiles]
-    call.remarks += [text for text in (*notes, *refusals) if text not in (call.error or "")]
-    if execution.truncated:
-        call.remarks.append("The output was too long and is cut short.")
-    if call.ok:
-        call.remarks += _listed("Written", execution.written) + _listed("Removed", execution.removed)
-
-
-def deny_outside(work: Work, call: Call, message: str) -> None:
-    call.out_of_workspace = True
-    message = message if "out_of_workspace" in message else f"{message} (out_of_workspace)"
-    work.trace("policy_decision", policy="DENY", policyReason="out_of_workspace", toolName=call.name)
-    work.turn.attention.append(Attention("out_of_workspace", message))
-
-
-async def _report(work: Work, call: Call, execution: Execution) -> None:
-    for note in execution.notes:
-        await work.warn(note)
-    for refusal in execution.refusals:
-        await work.warn(refusal.message)
-        if refusal.reason == "out_of_workspace":
-            deny_outside(work, call, refusal.message)
-        else:
-            work.trace("policy_decision", policy="DENY", policyReason=refusal.reason, toolName=call.name)
-
-
-def _failure(work: Work, call: Call, execution: Execution) -> str | None:
-    if execution.ok:
-        return None
-    # A tool should take its paths as input, so only a script is told the files' names.
-    loading = loading_advice(list(work.evidence.profiles) if call.origin == "script" else [])
-    if execution.missing_module:
-        return (
-            f"{execution.missing_module} is not available and cannot be installed. Use plain Python, and "
-            f"statistics if need be. {loading or 'read_table(path) is in scope.'}"
+    async def run(
+        self, ran: Ran, stage: Stage, *, saved: tuple[Skill, Library] | None = None, offline: bool = False
+    ) -> None:
+        """Run `ran.job` and fill in the rest. If it fails in any way, the stage is left as it was."""
+        assert ran.job is not None
+        sandbox = await self.open_sandbox(offline)
+        try:
+            if ran.spec:
+                ran.before = await self.keep(stage.fork)
+                tool, library = saved or (ran.spec, None)
+                done = await run_tool(sandbox, stage, tool, ran.job.input, library=library)
+                execution, ran.drift = done.execution, done.drift
+                failure = done.error and (result_fault(ran.spec, execution.value) or str(done.error))
+            else:
+                execution, failure = await sandbox.run(stage, ran.job), None
+        except SandboxUnavailable as error:
+            raise DriverError("sandbox_unavailable", str(error)) from error
+        ran.execution = execution = structs.replace(
+            execution, stdout=well_formed(execution.stdout), values=scrubbed(execution.values)
         )
+        ran.value = scrubbed(execution.value)
+        ran.error = failure or None if execution.ok else _failure(execution, sandbox)
+        ran.remarks += _remarks(ran, execution)
+        written = (picture(stage, path) for path in execution.written)
+        pictures = await asyncio.to_thread(lambda: list(filter(None, written))) if execution.written else []
+        ran.images = (*execution.figures, *pictures)[:_MOST_PICTURES]
+
+
+def _failure(execution: Execution, sandbox: Sandbox) -> str:
+    if execution.missing_module:
+        usable = ", ".join(["the standard library", *available_packages(sandbox.packages)])
+        return f"{execution.missing_module} is not available and cannot be installed. Use {usable}."
     if execution.timed_out:
-        return f"It was stopped after {work.options.limits.timeout:g} seconds. Make it faster."
+        return f"It was stopped after {sandbox.limits.timeout:g} seconds. Make it faster."
     error = well_formed(execution.stderr).strip() or f"It ended with exit code {execution.exit_code}."
-    if loading and "read_table(" not in call.code and error.rpartition("\n")[2].startswith(_MISREADINGS):
-        return f"{error}\nDo not open the file yourself. {loading}"
-    if error.endswith("list indices must be integers or slices, not str"):
-        return f'{error}. Get a column with [r["name"] for r in rows]'
+    if error.rpartition("\n")[2].startswith("NameError"):
+        return f"{error}\nEach block starts afresh: it must do its own imports and load its own data."
     return error
 
 
-def _listed(label: str, paths: tuple[str, ...]) -> list[str]:
-    return [f"{label}: {listed(paths)}"] if paths else []
+def _remarks(ran: Ran, execution: Execution) -> list[str]:
+    refusals = (refusal.message for refusal in execution.refusals)
+    remarks = [text for text in (*execution.notes, *ran.drift, *refusals) if text not in (ran.error or "")]
+    if execution.truncated:
+        remarks.append("The output was too long and is cut short.")
+    if execution.figures:
+        remarks.append("The user is shown the chart.")
+    changed = {"Written": execution.written, "Removed": execution.removed} if ran.ok else {}
+    return remarks + [f"{label}: {listed(paths)}" for label, paths in changed.items() if paths]

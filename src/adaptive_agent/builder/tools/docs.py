@@ -1,58 +1,68 @@
-"""searchDocs: the passages of the docs folder that share the most telling words with a query."""
+"""searchDocs: the passages of the documents at hand that share the most telling words with a query."""
 
 from __future__ import annotations
 
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from itertools import islice
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Any
 
-from msgspec import Meta, Struct
-
-from .files import decoded
+from ... import tables
+from ...workspace import Stage, WorkspaceError
+from ..named_files import some_files
+from .table import SearchDocs
 
 _MAX_FILES = 500
-_MAX_FILE_BYTES = 1 << 20
+_MAX_FILE_CHARS = 1 << 20
 _PASSAGE_CHARS = 800
+_PROSE = (".md", ".txt", ".rst", ".pdf", ".docx", ".html")
 
 
-class SearchDocs(Struct):
-    query: str
-    limit: Annotated[int, Meta(ge=1)] = 5
+def search_docs(asked: SearchDocs, folder: Path | None, stage: Stage) -> dict[str, Any]:
+    from ...skills.words import rank
 
-    def run(self, folder: Path | None) -> dict[str, Any]:
-        from ...skills.words import rank
+    own = ((path, stage.locate(path)) for path in some_files(stage) if is_prose(path))
+    found = [*documents(folder), *_texts(own)]
+    passages = [(name, passage) for name, text in found for passage in _passages(text)]
+    ranked = rank(asked.query, [f"{Path(name).stem} {passage}" for name, passage in passages])
+    return {
+        "results": [
+            {"docId": name, "title": Path(name).stem, "snippet": passage, "score": round(score, 2)}
+            for index, score in ranked[: asked.limit]
+            for name, passage in [passages[index]]
+        ]
+    }
 
-        passages = [(name, passage) for name, text in documents(folder) for passage in _passages(text)]
-        ranked = rank(self.query, [f"{Path(name).stem} {passage}" for name, passage in passages])
-        return {
-            "results": [
-                {"docId": name, "title": Path(name).stem, "snippet": passage, "score": round(score, 2)}
-                for index, score in ranked[: self.limit]
-                for name, passage in [passages[index]]
-            ]
-        }
+
+def is_prose(path: str) -> bool:
+    return path.lower().endswith(_PROSE)
 
 
 def documents(folder: Path | None) -> Iterator[tuple[str, str]]:
-    """Each text file's name and content. Hidden files may be secrets, and links may lead anywhere."""
-    for path in islice(_files(folder), _MAX_FILES) if folder else ():
-        try:
-            with path.open("rb") as file:
-                text = decoded(file.read(_MAX_FILE_BYTES))
-        except OSError:
-            continue
-        if text and folder:
-            yield path.relative_to(folder).as_posix(), text
+    """Each text's name and content, in the host's folder of docs."""
+    return _texts(_files(folder) if folder else ())
 
 
-def _files(folder: Path) -> Iterator[Path]:
+def _texts(files: Iterable[tuple[str, Path]]) -> Iterator[tuple[str, str]]:
+    from ...tables.stopping import check_stop
+
+    with suppress(WorkspaceError):
+        for name, file in islice(files, _MAX_FILES):
+            check_stop()
+            with suppress(OSError, tables.TableError):
+                yield name, tables.text_of(file, name, limit=_MAX_FILE_CHARS)
+
+
+def _files(folder: Path) -> Iterator[tuple[str, Path]]:
+    """Hidden files may be secrets, and links may lead anywhere."""
     for above, folders, names in os.walk(folder):
         folders[:] = sorted(name for name in folders if not name.startswith("."))
-        paths = (Path(above, name) for name in sorted(names) if not name.startswith("."))
-        yield from (path for path in paths if path.is_file() and not path.is_symlink())
+        for path in (Path(above, name) for name in sorted(names) if not name.startswith(".")):
+            if path.is_file() and not path.is_symlink():
+                yield path.relative_to(folder).as_posix(), path
 
 
 def _passages(text: str) -> Iterator[str]:

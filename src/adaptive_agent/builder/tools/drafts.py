@@ -7,20 +7,20 @@ from contextlib import suppress
 from pathlib import Path
 
 from ...workspace import Workspace, WorkspaceError
-from ..conversation import Conversation
+from ..history import History
 
 _KEPT_CONVERSATIONS = 50
 
 
-def keep_drafts(workspace: Workspace, conversation: Conversation) -> None:
+def keep_drafts(workspace: Workspace, history: History) -> None:
     """A workspace that cannot be written to is no reason to fail a question about it."""
     with suppress(OSError, WorkspaceError):
         drafts = workspace.session_folder() / "tools"
-        folder = drafts / conversation.id
+        folder = drafts / history.id
         if drafts.is_symlink() or folder.is_symlink():
             return
         shutil.rmtree(folder, ignore_errors=True)
-        for name, spec in conversation.tools.items():
+        for name, spec in history.tools.items():
             (folder / name).mkdir(parents=True)
             (folder / name / "tool.py").write_text(spec.code, encoding="utf-8")
         _prune(drafts)

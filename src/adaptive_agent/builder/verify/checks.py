@@ -2,129 +2,94 @@
 
 from __future__ import annotations
 
+import os
 import re
 from collections.abc import Iterator, Sequence
-from itertools import combinations
 
+from ... import tables
+from ...core.changes import Change
 from ...core.result import Check
 from ...workspace import Stage
-from ..conversation import Conversation, excerpt
-from ..evidence import Call, Evidence
-from ..named_files import absent_files
-from .facts import facts_in, numbers_in, stated, structured
-from .figures import Figure, Known, counts_in, stated_figures, values_in
-from .inputs import Tables
-from .names import swapped, wrong_name
+from ..answers.reading import Reading
+from ..history import excerpt
+from ..ledger import Ledger, Ran
+from ..named_files import absent_files, data_files
 
-_DATA_SUFFIXES = (".csv", ".tsv", ".json", ".jsonl", ".md", ".txt")
-_SOURCE_CHARS = 100_000
+_OUTPUT_KEYS = {"output", "outputpath", "outputfile", "path"}
+_PATH_LIKE = re.compile(r"[^\n]{1,200}\.[A-Za-z][A-Za-z0-9]{0,7}")
 
 
-def ran(evidence: Evidence, stage: Stage) -> Check | None:
-    if (failed := evidence.unmended) and not (failed.out_of_workspace or _no_input(failed, evidence, stage)):
+def ran(ledger: Ledger, stage: Stage, changes: Sequence[Change]) -> Check | None:
+    if (failed := ledger.unmended) and not (failed.out_of_workspace or _had_no_input(failed, ledger, stage)):
         last_line = excerpt((failed.error or "").strip().rpartition("\n")[2], 300)
         return Check("ran", False, f"The last code failed, so no answer can rest on it: {last_line}")
-    if (name := evidence.unrun) and not failed:
+    if (name := ledger.unrun) and not failed:
         return Check("ran", False, f"{name} has not run since it was written, so no answer can rest on it.")
-    return (
-        Check("ran", True, "The code ran without error.") if any(c.code for c in evidence.current) else None
-    )
+    detail = "The code ran without error." if changes else "The code ran without error, and changed no file."
+    return Check("ran", True, detail) if ledger.runs else None
 
 
-def figures(answer: str, evidence: Evidence, conversation: Conversation, counts: set[int]) -> Check | None:
-    """`counts` are the numbers of rows in the files at hand."""
-    calls = evidence.current
-    if not (conversation.files or any(call.name != "writeFile" for call in evidence.calls)):
-        return None  # no data is in play, so a figure can only be general knowledge
-    found = [value for call in calls for value in result_values(call)]
-    differences = [abs(a - b) for a, b in combinations(counts, 2)]
-    known = Known([*found, *given_values(evidence), *conversation.figures, *counts, *differences])
-    said = stated_figures(answer)
-    if any(map(Known(found).holds, said)):
-        # Beside a real result, an answer may name the thresholds that the code used.
-        constants = Known(value for call in calls for value in values_in(call.code))
-        said = [figure for figure in said if not (constants.holds(figure) and _is_round(figure))]
-        said = [figure for figure in said if not answer.endswith("100%", 0, figure.end + 1)]  # the whole
-    unknown = [figure.text for figure in [*said, *_typed_into_files(calls)] if not known.holds(figure)]
-    if unknown:
-        named = ", ".join(list(dict.fromkeys(unknown))[:8])
-        return Check("figures", False, f"No result, file profile or request gives {named}.")
-    return Check("figures", True, "Every figure comes from a result, a file profile or the request.")
+def outputs(answer: str, ledger: Ledger, stage: Stage, changes: Sequence[Change]) -> Check | None:
+    """Were the files that a tool or the answer claims really written, and do they parse?"""
+    written = {os.path.normpath(path) for call in ledger.current for path in call.written}
+    for call in ledger.runs:
+        for path in _claimed(call):
+            if os.path.relpath(stage.root / path, stage.root) not in written:
+                return Check(
+                    "outputs", False, f"{call.name} reports {path} as its output but did not write it."
+                )
+    files = [one for one in changes if one.entry == "file" and one.kind in ("created", "changed")]
+    for file in files:
+        may_be_empty = file.size == 0 and file.kind == "created" and not data_files(file.path.lower())
+        if not may_be_empty and (fault := tables.check_file(stage.locate(file.path), name=file.path)):
+            return Check("outputs", False, fault)
+    promised = list(_promised(answer, ledger))
+    if absent := [name for name in (absent_files(answer, stage) if promised else ()) if name in promised]:
+        return Check("outputs", False, f"The answer names {absent[0]}, but no such file was written.")
+    return Check("outputs", True, "Each written file was read again in full.") if files else None
 
 
-def faithful(answer: str, evidence: Evidence, tables: Tables, *, wrote: bool) -> Check | None:
-    """Every figure may be a true one, and the answer still not say what the result says."""
-    calls = [call for call in evidence.current if call.code and call.text]
-    if not calls:
-        return None
-    last = calls[-1]
-    known = "\n".join([*evidence.given, *(call.code for call in calls)])
-    # An early look at the data names everything, so it excuses nothing beside the last result's figures.
-    rests_on_last = not wrote and stated([*numbers_in(structured(last.result))], answer)
-    earlier = [call.text for call in calls[:-1] if not rests_on_last or _share_used(call, answer) >= 0.5]
-    dates = frozenset(re.findall(r"\d{4}-\d\d-\d\d", f"{answer} {last.text}")[:1000])
-    fault = wrong_name(answer, last.text, known, "\n".join(earlier), [*tables.columns, dates])
-    fault = fault or swapped(answer, [call.result for call in calls])
-    if not (fault or wrote) and _ignores_results(answer, evidence, tables):
-        fault = f"The answer does not give the result, which is: {excerpt(last.text, 200)}"
-    return Check("answer", False, fault) if fault else None
+def figures(readings: Sequence[Reading], seen: Sequence[float]) -> Check:
+    """Fails only for a figure that nothing has shown, in a text that gives no value besides."""
+    loose = (figure for reading in readings if not reading.stated for figure in reading.loose)
+    if invented := [figure.text for figure in loose if not any(map(figure.echoes, seen))]:
+        return Check("figures", False, f"No result gives {', '.join(list(dict.fromkeys(invented))[:8])}.")
+    return Check("figures", True, "No invented figure stands in place of the result.")
 
 
-def given_values(evidence: Evidence) -> list[float]:
-    return [value for text in (*evidence.given, *evidence.profiles.values()) for value in values_in(text)]
-
-
-def result_values(call: Call) -> list[float]:
-    """Code that prints its own constants, and reads or computes nothing, has found nothing."""
-    text = excerpt(call.text, _SOURCE_CHARS)
-    values = [*values_in("\n".join([text, *call.remarks])), *counts_in(call.value, call.printed)]
-    if call.name == "readFile":
-        lines = call.value["content"].splitlines()
-        values += [len(lines), len(lines) - 1]
-    if call.is_new_code and call.execution and (not call.execution.read or _only_prints_constants(call)):
-        own = set(values_in(call.code))
-        return [value for value in values if value not in own]
-    return values
-
-
-def _no_input(failed: Call, evidence: Evidence, stage: Stage) -> bool:
+def _had_no_input(failed: Ran, ledger: Ledger, stage: Stage) -> bool:
     """The request names only files that are not there, which no code can mend."""
-    request = "\n".join(evidence.given)
-    if evidence.profiles or any(call.code for call in evidence.current):
+    if ledger.profiles or ledger.runs:
         return False
-    return any(name in str(failed.error) for name in absent_files(request, stage))
+    return any(name in str(failed.error) for name in absent_files("\n".join(ledger.given), stage))
 
 
-def _share_used(call: Call, answer: str) -> float:
-    facts = facts_in(structured(call.result))
-    return len(stated(facts, answer)) / max(len(facts), 1)
+def _promised(answer: str, ledger: Ledger) -> Iterator[str]:
+    """Files that the answer names after the request or the code did. One that it only suggests is new."""
+    if not (ledger.runs or ledger.profiles) or any(call.origin == "host" for call in ledger.calls):
+        return
+    wanted = "\n".join([*ledger.given, *(f"{call.code} {call.input}" for call in ledger.runs)])
+    # An error, a listing, a removal or the data is a reason to speak of a file that is not there.
+    reasons = [
+        (call.error, call.remarks, call.execution.tables if call.execution else call.text)
+        for call in ledger.calls
+        if not call.stale
+    ]
+    accounted = str(reasons)
+    for name in data_files(answer):
+        is_found = any(name in call.text and name not in f"{call.code} {call.input}" for call in ledger.runs)
+        if name in wanted and name not in accounted and not is_found:
+            yield name
 
 
-def _only_prints_constants(call: Call) -> bool:
-    typed = set(re.findall(r"""^print\(["']?(.*?)["']?\)$""", call.code, re.MULTILINE))
-    return typed.issuperset(call.text.splitlines())
-
-
-def _ignores_results(answer: str, evidence: Evidence, tables: Tables) -> bool:
-    """Its figures are all a profile's samples or the like, although the code found one."""
-    calls = evidence.current
-    numbers = numbers_in(structured(calls[-1].result))
-    in_words = all(number in range(13) for number in numbers)  # "none of the 40 rows"
-    asked = Known([*values_in("\n".join(evidence.given)), *(tables.counts if in_words else ())])
-    said = [figure for figure in stated_figures(answer) if not asked.holds(figure)]
-    found = Known(value for call in calls for value in result_values(call))
-    if not (said and numbers) or any(map(found.holds, said)):
-        return False
-    return not any(_share_used(call, answer) for call in calls)
-
-
-def _is_round(figure: Figure) -> bool:
-    return len(re.sub(r"\D", "", figure.text).strip("0")) <= 2
-
-
-def _typed_into_files(calls: Sequence[Call]) -> Iterator[Figure]:
-    """What the model types into a data file is as much a claim as what it says."""
-    typed = {call.value["path"]: call for call in calls if call.name == "writeFile"}
-    for path, call in typed.items():
-        if path.lower().endswith(_DATA_SUFFIXES):
-            yield from stated_figures(str(call.input["content"]))
+def _claimed(call: Ran) -> Iterator[str]:
+    """The files that a tool's result names as its output. A plain "path" may be an input or a find."""
+    if call.execution is None or not isinstance(call.value, dict):
+        return
+    for key, path in call.value.items():
+        key = str(key).lower().replace("_", "")
+        if key in _OUTPUT_KEYS and isinstance(path, str) and _PATH_LIKE.fullmatch(path):
+            is_input = os.path.normpath(path) in call.execution.read or path == call.input.get("path")
+            is_found = path not in call.code and path not in call.input.values()
+            if not (key == "path" and (is_input or is_found)):
+                yield path

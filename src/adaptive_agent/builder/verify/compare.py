@@ -1,253 +1,309 @@
-"""Do two programs give the same result, although each labels and rounds it in its own way? Pure.
+"""Compares what two programs give for one thing: a number, text, list, mapping or table. Pure.
 
-When in doubt the finding is "unclear", which confirms nothing and disputes nothing.
+The tolerance: numbers agree to nine significant digits, or where one is the other rounded.
 """
 
 from __future__ import annotations
 
 import math
 import re
-from bisect import bisect_left
-from collections.abc import Collection, Iterable, Iterator, Sequence
-from decimal import Decimal
-from itertools import pairwise
-from typing import Any, Literal
+from collections import Counter, defaultdict, deque
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from typing import Any
 
-from .facts import Fact, facts_in, labelled, mentions, numbers_in, stated, structured
-from .figures import Known, stated_figures
+from msgspec import Struct
 
-Finding = Literal["same", "different", "unclear"]
-Row = tuple[Fact, ...]
-_WORST_FIRST: tuple[Finding, ...] = ("different", "unclear", "same")
-_PLAIN_NUMBER = re.compile(r"[-+]?(?!0\d\d)(\d+\.?\d*|\.\d+)([eE][-+]?\d{1,2})?", re.ASCII)
-_MAX_FACTS = 2000
-_TRUTHS = frozenset({"true", "false"})
+from ...core.result import Difference
+from ...tables.stopping import check_stop
+from .values import is_number, is_spelled_in, is_table
+
+Row = dict[str, Any]
+_BLANKS = ("", "null", "none", "nan", "nat", "<na>")
+_MIDNIGHT = re.compile(r"(?<=\d{4}-\d\d-\d\d)[T ]00:00(?::00)?$")
 
 
-def worst(findings: Iterable[Finding]) -> Finding:
-    return min(findings, key=_WORST_FIRST.index)
+class Comparison(Struct, frozen=True):
+    """With neither field set, the two agree. A `doubt` says why they could not be fully compared."""
+
+    differences: tuple[Difference, ...] = ()
+    doubt: str = ""
 
 
-def compare_results(first: Any, second: Any, answer: str, given: Collection[float] = ()) -> Finding:
-    """Each result is a returned value or printed text. Only what the answer states can be confirmed.
+class Codes(Struct, frozen=True):
+    """The two programs. They tell a label that an author chose from one that the data holds."""
 
-    `given` are the numbers that need no program: those of the request, and the sizes of the tables.
-    """
-    first, second = structured(first), structured(second)
-    ours, theirs = facts_in(first), facts_in(second)
-    if _TRUTHS.intersection(ours) and not _TRUTHS.intersection(theirs):
-        theirs = facts_in(second := _with_truths(second, ours))
-    if not ours or not theirs or max(len(ours), len(theirs)) > _MAX_FACTS:
-        return "unclear"
-    said, shares = stated(ours, answer), _shares([*ours, *theirs], answer)
-    only_ours, only_theirs = _missing(ours, theirs, second, shares), _missing(theirs, ours, first, shares)
-    if clashes := set(_clashes(first, second, shares)):
-        # One number that the second gives too, under another label, may be "total" in two senses.
-        relabelled = len(clashes) == 1 and all(isinstance(c, float) and c not in only_ours for c in clashes)
-        matters = not said or clashes & {*said, *_TRUTHS}
-        return "different" if matters and not relabelled else "unclear"
-    unmatched = [fact for fact in said if fact in only_ours]
-    if len(unmatched) < len(said):
-        # They share a result, so a heading or a row count on one side disputes nothing.
-        open_ = [fact for fact in unmatched if fact not in given]
-        if _conflict([fact for fact in open_ if isinstance(fact, float)], only_theirs):
-            return "different"
-        words = [fact for fact in only_ours if isinstance(fact, str)]
-        # A program that prints the whole table would agree with anything.
-        floods = len(only_theirs) > 2 * len(ours) + 3
-        doubt = open_ or floods or _reordered(first, said, theirs)
-        doubt = doubt or _conflict([*unmatched, *words], only_theirs)
-        return "unclear" if doubt or _too_coarse(ours, theirs, answer, given) else "same"
-    if _conflict(unmatched or only_ours, only_theirs):
-        return "different"
-    # The first listed many things, and the answer picked another than the second did.
-    rivals = [one for one in theirs if any(type(one) is type(fact) for fact in unmatched)]
-    return "different" if rivals and not only_theirs and not stated(theirs, answer) else "unclear"
+    first: str
+    second: str
+
+    def made_up(self, first: object, second: object) -> bool:
+        return is_spelled_in(first, self.first) or is_spelled_in(second, self.second)
 
 
-def compare_tables(first: Sequence[Sequence[str]], second: Sequence[Sequence[str]]) -> Finding:
-    """Rows as spelled, header first."""
-    if not first or not second:
-        return "same" if first == second else "different"
-    if len(first) != len(second):
-        return "different"
-    columns = _paired_columns(first[0], second[0])
-    ours = [tuple(_cell(row, mine) for mine, _ in columns) for row in first[1:]]
-    theirs = [tuple(_cell(row, other) for _, other in columns) for row in second[1:]]
-    whole: Finding = "same" if len(first[0]) == len(second[0]) else "unclear"
-    if (in_order := _compare_rows(ours, theirs)) != "different":
-        return worst([in_order, whole])
-    if (as_sets := _compare_rows(sorted(ours, key=_keys), sorted(theirs, key=_keys))) == "different":
-        return as_sets
-    # The same rows in another order: fine if both are sorted by one column and only ties differ.
-    pairs = zip(zip(*ours, strict=True), zip(*theirs, strict=True), strict=True)
-    ties = [a == b for a, b in pairs if _is_sorted(b)]
-    if not ties:
-        return "unclear"  # the second program saw no need to sort
-    return worst([as_sets, whole]) if any(ties) else "different"
+def joined(parts: Iterable[Comparison]) -> Comparison:
+    parts = list(parts)
+    differences = tuple(one for part in parts for one in part.differences)
+    return Comparison(differences, next((part.doubt for part in parts if part.doubt), ""))
 
 
-def compare_documents(first: str, second: str) -> Finding:
-    """Wording is free, and so is the choice of figures, so only what both give can differ."""
-    ours, theirs = structured(first), structured(second)
-    if ours == theirs:
-        return "same"
-    mine, other = numbers_in(ours), numbers_in(theirs)
-    if max(len(facts_in(ours)), len(facts_in(theirs))) > _MAX_FACTS:
-        return "unclear"
-    extra = _missing(mine, other, "")
-    is_json = first.lstrip().startswith(("{", "["))
-    if any(is_json or isinstance(fact, float) for fact in _clashes(ours, theirs, {})):
-        return "different"
-    if len(extra) == len(mine) and _conflict(extra, other):
-        return "different"
-    return "same" if mine and len(mine) == len(other) and all(map(_equal, mine, other)) else "unclear"
+def key_of(label: object) -> str:
+    """One spelling for a name or a label, whatever its case and punctuation."""
+    text = _MIDNIGHT.sub("", str(exact(label))).strip().casefold()
+    return "" if text in _BLANKS else re.sub(r"[\s_/|,:()']+", " ", text).strip()
 
 
-def _with_truths(value: Any, numbers: Collection[Fact]) -> Any:
-    """SQL has only 1 and 0 for yes and no. `numbers` are to stay what they are."""
-    if isinstance(value, dict):
-        return {key: _with_truths(item, numbers) for key, item in value.items()}
-    if isinstance(value, list):
-        return [_with_truths(item, numbers) for item in value]
-    return bool(value) if value in (0, 1) and value not in numbers else value
+def exact(cell: Any) -> Hashable:
+    if isinstance(cell, float):
+        return int(cell) if cell.is_integer() else float(f"{cell:.12g}")
+    if isinstance(cell, str):
+        return _MIDNIGHT.sub("", cell) or None
+    return repr(cell) if isinstance(cell, list | dict) else cell
 
 
-def _shares(facts: Sequence[Fact], answer: str) -> dict[Fact, Fact]:
-    """The fractions that the answer gives as percentages, each with its percentage."""
-    scaled = {fact * 100: fact for fact in facts if isinstance(fact, float)}
-    known = Known(scaled)
-    percentages = (one for one in stated_figures(answer) if re.match(r" ?%", answer[one.end : one.end + 2]))
-    found = (known.behind(one._replace(readings=one.readings[:1])) for one in percentages)
-    return {scaled[value]: value for values in found for value in values}
+def as_mapping(value: Any) -> dict[str, Any] | None:
+    """A table of two columns, with no label twice, says what a mapping says."""
+    if is_table(value) and len(value[0]) == 2:
+        mapping = {str(label): item for label, item in (row.values() for row in value if len(row) == 2)}
+        return mapping if len(mapping) == len(value) else None
+    return value if isinstance(value, dict) else None
 
 
-def _missing(
-    facts: Sequence[Fact], others: Sequence[Fact], other_result: Any, shares: dict[Fact, Fact] | None = None
-) -> list[Fact]:
-    shares = shares or {}
-    text, exact = str(other_result).casefold(), {*others, *(shares.get(one, one) for one in others)}
-    numbers = sorted(one for one in exact if isinstance(one, float))
-
-    def is_there(fact: Fact) -> bool:
-        if isinstance(fact, str):
-            return fact in exact or mentions(text, fact)
-        at = bisect_left(numbers, fact)
-        return any(_equal(fact, one) for one in numbers[max(at - 3, 0) : at + 3])
-
-    return [fact for fact in facts if not (is_there(fact) or is_there(shares.get(fact, fact)))]
-
-
-def _too_coarse(ours: Sequence[Fact], theirs: Sequence[Fact], answer: str, given: Collection[float]) -> bool:
-    """35.2 may be 35.24 rounded, or it may be 35.20, so it cannot confirm the last digit."""
-    mine = Known(fact for fact in ours if isinstance(fact, float))
-    other = Known([*(fact for fact in theirs if isinstance(fact, float)), *given])
-    for figure in filter(mine.holds, stated_figures(answer)):
-        readings = tuple(one._replace(slack=max(one.slack, 0.005)) for one in figure.readings)
-        if not other.holds(figure._replace(readings=readings)):
-            return True
-    return False
+def compare(first: Any, second: Any, codes: Codes, where: str = "") -> Comparison:
+    first, second = _unwrapped(first, second), _unwrapped(second, first)
+    first, second = _truth(first, second), _truth(second, first)
+    if is_table(first) and is_table(second):
+        return compare_rows(first, second, codes, where)[0]
+    if (ours := as_mapping(first)) is not None and (theirs := as_mapping(second)) is not None:
+        return _mappings(ours, theirs, codes, where)
+    if isinstance(first, list) or isinstance(second, list):
+        if not any(isinstance(side, dict) for side in (first, second)):
+            return _lists(first, second, codes, where)
+    elif is_number(first) and is_number(second):
+        return _numbers(first, second, where)
+    elif key_of(first) == key_of(second):
+        return Comparison()
+    elif type(first) is type(second) or None in (first, second):
+        return Comparison((Difference(where, first, second),))
+    return Comparison(doubt="The second program gave another kind of value.")
 
 
-def _reordered(first: Any, said: Sequence[Fact], theirs: Sequence[Fact]) -> bool:
-    """Names in two orders, neither alphabetical, may be two rankings."""
-    shared = {fact for fact in said if isinstance(fact, str)} & set(theirs)
-    mine, other = ([str(fact) for fact in side if fact in shared] for side in (said, theirs))
-    # One order of a pair is always alphabetical, and unless it is a list it may be "best" and "worst".
-    is_pair = len(mine) == 2 and frozenset(mine) not in _name_lists(first)
-    return mine != other and (is_pair or sorted(mine) not in (mine, other))
+def _unwrapped(value: Any, other: Any) -> Any:
+    """One row is its mapping, and one column is its list, where the other side is such."""
+    if is_table(value) and len(value[0]) == 1 and not is_table(other):
+        return [cell for row in value for cell in row.values()]
+    is_record = is_table(value) and len(value) == 1 and isinstance(other, dict) and value[0].keys() & other
+    return value[0] if is_record else value
 
 
-def _conflict(ours: Sequence[Fact], theirs: Sequence[Fact]) -> bool:
-    """Whether one of ours has rivals of its own kind, none of which could be it, roughly rounded."""
-    for fact in ours:
-        rivals = [one for one in theirs if isinstance(one, str) == isinstance(fact, str)]
-        if rivals and not any(_near(fact, one) for one in rivals):
-            return True
-    return False
+def _truth(value: Any, other: Any) -> Any:
+    """Beside a boolean, SQL's 1 and a printed "yes" are booleans too."""
+    spellings = {"1": True, "yes": True, "true": True, "0": False, "no": False, "false": False}
+    return spellings.get(key_of(value), value) if isinstance(other, bool) else value
 
 
-def _equal(a: Fact, b: Fact) -> bool:
-    """Numbers are equal if one is the other, rounded to some decimal place."""
-    if a == b or isinstance(a, str) or isinstance(b, str) or (a.is_integer() and b.is_integer()):
-        return a == b
-    if not (a and b):
-        return abs(a - b) < 1e-9  # what is left of a sum of floats
-    places = min(-int(Decimal(f"{one:.12g}").as_tuple().exponent) for one in (a, b))
-    return math.isclose(a, b, rel_tol=1e-13) or abs(a - b) <= 0.500001 * 10.0 ** -max(places, 1)
+def _numbers(first: float, second: float, where: str) -> Comparison:
+    if isinstance(first, int) and isinstance(second, int):
+        return Comparison(() if first == second else (Difference(where, first, second),))
+    if math.isclose(first, second, rel_tol=1e-9, abs_tol=1e-12):
+        return Comparison()
+    if _rounds_to(second, first, range(2, 10)) or _rounds_to(first, second, range(2, 10)):
+        return Comparison()
+    if _rounds_to(second, first, range(2)) and math.isclose(first, second, rel_tol=0.01):
+        return Comparison()
+    if _rounds_to(second, first, range(2)) or _rounds_to(first, second, range(2)):
+        return Comparison(doubt="The two programs agree only roughly, as one of them rounds.")
+    small, large = sorted((first, second), key=abs)
+    if abs(small) <= 1 and math.isclose(small * 100, large, rel_tol=0.005):
+        return Comparison(doubt="One program gives a fraction and the other a percentage.")
+    return Comparison((Difference(where, first, second),))
 
 
-def _near(a: Fact, b: Fact) -> bool:
-    """62 may be 61.75 rounded, or it may be another quantity."""
-    if isinstance(a, str) or isinstance(b, str):
+def _rounds_to(fine: float, coarse: float, places: range) -> bool:
+    """A half may go either way."""
+    return any(round(coarse, n) == coarse and abs(fine - coarse) <= 0.5000001 * 10**-n for n in places)
+
+
+def _lists(first: Any, second: Any, codes: Codes, where: str) -> Comparison:
+    ours, theirs = (side if isinstance(side, list) else [side] for side in (first, second))
+    if any(isinstance(item, list) for item in ours) and all(isinstance(item, list | dict) for item in theirs):
+        ours, theirs = (list(map(_as_row, side)) for side in (ours, theirs))
+        return compare(ours, theirs, codes, where)
+    if len(ours) == len(theirs):
+        in_order = joined(compare(a, b, codes, where) for a, b in zip(ours, theirs, strict=True))
+        if not in_order.differences:
+            return in_order
+        ranked = [sorted(side, key=_natural) for side in (ours, theirs)]
+        if not any(compare(a, b, codes).differences for a, b in zip(*ranked, strict=True)):
+            unranked = ours == ranked[0] or theirs == ranked[1]
+            return Comparison(doubt="" if unranked else "The two programs list them in another order.")
+    return Comparison((Difference(where, first, second),))
+
+
+def _as_row(item: Any) -> Row:
+    cells = item.values() if isinstance(item, dict) else item if isinstance(item, list) else [item]
+    return {f"item {place}": cell for place, cell in enumerate(cells, 1)}
+
+
+def _natural(item: Any) -> tuple[bool, Any]:
+    return (False, item) if is_number(item) else (True, key_of(item))
+
+
+def _mappings(first: Row, second: Row, codes: Codes, where: str) -> Comparison:
+    ours, theirs = list(first), list(second)
+    pairs = _take_pairs(ours, theirs, str) + _take_pairs(ours, theirs, key_of)
+    parts = [compare(first[a], second[b], codes, _below(where, a)) for a, b in pairs]
+    for name in ours[:100]:  # the same figure under a label that an author chose
+        twins = [
+            other for other in theirs[:100] if compare(first[name], second[other], codes) == Comparison()
+        ]
+        if len(twins) == 1 and (codes.made_up(name, twins[0]) or (not pairs and len(first) > 2)):
+            if not codes.made_up(name, twins[0]):
+                parts.append(Comparison(doubt="The two programs spell the labels in other ways."))
+            ours.remove(name)
+            theirs.remove(twins[0])
+    if first and all(
+        is_spelled_in(name, codes.first) for name in first
+    ):  # a record, whose fields are a choice
+        theirs = [name for name in theirs if not is_spelled_in(name, codes.second)]
+        if ours and not theirs:
+            return joined([*parts, Comparison(doubt=f"The second program did not give {ours[0]}.")])
+    missing = [
+        Difference(_below(where, a), first[a], None) for a in ours if not _is_sum(a, first, codes.first)
+    ]
+    extra = [
+        Difference(_below(where, b), None, second[b]) for b in theirs if not _is_sum(b, second, codes.second)
+    ]
+    return joined([*parts, Comparison((*missing, *extra))])
+
+
+def _is_sum(name: str, mapping: Row, code: str) -> bool:
+    others = [value for key, value in mapping.items() if key != name]
+    if len(others) < 2 or not all(map(is_number, mapping.values())) or not is_spelled_in(name, code):
         return False
-    return a.is_integer() != b.is_integer() and abs(a - b) <= max(min(0.5, abs(a) / 100), 0.005)
+    return math.isclose(mapping[name], math.fsum(others), rel_tol=1e-9, abs_tol=0.005 * len(others))
 
 
-def _clashes(first: Any, second: Any, shares: dict[Fact, Fact]) -> Iterator[Fact]:
-    """Our side of one label with two values, or of one list with other members."""
-    ours, theirs = labelled(first), labelled(second)
-    for label in ours.keys() & theirs.keys():
-        a, b = ours[label], theirs[label]
-        if _conflict(mine := _missing(a, b, b, shares), _missing(b, a, a, shares)):
-            yield from mine
-    mine_lists, other_lists = _name_lists(first), _name_lists(second)
-    for names in mine_lists - other_lists:
-        if any(names & other for other in other_lists - mine_lists):
-            yield from names
+def _below(where: str, label: object) -> str:
+    return ", ".join(filter(None, [where, str(label) if key_of(label) else "(empty)"]))
 
 
-def _name_lists(value: Any) -> set[frozenset[str]]:
-    parts = value[:50] if isinstance(value, list) else [value]
-    found = [value, *parts, *(item for part in parts if isinstance(part, dict) for item in part.values())]
-    return {
-        frozenset(item.casefold() for item in one)
-        for one in found[:100]
-        if isinstance(one, list | set) and all(isinstance(item, str) and _is_name(item) for item in one)
-    }
+def _take_pairs(
+    ours: list[Any], theirs: list[Any], key: Callable[[Any], Hashable], their_key: Any = None
+) -> Any:
+    """Pairs off the items that have equal keys, and leaves the others in the two lists."""
+    check_stop()
+    waiting: dict[Hashable, deque[Any]] = defaultdict(deque)
+    for item in theirs:
+        waiting[(their_key or key)(item)].append(item)
+    pairs = [(item, queue.popleft()) for item in ours if (queue := waiting.get(key(item)))]
+    for items, taken in zip((ours, theirs), zip(*pairs, strict=True), strict=False):
+        gone = set(taken)
+        items[:] = [item for item in items if item not in gone]
+    return pairs
 
 
-def _is_name(text: str) -> bool:
-    return " " not in text[20:] and not numbers_in(text)
+def compare_rows(
+    first: Sequence[Row], second: Sequence[Row], codes: Codes, where: str = "", *, strict: bool = False
+) -> tuple[Comparison, dict[str, str]]:
+    """In any order and under any headings. Also gives the second's name for each of the first's columns.
+
+    `strict` is for files, where the case of a cell may be the very thing that was asked for.
+    """
+    columns = _paired_columns(first, second)
+    if first and second and not columns:
+        return Comparison(doubt="The two tables have no column in common."), columns
+    ours, theirs = list(range(len(first))), list(range(len(second)))
+    labels = [name for name in columns if any(isinstance(row.get(name), str) for row in first[:50])]
+    figures = [name for name in columns if name not in labels]
+
+    def pair_by(names: Sequence[str], spell: Callable[[Any], Hashable]) -> list[tuple[int, int]]:
+        return _take_pairs(  # type: ignore[no-any-return]
+            ours,
+            theirs,
+            lambda at: tuple(spell(first[at].get(name)) for name in names),
+            lambda at: tuple(spell(second[at].get(columns[name])) for name in names),
+        )
+
+    equal, near = pair_by(list(columns), exact), []
+    for names in ([*list(columns)[:1], *labels], labels, list(columns)[:1], figures):
+        near += pair_by(names, key_of) if names and ours and theirs else []
+    parts = []
+    for name, other in columns.items() if near else ():
+        cells = [(first[a].get(name), second[b].get(other)) for a, b in (*near, *equal)]
+        if (relabelled := _relabelled(cells, name, codes, strict)) is not None:
+            parts.append(relabelled)
+            continue
+        for (a, _), (one, two) in zip(near, cells, strict=False):
+            if exact(one) != exact(two):
+                found = compare(one, two, codes, place := _below(_row_name(where, first, a), name))
+                unlike = found.doubt and not (is_number(one) and is_number(two))
+                parts.append(Comparison((Difference(place, one, two),)) if unlike else found)
+    missing = [
+        Difference(_row_name(where, first, a), first[a], None) for a in _but_total(first, ours, codes.first)
+    ]
+    extra = [
+        Difference(_row_name(where, second, b), None, second[b])
+        for b in _but_total(second, theirs, codes.second)
+    ]
+    if unseen := [name for name in (first[0] if first and second else ()) if name not in columns]:
+        parts.append(Comparison(doubt=f"The second program has no column like {unseen[0]}."))
+    return joined([*parts, Comparison((*missing, *extra))]), columns
 
 
-def _paired_columns(first: Sequence[str], second: Sequence[str]) -> list[tuple[int, int]]:
-    """By name. If there are as many on both sides, the others pair up in order."""
-    spare = dict(enumerate(name.strip().casefold() for name in second))
-    pairs: dict[int, int] = {}
-    for mine, name in enumerate(name.strip().casefold() for name in first):
-        if (other := next((at for at in spare if spare[at] == name), None)) is not None:
-            pairs[mine] = other
-            del spare[other]
-    if len(first) == len(second):
-        pairs.update(zip([at for at in range(len(first)) if at not in pairs], spare, strict=True))
-    return sorted(pairs.items())
+def _paired_columns(first: Sequence[Row], second: Sequence[Row]) -> dict[str, str]:
+    """By heading, then by content, and what is left by position if as many are left on each side."""
+    order, theirs = (list(rows[0]) if rows else [] for rows in (first, second))
+    ours = list(order)
+    pairs = dict(_take_pairs(ours, theirs, key_of))
+    contents = {name: Counter(_rough(row.get(name)) for row in second) for name in theirs}
+    for name in list(ours):
+        cells = Counter(_rough(row.get(name)) for row in first)
+        best = max(theirs, key=lambda other: (cells & contents[other]).total(), default=None)
+        if best is not None and 2 * (cells & contents[best]).total() > min(len(first), len(second)):
+            pairs[name] = best
+            ours.remove(name)
+            theirs.remove(best)
+    if len(ours) == len(theirs):
+        alike = zip(ours, theirs, strict=True)
+        pairs |= {a: b for a, b in alike if is_number(first[0][a]) == is_number(second[0][b])}
+    return {name: pairs[name] for name in order if name in pairs}
 
 
-def _compare_rows(ours: Sequence[Row], theirs: Sequence[Row]) -> Finding:
-    finding: Finding = "same"
-    for mine, other in zip(ours, theirs, strict=True):
-        for a, b in zip(mine, other, strict=True) if mine != other else ():
-            if not _equal(a, b):
-                if not _near(a, b):
-                    return "different"
-                finding = "unclear"
-    return finding
+def _rough(cell: Any) -> Hashable:
+    return round(cell, 2) if is_number(cell) else key_of(cell)
 
 
-def _cell(row: Sequence[str], index: int) -> Fact:
-    """Long ids and codes with leading zeros stay text."""
-    text = row[index].strip() if index < len(row) else ""
-    if _PLAIN_NUMBER.fullmatch(text) and len(text.partition(".")[0]) < 16:
-        return float(text)
-    return text.lower() if text.lower() in ("true", "false") else text
+def _relabelled(cells: list[tuple[Any, Any]], name: str, codes: Codes, strict: bool) -> Comparison | None:
+    """None unless the column sorts the rows into the same classes, under words of each author's choice."""
+    if not all(isinstance(cell, str | None) for pair in cells for cell in pair):
+        return None
+    pairs = {(exact(one), exact(two)) for one, two in cells}
+    changed = [(one, two) for one, two in pairs if one != two]
+    if all(key_of(one) == key_of(two) for one, two in changed):
+        cased = [pair for pair in changed if strict and not codes.made_up(*pair)]
+        return Comparison(doubt=f"The two programs spell {name} in other ways." if cased else "")
+    ours, theirs = ({pair[side] for pair in pairs} for side in (0, 1))
+    if not len(pairs) == len(ours) == len(theirs) <= 20:
+        return None
+    if any(one in theirs or not codes.made_up(one, two) for one, two in changed):
+        return None
+    blank = not strict and all(None in pair for pair in changed)
+    return Comparison(doubt="" if blank else f"The two programs put other words in {name}.")
 
 
-def _keys(cells: Sequence[Fact]) -> list[tuple[bool, Any]]:
-    return [(isinstance(cell, str), cell) for cell in cells]
+def _but_total(rows: Sequence[Row], lone: list[int], code: str) -> list[int]:
+    """The rows that only one side has, less a row of totals that its author added."""
+
+    def is_total(at: int) -> bool:
+        label = next((cell for cell in rows[at].values() if isinstance(cell, str) and cell), "")
+        for name in rows[at]:
+            column = {label if n == at else str(n): row.get(name) or 0 for n, row in enumerate(rows)}
+            if column[label] and _is_sum(label, column, code):
+                return True
+        return False
+
+    return [at for at in lone if at != len(rows) - 1 or not is_total(at)]
 
 
-def _is_sorted(column: Sequence[Fact]) -> bool:
-    keys = _keys([cell.casefold() if isinstance(cell, str) else cell for cell in column if cell != ""])
-    rising, falling = all(a <= b for a, b in pairwise(keys)), all(a >= b for a, b in pairwise(keys))
-    return rising != falling  # a constant column sorts nothing
+def _row_name(where: str, rows: Sequence[Row], at: int) -> str:
+    label = next(iter(rows[at].values()), None)
+    return _below(where, f"row {at + 1}" + (f" ({str(label)[:40]})" if key_of(label) else ""))

@@ -1,139 +1,241 @@
-"""Puts an answer through the fixed checks and the second opinion. Each objection gets one round."""
+"""Puts an answer through the fixed checks and the second program, and gives it its verdict."""
 
 from __future__ import annotations
 
-import asyncio
+import re
+from collections.abc import Collection
+from typing import Any
 
-from ...core.result import Check, Verdict
-from ..conversation import excerpt
-from ..work import Work
-from . import checks
-from .inputs import Tables, tables_at_hand
-from .outputs import outputs
-from .second import NoOpinion, Opinion, second_opinion
+from msgspec import Struct, structs
 
-_REPEATED_CHARS = 600
+from ... import tables
+from ...core.changes import Change
+from ...core.driver import Outcome, Turn
+from ...core.errors import DriverError
+from ...core.result import Check, Value
+from ...core.schemas import typed_output
+from ...workspace import Stage
+from ...workspace.offload import offload
+from ..answers.citations import Filled, fill
+from ..answers.figures import numbers_in
+from ..answers.labels import ranked_labels
+from ..answers.reading import Given, Reading, read_answer
+from ..answers.wording import folded
+from ..history import History, excerpt
+from ..ledger import Ledger
+from ..reporter import Reporter
+from ..tools.docs import is_prose
+from . import checks, grounds
+from .compare import Codes
+from .files import compare_files, outputs
+from .pairing import set_against
+from .second import Opinion, Second
+from .standing import Standing, standing
+from .task import task_of
+from .verdict import Judgement, Objection, second_opinion, verdict_of
+
 _ADVICE = {
-    "ran": "Mend it and run it, then respond.",
-    "outputs": "Put that right, then respond.",
-    "answer": "Respond with what the result says.",
-    "figures": "Use only the figures that results show, or run code that computes the others.",
+    "ran": "Mend it and run it, then answer.",
+    "outputs": "Put that right, then answer.",
+    "figures": "Give the figures that the results show, or run code that computes the others.",
+    "second_opinion": "If the first, which is yours, is at fault, run mended code: it starts from the "
+    "original files. If not, answer again from your own result, and say how you read the request.",
 }
 
 
-class Objection(Exception):
-    """The answer goes back to the model with this message."""
+class _Draft(Struct, frozen=True):
+    """An answer, and what the first context has to show for it."""
+
+    answer: Filled
+    first: Standing
+    changes: tuple[Change, ...]
+    given: Given
+    reports: list[Filled]  # texts written to files, which are claims as the answer is
+    checks: list[Check]
+    shown: list[float]
 
 
-class Review:
-    def __init__(self, work: Work) -> None:
-        self._work = work
-        self._raised: set[str] = set()
-        self._opinion: Opinion | NoOpinion | None = None
-        self._dispute: tuple[object, Check] | None = None  # with the results that it was about
-        self._asked_for = 0  # how much the user had said when the opinion was given
+class Review(Struct):
+    turn: Turn
+    stage: Stage
+    second: Second | None
+    history: History
+    ledger: Ledger
+    reporter: Reporter
 
-    async def judge(self, answer: str, *, last_word: bool = False) -> tuple[Verdict, tuple[Check, ...]]:
-        """Raises Objection for a failure that the model has not heard of, unless it is the last word."""
-        work = self._work
-        found, tables = await asyncio.to_thread(self._fixed, answer)
-        for check in found:
-            self._weigh(check, self._objection(check), last_word)
-        if not all(check.passed for check in found) and self._opinion is None:
-            return "disputed", tuple(found)
-        second = None
-        if work.options.verify == "full" and (self._is_own_work() or self._dispute):
-            second = await self._second(answer, tables, last_word)
-            found += filter(None, [second])
-        if not all(check.passed for check in found):
-            return "disputed", tuple(found)
-        if not work.evidence.current or work.evidence.unmended:
-            return "unchecked", ()
-        return "confirmed" if second else "checked", tuple(found)
+    def citable(self) -> dict[str, Any]:
+        first = standing(self.ledger.runs)
+        return self.history.values | first.typed | first.findings.values
 
-    def _objection(self, check: Check) -> str:
-        """With the result once more, as a small model takes its figures from what it read last."""
-        objection = f"{check.detail} {_ADVICE[check.name]}"
-        results = [call.text for call in self._work.evidence.current if call.code and call.text]
-        if check.name == "figures" and results:
-            return f"{objection} The last result is:\n{excerpt(results[-1], _REPEATED_CHARS)}"
-        return objection
+    def filled(self, text: str) -> Filled:
+        as_json = self.turn.output_schema is not None
+        return fill(text, self.citable(), as_json=as_json) if "{" in text else Filled(text)
 
-    def _is_own_work(self) -> bool:
-        """New code, or a table that the model typed out from another in place of writing code."""
-        from ...tables import is_table_name
+    async def look_ahead(self) -> None:
+        """Start the second program once code has named its values, to be written beside the answer."""
+        last, second = self.ledger.calls[-1:], self.second
+        if second and second.early_starts and last and last[0].ok and last[0].is_new_code:
+            first = standing(last)
+            if first.findings.named and first.latest:
+                second.early_starts -= await self._start(second, standing(self.ledger.runs))
 
-        evidence = self._work.evidence
-        typed = (call.value["path"] for call in evidence.current if call.name == "writeFile")
-        copied = any(map(is_table_name, typed)) and any(map(is_table_name, evidence.profiles))
-        return copied or any(call.is_new_code for call in evidence.current)
+    async def forget(self) -> None:
+        if self.second:
+            await self.second.forget()
 
-    def _fixed(self, answer: str) -> tuple[list[Check], Tables]:
-        work = self._work
-        evidence, changes = work.evidence, work.stage.changes()
-        tables = tables_at_hand(evidence, work.stage, changes)
-        found = [
-            checks.ran(evidence, work.stage),
-            outputs(answer, evidence, work.stage, changes, tables),
-            figures := checks.figures(answer, evidence, work.conversation, tables.counts),
-        ]
-        if figures is None or figures.passed:
-            found.append(checks.faithful(answer, evidence, tables, wrote=bool(changes)))
-        return [check for check in found if check is not None], tables
+    async def judge(self, text: str, *, heard: Collection[str] | None) -> Judgement | Objection:
+        """A fault is an objection unless the model has `heard` of it. With None, it has heard of all."""
+        answer = self.filled(text)
+        if objection := self._misshapen(answer, heard):
+            return objection
+        draft = await offload(self._draft, answer)
+        if objection := self._weigh(draft.checks, heard):
+            return objection
+        second = self.second
+        opinion: Opinion | str = ""
+        if second and self._is_own_work(draft) and (second.task or all(one.passed for one in draft.checks)):
+            await self._start(second, draft.first)
+            opinion = await second.opinion()
+        judgement = await offload(self._judgement, draft, opinion)
+        compared = [check for check in judgement.outcome.checks if check.name == "second_opinion"]
+        return self._weigh(compared, heard) or judgement
 
-    async def _second(self, answer: str, tables: Tables, last_word: bool) -> Check | None:
-        """None if there is no second result, or it cannot be compared."""
-        from .agreement import agreement
-
-        work = self._work
-        if (opinion := await self._current_opinion()) is None:
-            return None
-        results = await asyncio.to_thread(self._results)
-        if self._dispute and self._dispute[0] == results:
-            return self._dispute[1]  # rewording the answer settles nothing
-        finding, ours, theirs = await asyncio.to_thread(
-            agreement, answer, work.evidence, work.stage, opinion, tables
+    async def _start(self, second: Second, first: Standing) -> bool:
+        instructions = self.turn.instructions
+        return await second.start(
+            await offload(task_of, first.findings, self.ledger, self.history, self.stage, instructions)
         )
-        if finding == "unclear":
-            await work.warn("The second program's result could not be compared with the first's.")
-            return None
-        agrees = finding == "same"
-        both = f"Two programs disagree.\nThe first: {ours}\nThe second: {theirs}"
-        check = Check("second_opinion", agrees, "A second, independent program agrees." if agrees else both)
-        self._dispute = self._dispute if agrees else (results, check)
-        objection = (
-            f"Another program for the same request got:\n{theirs}\nIf yours is at fault, run mended code, "
-            f"which starts from the original files. If not, answer again from your own result:\n{ours}"
-        )
+
+    def _misshapen(self, answer: Filled, heard: Collection[str] | None) -> Objection | None:
+        """Before anything is committed, since an answer of the wrong shape fails the run."""
+        may_object = heard is not None and "shape" not in heard
         try:
-            self._weigh(check, objection, last_word)
-        except Objection:
-            work.start_afresh = True
-            raise
-        return check
+            if (schema := self.turn.output_schema) is not None:
+                typed_output(None, answer.text, schema)
+        except DriverError as error:
+            if not may_object:
+                raise
+            return Objection("shape", f"{error} Answer again.")
+        # Braces are the answer's own, unless they stand where all of its figures should.
+        is_hollow = self.ledger.runs and not answer.citations and not re.search(r"\d", answer.text)
+        broken = answer.broken or (re.findall(r"\{\w+(?::[^{}]+)?\}", answer.text) if is_hollow else ())
+        if broken and may_object:
+            return Objection(
+                "shape", f"{broken[0]} is not among the values ({', '.join(self.citable())}). Answer again."
+            )
+        return None
 
-    async def _current_opinion(self) -> Opinion | None:
-        """It is asked for once, and again if the user has said more."""
-        work = self._work
-        if self._opinion is None or self._asked_for != len(work.evidence.given):
-            self._asked_for, self._dispute = len(work.evidence.given), None
-            await work.tell("Checking the result with a second, independent program.")
-            try:
-                self._opinion = await second_opinion(work)
-            except NoOpinion as error:
-                self._opinion = error
-        if isinstance(self._opinion, NoOpinion):
-            await work.warn(f"There is no second opinion. {self._opinion}")
-            return None
-        return self._opinion
+    def _weigh(self, found: list[Check], heard: Collection[str] | None) -> Objection | None:
+        for check in found:
+            self.reporter.trace(
+                "verify", check=check.name, verifyPassed=check.passed, verifyReason=check.detail
+            )
+            if not check.passed and heard is not None and check.name not in heard:
+                # With the result once more, as a model takes its figures from what it read last.
+                results = [
+                    ran.text for ran in self.ledger.runs if ran.text and check.name not in ("ran", "outputs")
+                ]
+                again = [f"Your last result is:\n{excerpt(text, 600)}" for text in results[-1:]]
+                return Objection(check.name, "\n".join([check.detail, _ADVICE[check.name], *again]))
+        return None
 
-    def _results(self) -> object:
-        """Equal for as long as no code has given another result or written again."""
-        stage, calls = self._work.stage, self._work.evidence.current
-        return {call.text for call in calls if call.code}, stage.version if stage.changes() else None
+    def _is_own_work(self, draft: _Draft) -> bool:
+        """New code with something to show, or a table that the model typed out in place of writing code."""
+        ledger = self.ledger
+        typed = (path for ran in ledger.current if ran.name == "writeFile" for path in ran.written)
+        copied = any(map(tables.is_table_name, typed)) and any(map(tables.is_table_name, ledger.profiles))
+        has_result = draft.first.findings.values or outputs(draft.changes)
+        return copied or bool(has_result and any(ran.is_new_code for ran in ledger.runs))
 
-    def _weigh(self, check: Check, objection: str, last_word: bool) -> None:
-        self._work.trace("verify", check=check.name, verifyPassed=check.passed, verifyReason=check.detail)
-        if not check.passed and not last_word and check.name not in self._raised:
-            self._raised.add(check.name)
-            raise Objection(objection)
+    def _draft(self, answer: Filled) -> _Draft:
+        ledger, history, stage = self.ledger, self.history, self.stage
+        first, changes = standing(ledger.runs), stage.changes()
+        values, given = first.findings.values, grounds.given_in(ledger, history, stage, changes)
+        found = [checks.ran(ledger, stage, changes), checks.outputs(answer.text, ledger, stage, changes)]
+        typed = {
+            ran.written[0]: Filled(ran.input["content"]) for ran in ledger.current if ran.name == "writeFile"
+        }
+        shown = grounds.figures_shown(
+            ledger, str(first.typed), with_profiles=not first.findings.named and not values
+        )
+        # With no data in play, a figure can only be general knowledge.
+        if history.files or ledger.profiles or any(ran.name != "writeFile" for ran in ledger.calls):
+            data = [text for path, text in typed.items() if is_prose(path) or tables.is_table_name(path)]
+            claims = [*data, *[answer] * (not any(ran.written for ran in ledger.runs))]
+            found.append(
+                checks.figures(
+                    [read_answer(one, values, given) for one in claims], [*shown, *history.figures]
+                )
+            )
+        reports = [text for path, text in typed.items() if is_prose(path)]
+        return _Draft(answer, first, changes, given, reports, list(filter(None, found)), shown)
+
+    def _judgement(self, draft: _Draft, opinion: Opinion | str) -> Judgement:
+        ledger, first = self.ledger, draft.first
+        values, files, given = self._compared(draft, opinion)
+        readings = [
+            read_answer(text, first.findings.values, given) for text in (draft.answer, *draft.reports)
+        ]
+        stated = set().union(*(reading.stated for reading in readings))
+        values = [
+            one for one in values if one.name in (*stated, *first.latest) or one.name not in first.givers
+        ]
+        rests_on = [*(one for one in values if one.name in stated), *files]
+        givers = [first.givers.get(one.name) for one in values]
+        runs = [ran for ran in ledger.current if ran.written or ran in givers] or ledger.runs[-1:]
+        gaps = [*_cautions(readings), *grounds.open_doubts(runs)]
+        found = [*draft.checks, *filter(None, [second_opinion([*values, *files])])]
+        verdict, found_checks = verdict_of(
+            found, rests_on, gaps, has_evidence=bool(ledger.current and not ledger.unmended)
+        )
+        assumed = (text for ran in runs if ran.execution for text in ran.execution.assumptions)
+        outcome = Outcome(
+            text=draft.answer.text,
+            verdict=verdict,
+            checks=found_checks,
+            values=tuple(
+                sorted(
+                    [*values, *(one for one in files if one.status == "disputed")],
+                    key=lambda one: one.status != "disputed",
+                )
+            ),
+            sources=grounds.sources_of(runs, ledger),
+            assumptions=tuple(dict.fromkeys(assumed)),
+            programs=(
+                *map(grounds.program_of, runs),
+                *([opinion.program] if isinstance(opinion, Opinion) else ()),
+            ),
+        )
+        confirmed = numbers_in(
+            excerpt(str([one.value for one in values if one.status == "confirmed"]), 20_000)
+        )
+        return Judgement(outcome, draft.shown, confirmed)
+
+    def _compared(self, draft: _Draft, opinion: Opinion | str) -> tuple[list[Value], list[Value], Given]:
+        """The values and the files, each with its status, and what may be said without a value.
+
+        An `opinion` in words says why there is none, and is empty if none was wanted.
+        """
+        first, given = draft.first.findings, draft.given
+        if not isinstance(opinion, Opinion):
+            files = [Value(one.path, one.kind, "checked", note=opinion) for one in outputs(draft.changes)]
+            return (
+                [Value(name, value, "checked", note=opinion) for name, value in first.values.items()],
+                files,
+                given,
+            )
+        second, codes = opinion.findings, Codes(first.code, opinion.program.code)
+        leading = next(
+            (label for label, _, _ in ranked_labels(folded(draft.answer.text), first.groups)), None
+        )
+        files = compare_files(self.stage, opinion.stage, codes, "\n".join(self.ledger.given))
+        thresholds = set(numbers_in(codes.first)).intersection(numbers_in(codes.second)) - {0, 1, 2}
+        return (
+            set_against(first, second, leading, wrote=bool(files)),
+            files,
+            structs.replace(given, numbers=[*given.numbers, *thresholds]),
+        )
+
+
+def _cautions(readings: list[Reading]) -> list[str]:
+    return [caution for reading in readings for caution in reading.cautions]

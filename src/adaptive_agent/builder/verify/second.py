@@ -1,133 +1,167 @@
-"""The second opinion: a fresh context, shown neither the first program nor its result, writes its own."""
+"""The second program. A fresh context writes it, and is shown neither the first program nor its values."""
 
 from __future__ import annotations
 
 import asyncio
+from contextlib import suppress
 
 from msgspec import Struct
 
-from ...models.protocol import Completion, Message, Piece, Progress, Restart
+from ...core.result import Program
+from ...models.protocol import Completion
 from ...sandbox import Job
-from ...workspace import Stage
-from ..actions import BadReply, CallTool, CreateTool
-from ..briefing import PROFILED_FILES, profile_of
-from ..consult import ModelFailed, action_in, as_message, consult
-from ..conversation import excerpt
-from ..evidence import Call
-from ..hints import code_hint
-from ..named_files import absent_files
-from ..prompts import opening
-from ..replies import mend_source
-from ..tools.calls import observation
-from ..tools.code import execute, record
-from ..tools.imports import with_imports
-from ..work import Work
-from .by_query import HINT, Database, database_of, sql_in
+from ...workspace import Stage, Workspace
+from ...workspace.offload import offload
+from ..caller import Caller, ModelFailed
+from ..dialects.base import Role
+from ..dialects.text import query
+from ..dialects.text.dialect import Text
+from ..history import History
+from ..ledger import Ran
+from ..narrator import Narrator
+from ..reporter import Reporter
+from ..steps import BadReply, Call, Observation
+from ..tools.code import Runner
+from .standing import standing
+from .task import Task, python_message, query_message
+from .values import Findings
 
-_PYTHON_ATTEMPTS = 2
+_STEPS = 5
+_FAILURES = 2
+_EARLY_STARTS = 2
 
 
 class Opinion(Struct, frozen=True):
-    """`call` is the run of the second program, and `stage` holds what it wrote."""
-
-    call: Call
-    stage: Stage
-
-
-class NoOpinion(Exception):
-    """The second program could not be written or run. That confirms nothing and disputes nothing."""
+    findings: Findings
+    program: Program
+    stage: Stage  # holds what it wrote
+    ran: Ran
 
 
-async def second_opinion(work: Work) -> Opinion:
-    """In SQL where that fits, and otherwise, or if that fails, in Python."""
-    stage = work.stages.enter_context(await asyncio.to_thread(work.stage.workspace.stage))
-    paths = await asyncio.to_thread(_inputs, work, stage)
-    if database := await asyncio.to_thread(_database, work, stage, paths):
-        completion = await _ask(work, [*opening("query"), _task(work, database.schemas, HINT)])
-        if isinstance(outcome := await _try(work, stage, completion, database), Opinion):
-            return outcome
-    messages = [*opening("second"), await asyncio.to_thread(_python_task, work, stage, paths)]
-    for _ in range(_PYTHON_ATTEMPTS):
-        completion = await _ask(work, messages)
-        if isinstance(outcome := await _try(work, stage, completion), Opinion):
-            return outcome
-        messages += [as_message(completion), Message("user", outcome)]
-    raise NoOpinion("The model wrote no second program that works.")
+class Second:
+    """With `is_apart`, its requests do not hold up the first context's, so it may start early."""
 
+    def __init__(
+        self,
+        caller: Caller,
+        runner: Runner,
+        workspace: Workspace,
+        narrator: Narrator,
+        reporter: Reporter,
+        is_apart: bool,
+    ) -> None:
+        self._caller, self._runner, self._workspace = caller, runner, workspace
+        self._narrator, self._reporter = narrator, reporter
+        self.early_starts = _EARLY_STARTS * is_apart
+        self.task: Task | None = None
+        self._work: asyncio.Task[Opinion | str] | None = None
+        self._untold: list[Ran] | None = None  # its runs, until the user has been shown them
 
-async def _ask(work: Work, messages: list[Message]) -> Completion:
-    async def on_piece(piece: Piece) -> None:
-        if isinstance(piece, Progress | Restart):
-            await work.narrator.remark(piece)
+    async def start(self, task: Task) -> bool:
+        """Unless the work in hand covers this task too."""
+        if self.task and self.task.covers(task):
+            return False
+        await self.forget()
+        self.task, self._untold = task, []
+        self._work = asyncio.create_task(self._write(task, self._untold))
+        return True
 
-    try:
-        return await consult(work, messages, on_piece)
-    except ModelFailed as error:
-        raise NoOpinion(str(error)) from error
+    async def opinion(self) -> Opinion | str:
+        """Or why there is none, which confirms nothing and disputes nothing."""
+        assert self._work is not None
+        untold, self._untold = self._untold, None
+        if untold is not None:
+            await self._reporter.tell("Checking the result with a second, independent program.")
+        found = await self._work
+        for ran in untold or ():
+            id = await self._narrator.call(ran.name, ran.input)
+            await self._narrator.end_call(id, ran.ok, ran.observation(self._caller.result_chars))
+        return found
 
+    async def forget(self) -> None:
+        work, self._work, self.task = self._work, None, None
+        if work:
+            work.cancel()
+            await asyncio.gather(work, return_exceptions=True)
 
-def _program(completion: Completion, database: Database | None) -> tuple[str, Job]:
-    """The code as the model wrote it, and how to run it. Python is taken even where SQL was asked for."""
-    if database and not completion.cut_off and (sql := sql_in(completion.text)):
-        return sql, database.job(sql)
-    action = action_in(completion)
-    code = action.input.get("code") if isinstance(action, CallTool) else None
-    code = action.spec.code if isinstance(action, CreateTool) else code
-    if not isinstance(code, str):
-        raise BadReply
-    return code, Job(with_imports(mend_source(code)))
+    async def _write(self, task: Task, runs: list[Ran]) -> Opinion | str:
+        stage = await self._runner.keep(self._workspace.stage)
+        try:
+            wants_sql = task.suits_sql and not self._caller.dialect.is_native
+            if wants_sql and (database := await offload(query.database_of, stage, task.paths)):
+                message = query_message(task, database.schemas, query.HINT)
+                if opinion := await self._converse("query", message, task, stage, runs):
+                    return opinion
+            message = await offload(
+                python_message, task, stage, self._caller.dialect, self._caller.result_chars
+            )
+            return await self._converse("second", message, task, stage, runs) or "No second program worked."
+        except ModelFailed as error:
+            return f"There is no second program. {error}"
 
+    async def _converse(
+        self, role: Role, message: str, task: Task, stage: Stage, runs: list[Ran]
+    ) -> Opinion | None:
+        """A query has one try. A program may follow some looks at the data, and be mended once."""
+        history, heard, best, failures = History(), [Observation(message)], None, 0
+        for _ in range(_STEPS):
+            history.observe(heard)
+            try:
+                completion = await self._caller.ask(role, history.messages, self._narrator.remark)
+            except ModelFailed:
+                if best:
+                    break
+                raise
+            history.messages.append(self._caller.dialect.record(completion))
+            heard, tried = [], []
+            for call in self._calls(completion):
+                if any(call.input == ran.input and ran.ok for ran in runs):
+                    return best
+                ran, opinion = await self._try(call, task, stage)
+                tried.append(ran)
+                if opinion and task.is_done_by(opinion.findings, opinion.ran, is_call=bool(call.id)):
+                    runs += tried
+                    return opinion
+                best = opinion if opinion and not ran.written else best
+                advice = self._caller.dialect.advice(ran, task.paths)
+                told = f"{ran.observation(self._caller.result_chars)}\n{advice}"
+                heard.append(Observation(told.strip(), call.id, not ran.ok))
+            runs += tried
+            failures += not any(ran.ok for ran in tried)
+            is_given_up = role == "query" and not best
+            if failures == _FAILURES or is_given_up or (best and not tried):
+                break
+            heard.append(
+                Observation(f"Now send the whole program, in a ```python block. {task.wanted}".strip())
+            )
+        return best
 
-async def _try(
-    work: Work, stage: Stage, completion: Completion, database: Database | None = None
-) -> Opinion | str:
-    """The opinion, or what to tell the model."""
-    try:
-        code, job = _program(completion, database)
-    except BadReply:
-        return "Reply with only a ```python block."
-    call = Call(name="second_opinion", input={"code": code}, origin="script", code=code)
-    await work.narrator.call_aside(call.name, call.input)
-    record(work, call, await execute(work, stage, job, offline=True))
-    await work.narrator.end_tool(call.ok, told := observation(call, work.result_chars))
-    changes = await asyncio.to_thread(stage.changes)
-    if call.ok and (call.text or changes):
-        return Opinion(call, stage)
-    await asyncio.to_thread(stage.clear)
-    return told
+    def _calls(self, completion: Completion) -> list[Call]:
+        """A fenced block is taken in any dialect, with whatever stands around it."""
+        if not (completion.cut_off or completion.tool_calls) and (sql := query.sql_in(completion.text)):
+            return [Call("query", {"code": sql})]
+        dialect = self._caller.dialect
+        with suppress(BadReply):
+            return list(
+                (dialect if completion.tool_calls else Text(dialect.packages)).read(completion, False).calls
+            )
+        return []
 
-
-def _inputs(work: Work, stage: Stage) -> list[str]:
-    """Which files the first program read is all that the second context learns of it."""
-    evidence = work.evidence
-    read = evidence.files_read
-    paths = dict.fromkeys([*evidence.profiles, *read, *reversed(work.conversation.files)])
-    present = [path for path in paths if (stage.root / path).is_file()]
-    return [path for path in present if path in evidence.profiles or path in read] or present
-
-
-def _database(work: Work, stage: Stage, paths: list[str]) -> Database | None:
-    """SQL cannot write, so it is not for a job that did, or that names a file which may be its output."""
-    evidence = work.evidence
-    unread = evidence.profiles.keys() - evidence.files_read
-    if work.stage.changes() or unread or absent_files("\n".join(evidence.given), stage):
-        return None
-    return database_of(stage, paths) if len(paths) <= PROFILED_FILES else None
-
-
-def _python_task(work: Work, stage: Stage, paths: list[str]) -> Message:
-    known = work.evidence.profiles
-    profiles = [known.get(path) or profile_of(stage, path)[0] for path in paths[:PROFILED_FILES]]
-    return _task(work, profiles, code_hint(paths, "\n".join(work.evidence.given), stage))
-
-
-def _task(work: Work, inputs: list[str], hint: str) -> Message:
-    evidence, dialogue = work.evidence, work.conversation.dialogue
-    found = [
-        f"From {call.name}: {excerpt(call.text, work.result_chars)}"
-        for call in evidence.current
-        if call.origin == "host" or call.name == "searchDocs"
-    ]
-    earlier = "\n".join(["Said earlier:", *dialogue]) if dialogue else ""
-    parts = [*inputs, *found, earlier, "Task: " + "\n".join(evidence.given), hint]
-    return Message("user", "\n\n".join(filter(None, parts)))
+    async def _try(self, call: Call, task: Task, stage: Stage) -> tuple[Ran, Opinion | None]:
+        code, is_sql = call.input.get("code"), call.name == "query"
+        ran = Ran(
+            name="second_opinion", input={"code": code}, origin="script", error="Only runPython can be used."
+        )
+        database = await offload(query.database_of, stage, task.paths) if is_sql else None
+        if not isinstance(code, str) or (is_sql and not database):
+            return ran, None
+        await asyncio.to_thread(stage.clear)
+        ran.job = database.job(code) if database else Job(code)
+        await self._runner.run(ran, stage, offline=True)
+        if not (ran.ok and ran.execution and (ran.execution.read or not task.reads)):
+            return ran, None
+        findings = query.query_findings(ran.value or [], code) if is_sql else standing([ran]).findings
+        if not (findings.values or findings.tables or ran.written):
+            return ran, None
+        program = Program(role="second", code=code, language="sql" if is_sql else "python")
+        return ran, Opinion(findings, program, stage, ran)

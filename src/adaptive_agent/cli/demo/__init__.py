@@ -86,6 +86,7 @@ async def _play(
         skills_dir=folder / "skills",
         docs_dir=resources() / "docs",
         sandbox=settings.sandbox,
+        packages="none",  # the examples hold with the standard library alone
     )
     codes = [Exit.DONE]
     agent = Agent(

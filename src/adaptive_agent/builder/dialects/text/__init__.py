@@ -1,0 +1,1 @@
+"""The text dialect, and with it all that exists only for small models."""

@@ -1,0 +1,107 @@
+"""Puts right what a small model gets wrong in its code, and reminds it how to read the files at hand."""
+
+import ast
+import json
+import re
+import warnings
+from collections.abc import Sequence
+
+from .... import tables
+from ....sandbox import Packages, can_import
+from ...ledger import Ran
+from ...tools.registry import syntax_error
+
+_IMPORT = re.compile(r"(?:import|from) +([A-Za-z_]\w*)[\w., *]*(?:#.*)?", re.ASCII)
+_STANDARD = ("collections", "csv", "itertools", "json", "math", "os", "re", "statistics", "sys")
+_USUAL = {name: name for name in _STANDARD}
+_USUAL |= {"pd": "pandas", "np": "numpy", "stats": "scipy.stats", "plt": "matplotlib.pyplot"}
+# What code that parses a table by itself tends to end with.
+_MISREADINGS = ("KeyError", "NameError", "TypeError", "UnicodeDecodeError", "ValueError", "FileNotFoundError")
+_NAMED_TABLES = 5
+_MAX_JOINED_LINES = 50
+
+
+def unavailable_import(code: str, packages: Packages) -> str | None:
+    """Among the imports that open the code. Later ones may be guarded, or follow a change of `sys.path`."""
+    for line in map(str.rstrip, code.splitlines()):
+        if found := _IMPORT.fullmatch(line):
+            if not can_import(found[1], packages):
+                return found[1]
+        elif line and not line.startswith("#"):
+            break
+    return None
+
+
+def with_imports(code: str, packages: Packages) -> str:
+    """Supply the usual modules, which would otherwise cost a model call."""
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            nodes = list(ast.walk(ast.parse(code)))
+    except (SyntaxError, ValueError, RecursionError, MemoryError):
+        return code
+    used = {
+        node.value.id
+        for node in nodes
+        if isinstance(node, ast.Attribute) and isinstance(node.value, ast.Name)
+    }
+    bound = {name for node in nodes if (name := _binds(node))}
+    if "*" in bound or any(
+        isinstance(node, ast.ImportFrom) and node.module == "__future__" for node in nodes
+    ):
+        return code
+    missing = {
+        name: module
+        for name, module in _USUAL.items()
+        if name in used - bound and can_import(module, packages)
+    }
+    lines = (f"import {module}{f' as {name}' * (name != module)}\n" for name, module in missing.items())
+    return "".join(lines) + code
+
+
+def _binds(node: ast.AST) -> str | None:
+    match node:
+        case ast.Name(ctx=ast.Store()):
+            return node.id
+        case ast.alias():
+            return node.asname or node.name.partition(".")[0]
+        case ast.arg():
+            return node.arg
+    return getattr(node, "name", None)
+
+
+def mend_source(code: str) -> str:
+    r"""Put back a \n that JSON turned into a line break inside a one-line string, if that is all it takes."""
+    lines = code.split("\n")
+    for _ in range(_MAX_JOINED_LINES):
+        error = syntax_error("\n".join(lines))
+        if error is None:
+            return "\n".join(lines)
+        line = error.lineno or 0
+        if not re.match(r"unterminated (f-)?string", error.msg) or not 0 < line < len(lines):
+            break
+        lines[line - 1 : line + 1] = [f"{lines[line - 1]}\\n{lines[line]}"]
+    return code
+
+
+def loading(paths: Sequence[str], has_frames: bool) -> str:
+    """The calls that read these very files."""
+    names = [json.dumps(path, ensure_ascii=False) for path in paths if tables.is_table_name(path)]
+    variable, reader = ("df", "read_frame") if has_frames else ("rows", "read_table")
+    return ", ".join(
+        f"{f'{variable} = ' * (len(names) == 1)}{reader}({name})" for name in names[:_NAMED_TABLES]
+    )
+
+
+def advice(ran: Ran, how_to_load: str) -> str:
+    """What to do about an error. A tool should take its paths as input, so only a script is told them."""
+    error = ran.execution.stderr.strip().rpartition("\n")[2] if ran.execution else ""
+    misread = error.startswith(_MISREADINGS) and not re.search(r"read_table\(|read_frame\(", ran.code)
+    if (
+        how_to_load
+        and ran.origin == "script"
+        and (misread or (ran.execution and ran.execution.missing_module))
+    ):
+        return f"Begin with {how_to_load}"
+    if error.endswith("list indices must be integers or slices, not str"):
+        return 'read_table gives a list. Get a column with [r["name"] for r in rows]'
+    return ""
