@@ -107,7 +107,7 @@ def _as_plain(read: TableRead) -> TableRead:
     notes = (
         note._replace(
             text=f"The code read the file its own way, and may have missed this: {note.text}",
-            advice="" if note.cause == "refused" else f"{_OUR_WAY} {note.advice}".rstrip(),
+            advice=(note.advice and f"With read_frame or sql: {note.advice}") if note.doubt else _OUR_WAY,
             doubt=note.doubt or note.cause in _SILENT_TRAPS,
         )
         for note in read.notes
