@@ -115,6 +115,8 @@ def test_a_table_reads_as_the_bare_one_whatever_stands_around_it(read, seed):
         ("id,k,n\n1,a,5\n2,b,9\n3,,\n", [5, 9, None], []),
         ("on,k,n\nPosted\n2026-01-01,a,1\nPending\n2026-01-02,b,2\n", [1, 2], ["heading"]),
         ("on,k,n\n2026-01-01,a,1\n2026-01-02,b,2\n\nClosing balance,77\n", [1, 2], ["footer"]),
+        ("on,k,n\n" + "2026-01-01,a,1\n" * 9 + "End,of,file\n", [1] * 9, ["footer?"]),
+        ("k,n\nA,2026-01-05 10:00:00 +0100\n", ["2026-01-05 10:00:00+0100"], []),
         ("k,n\nA,1\nB,2\nCy,\n", [1, 2, None], []),
         ("k,n,m\nA,1,2\n\nStock\nthing,left,sold\nPen,5,6\n", [1], ["second?"]),
         ("k,n,,j,m\nA,1,,x,5\nB,2,,y,6\n,,,z,7\n", [1, 2, None], ["beside?"]),
@@ -126,6 +128,7 @@ def test_a_table_reads_as_the_bare_one_whatever_stands_around_it(read, seed):
         ("k;n\nA;192.168.100.200\nB;10.0.0.1\n", ["192.168.100.200", "10.0.0.1"], ["code"]),
         ("k;n\nA;555 123 456\nB;12 500\n", [555123456, 12500], []),
         ("k,n\nA,3.9\nB,3.10\nC,2.05\n", [3.9, 3.1, 2.05], []),
+        ("n\nAyr\nBo\nCy\nDee\nAYR\n", ["Ayr", "Bo", "Cy", "Dee", "AYR"], ["label_variants?"]),
         ("k,n\nA,:\nB,2\n", [None, 2], ["missing"]),
         ("k,n\nA,99.12.31\nB,98.01.02\n", ["1999-12-31", "1998-01-02"], ["year"]),
         ("k,n\nA,13/01/26\nB,20/02/26\n", ["2026-01-13", "2026-02-20"], ["year"]),
@@ -148,6 +151,15 @@ def test_structure_decides(read, causes, content, amounts, expected):
 def test_a_header_of_two_rows_is_joined(read, head):
     rows = read(head + "N,1,2,3,4\nS,5,6,7,8\n")[0]
     assert rows[0] == {"Region": "N", "2025 Q1": 1, "2025 Q2": 2, "2026 Q1": 3, "2026 Q2": 4}
+
+
+@pytest.mark.parametrize(
+    ("first", "name"),
+    [("Tea,-3.50,4", "column_1"), ("7,8,9", "column_1"), ("size,8,10", "size"), ("land,2020,2021", "land")],
+)
+def test_a_first_row_like_the_others_is_no_header(read, first, name):
+    rows = read(f"{first}\n" + f"{'5' if first[0] == '7' else 'Jam'},1.5,2\n" * 2)[0]
+    assert (next(iter(rows[0])), len(rows)) == (name, 2 + (name == "column_1"))
 
 
 MESSY = "k,v,,j\nunit,text,,x\nA,03/04/58,,1\nB,05/06/07,,n/a\na,oops,,3\n"

@@ -18,6 +18,7 @@ def large(monkeypatch, save):
     slow = []
     monkeypatch.setattr(bulk, "SCANNED_BYTES", 1000)
     monkeypatch.setattr(reader, "SAMPLE", 500)
+    monkeypatch.setattr("adaptive_agent.tables.read.files._PIECE", 1000)
     for module in (frames, views):
         monkeypatch.setattr(module, "in_full", lambda *given: slow.append(given) or bulk.in_full(*given))
     return lambda line="", at=200: (save(HEAD + "".join([*LINES[:at], line, *LINES[at:]])), slow)
@@ -101,6 +102,13 @@ def test_a_missing_table_is_named(save):
         sql("from 'sale.csv'")
     with pytest.raises(TableError, match="does not name"):
         sql("from 'sales.csv'", files={"other.csv": {}})
+
+
+def test_a_frame_is_a_table_and_a_bare_file_name_is_not(save):
+    doubled = read_frame(save("a\n1\n", "sales.csv")) * 2
+    assert sql("from doubled") == doubled.to_dict("records") == [{"a": 2}]
+    with pytest.raises(Exception, match="by its path in quotes"):
+        sql("from sales")
 
 
 def test_a_table_with_no_rows_keeps_its_columns(save):

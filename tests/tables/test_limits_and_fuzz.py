@@ -1,5 +1,9 @@
+import gzip
 import os
 import random
+import subprocess
+import sys
+import zipfile
 from contextlib import suppress
 from pathlib import Path
 
@@ -35,6 +39,39 @@ def test_past_a_limit_there_is_a_clear_refusal(save, name, content, cause):
     with pytest.raises(TableError, match=cause):
         read_table(path)
     assert cause in check_file(path)
+
+
+CAPPED = """
+import resource, sys
+resource.setrlimit(resource.RLIMIT_AS, (1 << 30, 1 << 30))
+resource.setrlimit(resource.RLIMIT_CPU, (20, 20))
+from adaptive_agent.tables import TableError, read_table
+for path in sys.argv[1:]:
+    try:
+        print(len(read_table(path)))
+    except TableError as error:
+        print(error)
+"""
+
+
+def test_small_files_that_would_be_huge_are_refused_within_caps_on_memory_and_time(save):
+    far = '<row r="1"><c r="A1"><v>1</v></c></row><row r="999999"><c r="XFD999999"><v>1</v></c></row>'
+    with zipfile.ZipFile("far.xlsx", "w") as archive:
+        archive.writestr("_rels/.rels", '<Relationship Id="1" Type="/officeDocument" Target="book.xml"/>')
+        archive.writestr("book.xml", '<sheet name="S"/>')
+        archive.writestr("sheet.xml", f"<sheetData>{far}</sheetData>")
+    megabyte = gzip.compress((b"x" * 99_997 + b",1\n") * 10)  # the file's end declares the size of only one
+    limits = {
+        save(megabyte * 2000, "lying.csv.gz"): "over 64 MB",
+        save(gzip.compress(b"x" * 1_000_000) * 2000, "line.csv.gz"): "line of over 8,000,000",
+        save("a," * 5000 + "\n" + "1\n" * 500_000, "padded.csv"): "over 20,000,000 cells",
+        save("".join(f'{{"k{n}":1}}\n' for n in range(50_000)), "keys.jsonl"): "over 16,384 different keys",
+        save("[" * 1_000_000, "deep.json"): "more than 200 levels",
+        "far.xlsx": "over 10,000,000 cells",
+    }
+    done = subprocess.run([sys.executable, "-c", CAPPED, *limits], capture_output=True, text=True, check=True)
+    for refusal, limit in zip(done.stdout.splitlines(), limits.values(), strict=True):
+        assert limit in refusal
 
 
 def test_short_rows_cannot_be_padded_past_the_limit(read, monkeypatch):

@@ -84,7 +84,7 @@ def _check_grid(source: Source) -> None:
     notes = source.notes
     table = Layout(grid(source)(), source)
     rows = sum(map(len, Body(table, source)))
-    deque(table.records, maxlen=0)  # what follows a second table
+    deque(table.runs, maxlen=0)  # what follows a second table
     sheets = source.book.parse_all() if source.book else 1
     # A header alone is a fair empty result, but one word or a sentence is no header.
     if not rows and sheets == 1 and all(cell.startswith(" ") for cell in source.header[1:]):

@@ -67,13 +67,19 @@ def sql(query: str, files: Mapping[str, Mapping[str, Any]] | None = None, **opti
         raise TableError(f"files= has {show(min(stray), 200)}, which the query does not name as a table.")
     with TemporaryDirectory() as folder, duckdb.connect(config={"temp_directory": folder}) as database:
         database.execute("SET enable_progress_bar = false; SET autoinstall_known_extensions = false")
+        database.execute("SET python_scan_all_frames = true")  # the caller's DataFrames are tables too
         views = Views(database, folder)
         for name, match in names.items():
             if found := _files(name, options | dict((files or {}).get(name, {})), sure=bool(match["word"])):
                 views.add(
                     name, found, named=len(found) + glob.has_magic(name) > 1 and "filename" in query.lower()
                 )
-        return _answer(*views.run(query, _MAX_CELLS))
+        try:
+            return _answer(*views.run(query, _MAX_CELLS))
+        except duckdb.CatalogException as error:
+            if "Table with name" in str(error):
+                error.add_note("A file is named by its path in quotes, as in: select * from 'sales.csv'")
+            raise
 
 
 def _files(name: str, options: dict[str, Any], *, sure: bool) -> list[File]:

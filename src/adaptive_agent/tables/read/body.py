@@ -2,16 +2,17 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from itertools import islice
-from operator import itemgetter
+from itertools import chain, islice
 
 from ..limits import MAX_COLUMNS
 from ..notes import TableError
 from ..stopping import check_stop
-from .delimited import Record, resized
-from .layout import Layout, extent, figure_columns, filled, is_data, is_word, line_of, names_over
+from .delimited import resized
+from .held import Held, Record, Run
+from .layout import Layout
 from .options import END, letters
 from .rows import Source
+from .signs import extent, figure_columns, filled, is_data, is_word, line_of, names_over
 from .totals import has_label
 
 _END_OF_FILE = "\x1a"  # as DOS programs mark it
@@ -35,34 +36,40 @@ class Body:
         self._longest = [max(map(len, cells)) for cells in zip(*full, strict=False)]
         self._heads = [head[: extent(head)] for head in table.heads if self._width > 1]
 
-    def __iter__(self) -> Iterator[list[Record]]:
-        records, count = self._table.records, 16
-        ahead = list(islice(records, _AHEAD))
+    def __iter__(self) -> Iterator[Held]:
+        most = 100_000 // self._width + 1  # rows at a time, since short ones are filled out
+        runs = (
+            run if len(run) <= most else run[at : at + most]
+            for run in self._table.runs
+            for at in range(0, len(run), most)
+        )
+        ahead: Run = next(runs, [])
         while ahead and not self._ended:
             check_stop()
-            batch, ahead = ahead + list(islice(records, count)), list(islice(records, _AHEAD))
-            rows = list(map(itemgetter(1), batch))
-            count = min(count * 4, 1024, 50_000 // (sum(map(len, rows[-1])) + self._width) + 1)
-            yield batch if self._regular(rows) else list(self._sifted(batch, ahead))
+            run, ahead = ahead, next(runs, [])
+            held = self._regular(run) if ahead else None
+            yield held or Held.of(list(self._sifted(list(run), list(ahead[:_AHEAD]))), self._width)
         if self._ended and self._source.options.whole:
-            self._remarks += islice(records, _MAX_LEFT_OUT)
+            self._remarks += islice(chain(ahead[_AHEAD:], chain.from_iterable(runs)), _MAX_LEFT_OUT)
         self._source.below = [cells for _, cells in self._remarks]
         if self._remarks and not self._ended:
             line, cells = self._remarks[0]
             text = f"The text below the table, from line {line:,} ({line_of(cells)}), is left out."
-            self._notes.add("footer", text, f"range=':{self._remarks[-1][0]}' keeps it.", line=line)
+            advice = f"range=':{self._remarks[-1][0]}' keeps it, and range=':{line - 1}' does not."
+            self._notes.add("footer", text, advice, doubt=filled(cells) > 2, line=line)
         self._source.left_out += self._remarks
 
-    def _regular(self, rows: list[list[str]]) -> bool:
-        """Whether no row needs a closer look: by far the commonest case."""
-        if self._gap or self._remarks or self._width < 2 or set(map(len, rows)) != {self._width}:
-            return False
-        firsts = list(map(itemgetter(0), rows))
-        if any(head[0] in firsts for head in self._heads):
-            return False
+    def _regular(self, run: Run) -> Held | None:
+        """The run, if no row in it needs a closer look: by far the commonest case."""
+        widths = {len(run.columns)} if isinstance(run, Held) else {len(cells) for _, cells in run}
+        if self._gap or self._remarks or self._width < 2 or widths != {self._width}:
+            return None
+        held = Held.of(run, self._width)
+        if any(head[0] in held.columns[0] for head in self._heads):
+            return None
         # A row with two cells in use is neither blank nor a remark.
-        ends = all(map(str.strip, firsts)) and all(map(str.strip, map(itemgetter(-1), rows)))
-        return ends or min(map(filled, rows)) > 1
+        ends = all(map(str.strip, chain(held.columns[0], held.columns[-1])))
+        return held if ends or min(map(filled, zip(*held.columns, strict=True))) > 1 else None
 
     def _sifted(self, batch: list[Record], ahead: list[Record]) -> Iterator[Record]:
         following = batch + ahead
@@ -98,16 +105,19 @@ class Body:
         used = [(index, cell.strip()) for index, cell in enumerate(cells) if cell.strip()]
         if not used or (self._width == 1 and not used[0][1].startswith("```")):
             return False
+        figures = self._table.figures
         (index, text), apart = used[0], self._gap or bool(self._remarks)
         if len(used) > 1:
-            unlike = len(cells) < self._width or index in self._table.figures or text.endswith(":")
-            narrow = len(used) == 2 < self._width and unlike
-            return apart and narrow and is_word(text) and not has_label(cells)
+            worded = index == 0 and not any(map(is_data, cells)) and len(self._table.sample) > 7
+            unfit = worded and not self._gap and 0 in figures and len(figures.intersection(dict(used))) > 1
+            unlike = len(cells) < self._width or index in figures or text.endswith(":")
+            detail = apart and len(used) == 2 < self._width and unlike
+            return (unfit or detail) and is_word(text) and not has_label(cells)
         if not is_word(text):
             return bool(self._remarks) and len(cells) < self._width
         long = len(text.split()) > 3 and len(text) > 2 * max(self._longest[index : index + 1], default=0)
         spaced = apart and (len(cells) < self._width or (self._width > 2 and " " in text))
-        return bool(long or spaced or index in self._table.figures or self._remarks or _MARKED.match(text))
+        return bool(long or spaced or index in figures or self._remarks or _MARKED.match(text))
 
     def _between(self, *, heading: bool = False) -> Iterator[Record]:
         """Remarks turned out to lie inside the table. One in a column of words may be a record after all."""

@@ -6,6 +6,7 @@ import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from datetime import datetime, timedelta
+from operator import itemgetter
 from types import NoneType
 from typing import Any
 
@@ -107,7 +108,7 @@ class Column(dict[str, Any]):
         bulk = not self.room and self.kind == "number" and self.decimal == "."
         if bulk and (cells is self.surveyed or all(map(numerals.PLAIN.fullmatch, cells))):
             return plain_numbers(cells)
-        return list(map(self.__getitem__, cells))
+        return itemgetter(*cells)(self) if len(cells) > 1 else [self[cell] for cell in cells]
 
     def __missing__(self, cell: str) -> Any:
         value: Any

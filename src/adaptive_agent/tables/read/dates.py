@@ -5,6 +5,8 @@ from datetime import UTC, date, datetime
 from functools import cache
 from typing import NamedTuple
 
+from ..stopping import check_stop
+
 ISO = re.compile(r"\d{4}-\d\d-\d\d(?:[T ]\d\d:\d\d(?::\d\d(?:\.\d+)?)?(?:Z|[-+]\d\d:?\d\d)?)?", re.ASCII)
 ZONE = re.compile(r"(?<=:[0-9]{2})(?:\.[0-9]+)?(Z|[-+][0-9]{2}:?[0-9]{2})$", re.MULTILINE)
 _MONTH_NAMES = (
@@ -35,7 +37,7 @@ _YEAR = r"(?P<y>[0-9]{4}|[0-9]{2})"
 _TIME = (
     r"(?:(?:,? +|T)(?P<korean>오전 |오후 )?(?P<hour>[0-9]{1,2})"
     r"(?P<rest>:[0-5][0-9](?::[0-5][0-9](?:\.[0-9]+)?)?)"
-    r" ?(?P<half>[ap]m)?(?P<zone>Z|[-+][0-9]{2}:?[0-9]{2})?)?"
+    r" ?(?P<half>[ap]m)? ?(?P<zone>Z|[-+][0-9]{2}:?[0-9]{2})?)?"
 )
 _FORMS = (
     r"(?P<y>[0-9]{4})(?P<s>[-/]|\. ?)(?P<m>[0-9]{1,2})(?P=s)(?P<d>[0-9]{1,2})\.?",
@@ -73,6 +75,7 @@ class Moment(NamedTuple):
 
 
 def parse(text: str) -> Moment | None:
+    check_stop()
     if not 6 <= len(text) <= 50 or not _HAS_DIGITS.search(text):
         return None
     if ISO.fullmatch(text):

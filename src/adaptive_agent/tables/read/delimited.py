@@ -11,8 +11,9 @@ from typing import NamedTuple
 from ..limits import MAX_LINE
 from ..notes import Notes, TableError
 from . import numerals
+from .held import Held, Run
+from .held import Record as Record
 
-Record = tuple[int, list[str]]  # the line on which it starts, and its cells
 NO_SEPARATOR = "\x1f"  # for one column, whose commas are part of its cells
 _SEPARATORS = "\t;|,"
 _SEP_LINE = re.compile(r'"?sep=([^\r\n"])"?[,;\t]*(?:\r\n|\r|\n)', re.IGNORECASE)
@@ -82,48 +83,80 @@ def with_quotes(cells: Sequence[str], dialect: Dialect) -> Sequence[str]:
 
 def split(pieces: Iterator[str], dialect: Dialect, notes: Notes) -> Iterator[Record]:
     """`pieces` end at line ends. An unpaired quote is taken as text, so that it cannot swallow later rows."""
-    csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE))
-    return chain.from_iterable(_runs(map(_unescaped, pieces) if dialect.escape else pieces, dialect, notes))
+    return chain.from_iterable(runs(pieces, dialect, notes))
 
 
 def _unescaped(text: str) -> str:
     return "\\".join(part.replace('\\"', '""') for part in text.split("\\\\"))
 
 
-def _runs(pieces: Iterator[str], dialect: Dialect, notes: Notes) -> Iterator[Iterable[Record]]:
-    waiting = deque(_lines(next(pieces, "")))
-    if dialect.sep_line and waiting:
-        waiting.popleft()
+def runs(pieces: Iterator[str], dialect: Dialect, notes: Notes) -> Iterator[Run]:
+    """The same records, a piece at a time."""
+    csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE))
+    pieces = map(_unescaped, pieces) if dialect.escape else pieces
+    if dialect.sep_line:
+        pieces = chain([_SEP_LINE.sub("", next(pieces, ""), 1)], pieces)
     number, reread = 1 + dialect.sep_line, 0
-    while waiting or _refill(waiting, pieces):
-        if rows := _line_by_line(waiting, dialect):
-            yield enumerate(rows, number)
-            number += len(rows)
-            waiting.clear()
+    for piece in pieces:
+        if run := _unquoted(piece, number, dialect) or _line_by_line(piece, number, dialect):
+            number += len(run)
+            yield run
+            continue
+        waiting, records = deque(_lines(piece)), list[Record]()
         while waiting:
             held: list[str] = []
-            try:
-                for cells in _reader(_feed(waiting, pieces, held), dialect):
-                    if len(held) > 1 and _swallows(held, len(cells), number, dialect.separator, notes):
-                        raise csv.Error
-                    yield [(number, _row(cells, "".join(held)) if '"' in held[0] else cells)]
-                    number += len(held)
-                    held.clear()
-                    if not waiting:
-                        break
-            except csv.Error:
-                reread += len(held) - 1
-                if reread > _MAX_REREAD_LINES:
-                    raise TableError(
-                        f"{notes.name}: from line {number:,}, too many quotes never close."
-                    ) from None
-                cells = _split_loosely(held[0], dialect.separator)
+            cells = _next_record(_feed(waiting, pieces, held), held, number, dialect, notes)
+            if cells is None:
+                if (reread := reread + len(held) - 1) > _MAX_REREAD_LINES:
+                    raise TableError(f"{notes.name}: from line {number:,}, too many quotes never close.")
+                waiting.extendleft(reversed(held[1:]))
+                cells, held = _split_loosely(held[0], dialect.separator), held[:1]
                 if any(cell.startswith('"') and cell in held[0] for cell in cells):
                     text = f"Line {number:,} has a stray or unclosed quote, kept as text."
                     notes.add("quote", text, doubt=True, line=number)
-                yield [(number, cells)]
-                number += 1
-                waiting.extendleft(reversed(held[1:]))
+            records.append((number, cells))
+            number += len(held)
+            if len(records) == 100 or not waiting:
+                yield records
+                records = []
+
+
+def _unquoted(piece: str, number: int, dialect: Dialect) -> Run | None:
+    """The commonest case of all: no quotes, and lines of one width. Such text is split in one call."""
+    text, mark = piece.replace("\r\n", "\n"), dialect.separator
+    width = text.count(mark, 0, text.find("\n")) + 1
+    if '"' in text or "\r" in text or dialect.spaced or width < 2 or not text.endswith("\n"):
+        return None
+    cells, count = text.replace("\n", f"{mark}\n{mark}").split(mark), text.count("\n")
+    if cells[width :: width + 1] != ["\n"] * count:
+        return None
+    return Held([cells[index : -1 : width + 1] for index in range(width)], range(number, number + count))
+
+
+def _line_by_line(piece: str, number: int, dialect: Dialect) -> Run | None:
+    """All the rows at once, if each is one well-formed line."""
+    lines = list(_lines(piece))
+    try:
+        rows = list(_reader(lines, dialect))
+    except csv.Error:
+        return None
+    if '"' in piece:
+        rows = list(map(_QuotingRow, rows))
+        deque(map(setattr, rows, repeat("text"), lines), maxlen=0)
+    return list(enumerate(rows, number)) if len(rows) == len(lines) else None
+
+
+def _next_record(
+    lines: Iterator[str], held: list[str], number: int, dialect: Dialect, notes: Notes
+) -> list[str] | None:
+    """None if its quotes are amiss. `held` gains each of the `lines` that is taken."""
+    try:
+        cells = next(_reader(lines, dialect))
+    except csv.Error:
+        return None
+    if len(held) > 1 and _swallows(held, len(cells), number, dialect.separator, notes):
+        return None
+    return _row(cells, "".join(held)) if '"' in held[0] else cells
 
 
 def _swallows(lines: list[str], width: int, number: int, separator: str, notes: Notes) -> bool:
@@ -145,20 +178,6 @@ def _lines(text: str) -> Iterator[str]:
 
 def _reader(lines: Iterable[str], dialect: Dialect) -> Iterator[list[str]]:
     return csv.reader(lines, delimiter=dialect.separator, skipinitialspace=dialect.spaced, strict=True)
-
-
-def _line_by_line(lines: deque[str], dialect: Dialect) -> list[list[str]] | None:
-    """All the rows at once, in the common case that each is one well-formed line."""
-    try:
-        rows = list(_reader(lines, dialect))
-    except csv.Error:
-        return None
-    if len(rows) != len(lines):
-        return None
-    if '"' in "".join(lines):
-        rows = list(map(_QuotingRow, rows))
-        deque(map(setattr, rows, repeat("text"), lines), maxlen=0)
-    return rows
 
 
 def _refill(waiting: deque[str], pieces: Iterator[str]) -> bool:

@@ -1,39 +1,40 @@
-"""Many records, kept by column. Pure."""
+"""Many records kept by column, so that no object is made for each row. Pure."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import islice
 from operator import itemgetter
 from typing import Any
 
-from .delimited import Record
-
-_POOLED = 50_000
+Record = tuple[int, list[str]]  # the line on which it starts, and its cells
+Run = Sequence[Record]  # some that follow one another
 
 
 class Held(Sequence[Record]):
-    """Equal cells share one object, which saves most of the memory, and so of the time, of a large read."""
+    def __init__(self, columns: list[list[str]], lines: Iterable[int] = ()) -> None:
+        self.columns, self.lines = columns, list(lines)
+        self.odd: dict[int, list[str]] = {}  # by line, the rows with more cells, or with quotes to remember
 
-    def __init__(self, width: int, records: Iterable[Record] = ()) -> None:
-        self.lines: list[int] = []
-        self.columns: list[list[str]] = [[] for _ in range(width)]
-        self.odd: dict[
-            int, list[str]
-        ] = {}  # by line, the rows that their cells in `columns` do not tell in full
-        self._pools: list[dict[str, str]] = [{} for _ in range(width)]
-        self.add(list(records), pooled=False)
+    @classmethod
+    def of(cls, run: Run, width: int) -> "Held":
+        """Each record has at least `width` cells."""
+        if isinstance(run, Held):
+            return run
+        rows = list(map(itemgetter(1), run))
+        held = cls([list(map(itemgetter(index), rows)) for index in range(width)], map(itemgetter(0), run))
+        if set(map(len, rows)) != {width} or set(map(type, rows)) != {list}:
+            held.odd = {line: cells for line, cells in run if type(cells) is not list or len(cells) > width}
+        return held
 
-    def add(self, batch: list[Record], *, pooled: bool) -> None:
-        rows = list(map(itemgetter(1), batch))
-        self.lines += map(itemgetter(0), batch)
-        if set(map(len, rows)) != {len(self.columns)} or set(map(type, rows)) != {list}:
-            self.odd.update(
-                one for one in batch if type(one[1]) is not list or len(one[1]) > len(self.columns)
-            )
-        for column, pool, cells in zip(self.columns, self._pools, zip(*rows, strict=False), strict=False):
-            column += map(pool.setdefault, cells, cells) if pooled and len(pool) < _POOLED else cells
+    def add(self, other: "Held") -> None:
+        self.odd |= other.odd
+        self.lines += other.lines
+        for own, more in zip(self.columns, other.columns, strict=True):
+            own += more
 
     def keep(self, start: int, stop: int) -> None:
-        for values in (self.lines, *self.columns):
-            del values[stop:], values[:start]
+        del self.lines[stop:], self.lines[:start]
+        for cells in self.columns:
+            del cells[stop:], cells[:start]
 
     def __len__(self) -> int:
         return len(self.lines)
@@ -45,3 +46,8 @@ class Held(Sequence[Record]):
 
     def __iter__(self) -> Iterator[Record]:
         return zip(self.lines, map(list, zip(*self.columns, strict=True)), strict=True)
+
+
+def in_runs(records: Iterable[Record]) -> Iterator[Run]:
+    rest = iter(records)
+    return ([first, *islice(rest, 5000 // (len(first[1]) + 1))] for first in rest)

@@ -3,72 +3,22 @@
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from itertools import chain, pairwise, zip_longest
+from itertools import chain, islice, pairwise, zip_longest
 
 from ..limits import MAX_COLUMNS
-from ..notes import Notes, TableError, show, show_some
-from . import dates, numerals
+from ..notes import Notes, TableError, show_some
 from .columns import is_missing, tidy
-from .delimited import Record, resized
+from .delimited import resized
+from .held import Record, Run
 from .options import letters
 from .rows import Source
+from .signs import YEAR, extent, figure_columns, filled, is_data, line_of, names_over
 from .stored import as_shown
 
-ASIDE = re.compile(r"#|.{1,80}:\s*$")  # a comment, or the label of an export's detail
-YEAR = re.compile(r"(?:19|20)\d\d")
-_DIGIT = re.compile(r"\d")
+_ASIDE = re.compile(r"#|.{1,80}:\s*$")  # a comment, or the label of an export's detail
 _LOOKED_AT = 100
 _MAX_ABOVE = 30
 _MAX_HEADER_ROWS = 4
-
-
-def filled(cells: Sequence[str]) -> int:
-    return sum(map(bool, map(str.strip, cells)))
-
-
-def extent(cells: Sequence[str]) -> int:
-    return next((index for index in range(len(cells), 0, -1) if cells[index - 1].strip()), 0)
-
-
-def is_data(cell: str) -> bool:
-    text = tidy(cell)
-    return bool(
-        _DIGIT.search(text)
-        and (numerals.PLAIN.fullmatch(text) or text.isdigit() or numerals.parse(text) or dates.parse(text))
-    )
-
-
-def is_word(cell: str) -> bool:
-    return not is_missing(tidy(cell)) and not is_data(cell)
-
-
-def line_of(cells: Sequence[str]) -> str:
-    return show(" ".join(filter(None, map(str.strip, cells))))
-
-
-def figure_columns(rows: Sequence[Sequence[str]]) -> set[int]:
-    """Those in which most cells are numbers or dates."""
-    rows = rows[: max(3, min(30, 3000 // max(map(len, rows), default=1)))]
-    columns = (
-        [cell for cell in cells if not is_missing(tidy(cell))] for cells in zip_longest(*rows, fillvalue="")
-    )
-    return {index for index, cells in enumerate(columns) if sum(map(is_data, cells)) * 2 >= len(cells) > 0}
-
-
-def names_over(cells: Sequence[str], under: Sequence[Sequence[str]], figures: set[int]) -> list[str]:
-    """The cells that stand over columns of figures, if all of them name rather than continue those."""
-
-    def is_period(text: str) -> bool:
-        return bool(YEAR.fullmatch(text.strip()) or dates.parse(text.strip()))
-
-    def names(index: int) -> bool:
-        below = [row[index] for row in under[:5] if index < len(row) and not is_missing(row[index].strip())]
-        return is_word(cells[index]) or (
-            is_period(cells[index]) and bool(below) and not any(map(is_period, below))
-        )
-
-    over = [index for index in sorted(figures) if index < len(cells) and not is_missing(tidy(cells[index]))]
-    return [cells[index].strip() for index in over] if all(map(names, over)) else []
 
 
 def _header_index(rows: Sequence[Sequence[str]]) -> int:
@@ -80,7 +30,7 @@ def _header_index(rows: Sequence[Sequence[str]]) -> int:
         # Details such as "Account,123" can be as wide as the table; a blank row then sets it apart.
         for index in used[1:_MAX_ABOVE]:
             named = not counts[index - 1] and counts[index] >= width and not any(map(is_data, rows[index]))
-            detailed = any(map(is_data, rows[first][1:2])) or ASIDE.match(rows[first][0])
+            detailed = any(map(is_data, rows[first][1:2])) or _ASIDE.match(rows[first][0])
             if (
                 named
                 and detailed
@@ -97,9 +47,9 @@ def _header_index(rows: Sequence[Sequence[str]]) -> int:
         under = [rows[i] for i in used if i > index]
         if any(map(is_data, rows[index])) and not names_over(rows[index], under, figure_columns(under)):
             continue
-        if counts[index] < width and ASIDE.match(rows[index][0]):
+        if counts[index] < width and _ASIDE.match(rows[index][0]):
             continue
-        labelled = all(counts[i] == 1 or ASIDE.match(rows[i][0]) for i in above)
+        labelled = all(counts[i] == 1 or _ASIDE.match(rows[i][0]) for i in above)
         # A header may leave its first cell empty, over row labels.
         corner = not rows[first][0].strip() and most >= max(2, width - 1)
         apart = not counts[index - 1] or any(is_data(cell) for i in above for cell in rows[i][1:2])
@@ -116,15 +66,16 @@ def _header_index(rows: Sequence[Sequence[str]]) -> int:
 
 
 class Layout:
-    """Finds the header at once, and tells `source`. `records` are then the rows under it."""
+    """Finds the header at once, and tells `source`. `runs` are then the rows under it."""
 
-    def __init__(self, records: Iterator[Record], source: Source) -> None:
+    def __init__(self, runs: Iterator[Run], source: Source) -> None:
         self._source, self._notes, given = source, source.notes, source.options.header
-        start = _leading(records, max(given or [0]), source.notes.name)
+        start, rest = _leading(runs, max(given or [0]), source.notes.name)
         self._lines, self._rows = [line for line, _ in start], [cells for _, cells in start]
         if given is None:
             first = last = 0 if source.area else _header_index(self._rows)
             first, last = self._grown(first)
+            last -= first == last and self._is_record(first)
             heads = list(range(first, last + 1))
         else:
             heads = [self._index_of(line) for line in given]
@@ -137,12 +88,18 @@ class Layout:
             raise TableError(f"{source.notes.name} has {self.width:,} columns; the limit is {MAX_COLUMNS:,}.")
         self.figures = {index for index in figure_columns(self.sample) if index < self.width}
         self.heads = [self._rows[index] for index in heads]
-        self.records = chain(start[last + 1 :], records)
+        self.runs = filter(None, chain([start[last + 1 :] + rest], runs))
         source.above, source.header_lines = self._rows[:first], tuple(self._lines[index] for index in heads)
         source.header, source.headless = resized(header, self.width, self.width), not heads
         source.names = _names(source.header, source.notes)
-        if given is None:
+        if given is None and heads:
             self._explain(header, joined=len(named) > 1)
+            self._doubt_header(header)
+        elif given is None:
+            line = self._lines[first]
+            text = f"Line {line} looks like data, so the table is taken to have no header."
+            advice = f"header=False accepts that; if it is one, pass header={line}."
+            self._notes.add("header", text, advice, doubt=True, line=line)
         if not source.area:
             self._note_beside()
 
@@ -152,6 +109,16 @@ class Layout:
         raise TableError(
             f"{self._notes.name} has no header on line {line}. Leave out header= to have it found."
         )
+
+    def _is_record(self, at: int) -> bool:
+        """Whether the row has figures just where those under it do, and they are no numbers of columns."""
+        row, under = self._rows[at], [row for row in self._rows[at + 1 :] if filled(row)]
+        own, figures = figure_columns([row]), figure_columns(under or [row])
+        data = [tidy(row[index]) for index in sorted(own)]
+        if not own or own != {i for i in figures if i < len(row) and not is_missing(tidy(row[i]))}:
+            return False
+        periods = names_over(row, under, figures) or all(map(YEAR.fullmatch, data))
+        return not periods and (0 in own or not all(map(str.isdigit, data)))
 
     def _spans(self, index: int) -> dict[int, int]:
         """The last column of each merged cell in a row, by its first."""
@@ -164,14 +131,15 @@ class Layout:
         """Whether a row names groups of the columns that the next one names."""
         top, low = self._rows[upper], [cell.strip() for cell in self._rows[upper + 1]]
         places = [index for index, cell in enumerate(top) if cell.strip()]
-        if not places or not filled(low) or any(ASIDE.match(top[index]) for index in places):
+        if not places or not filled(low) or any(_ASIDE.match(top[index]) for index in places):
             return False
         repeats = len(set(filter(None, low))) < filled(low)
-        completes = any(index < extent(low) and not low[index] for index in places)
+        end = extent(low)
+        completes = any(index < end and not low[index] for index in places)
         if len(places) == 1:
-            return places[0] > next(index for index, cell in enumerate(low) if cell) and (
-                repeats or (bool(self._spans(upper)) and max(self._spans(upper).values()) < extent(low) - 1)
-            )
+            # Merged over every column, it is a title.
+            partial = any(right < end - 1 for right in self._spans(upper).values())
+            return any(low[: places[0]]) and (repeats or partial)
         spaced = any(
             not cell.strip() and name
             for cell, name in zip_longest(top[places[0] :], low[places[0] :], fillvalue="")
@@ -207,11 +175,11 @@ class Layout:
 
     def _joins(self, heads: list[int]) -> bool:
         """Further rows are part of the names only if the first does not name every column by itself."""
-        names = [cell.strip() for cell in self._rows[heads[0]]] if heads else []
-        width = max((extent(self._rows[index]) for index in heads), default=0)
-        return len(heads) != 1 and len(set(filter(None, names))) < width - (
-            names[:1] == [""] and not self._groups(heads[0])
-        )
+        if len(heads) < 2:
+            return False
+        names = [cell.strip() for cell in self._rows[heads[0]]]
+        corner = not names[0] and not self._groups(heads[0])
+        return len(set(filter(None, names))) + corner < max(extent(self._rows[index]) for index in heads)
 
     def _joined(self, heads: list[int]) -> list[str]:
         width = max((extent(self._rows[index]) for index in heads), default=0)
@@ -245,9 +213,18 @@ class Layout:
             )
             advice = f"header={line} makes rows of the others; header={[line, *more]} joins all."
             add("headers", text, advice, line=more[0])
+        if not self.sample:
+            add(
+                "no_rows",
+                f"Line {line} is taken as the header, and no rows follow.",
+                "If it is data, pass header=False.",
+            )
         if self.width > len(header):
             text = f"The header has {len(header)} names, but most rows have {self.width} cells."
             add("long", text, "Check that each name stands over its own column.", doubt=True, line=line)
+
+    def _doubt_header(self, header: list[str]) -> None:
+        (line, *more), add = self._source.header_lines, self._notes.add
         for at in range(self._lines.index([line, *more][-1]) + 1, min(len(self._rows) - 2, 12)):
             row, other = self._rows[at], self._lines[at]
             if (
@@ -262,53 +239,45 @@ class Layout:
                 add("header", text, advice, doubt=True, line=other)
         data = [cell.strip() for cell in header if is_data(cell)]
         most = max((sum(map(is_data, row)) for row in self.sample[:5]), default=0)
-        if (
-            data
-            and len(data) >= most
-            and not (len(data) > 1 and all(map(YEAR.fullmatch, data)))
-            and not (len(data) > 1 and names_over(header, self.sample, self.figures))
-        ):
+        periods = all(map(YEAR.fullmatch, data)) or names_over(header, self.sample, self.figures)
+        if data and len(data) >= most and not (len(data) > 1 and periods):
             text = f"Line {line} is used as the header but looks like data."
             add("header", text, f"If it is, pass header=False; if not, header={line}.", doubt=True, line=line)
 
     def _note_beside(self) -> None:
         """An empty column may only space out one table. Two tables differ in height or repeat their names."""
-        rows = [self._source.header, *self.sample]
-        columns = (
-            list(zip_longest(*rows, fillvalue=""))[: self.width] if "" in map(str.strip, rows[0]) else []
-        )
-        used = [index for index, cells in enumerate(columns) if filled(cells)]
-        for end, start in pairwise(used):
-            if start > end + 1 and len(self._source.header_lines) < 2:
-                heights = [max(map(extent, side)) for side in (columns[:start], columns[start:])]
-                first_is_label = start not in self.figures or rows[0][start] == rows[0][used[0]]
-                if end > used[0] and (heights[0] != heights[1] or (first_is_label and start < used[-1])):
-                    at, line = self._source.left, max(self._source.header_lines or [1])
-                    one, other = (
-                        f"{letters(at + a)}{line}:{letters(at + b)}"
-                        for a, b in ((used[0], end), (start, used[-1]))
-                    )
-                    text = f"Another table may start in column {letters(at + start)}; both are read as one."
-                    self._notes.add(
-                        "beside", text, f"Pass range={one!r} or {other!r}.", doubt=True, line=line
-                    )
-                    return
+        header, left = self._source.header, self._source.left
+        if all(map(str.strip, header)) or len(self._source.header_lines) > 1:
+            return
+        heights = list(map(extent, zip_longest(header, *self.sample, fillvalue="")))[: self.width]
+        used = [index for index, height in enumerate(heights) if height]
+        gaps = ((end, start) for end, start in pairwise(used) if start > end + 1 and end > used[0])
+        for end, start in islice(gaps, 20):
+            labelled = start < used[-1] and (start not in self.figures or header[start] == header[used[0]])
+            if labelled or max(heights[:start]) != max(heights[start:]):
+                line = max(self._source.header_lines or [1])
+                a, b, c, d = (letters(left + index) for index in (used[0], end, start, used[-1]))
+                text = f"Another table may start in column {c}; both are read as one."
+                advice = f"Pass range='{a}{line}:{b}' or '{c}{line}:{d}'; '{a}{line}:{d}' accepts it."
+                self._notes.add("beside", text, advice, doubt=True, line=line)
+                return
 
 
-def _leading(records: Iterator[Record], header: int, name: str) -> list[Record]:
-    """Enough rows to find the header in, from the first that is not blank."""
+def _leading(runs: Iterator[Run], header: int, name: str) -> tuple[list[Record], list[Record]]:
+    """Enough rows to find the header in, from the first that is not blank; and the rest of their run."""
     start: list[Record] = []
     size = used = 0
-    for record in records:
-        if start or filled(record[1]):
-            start.append(record)
-            size += len(record[1]) + sum(map(len, record[1])) // 20
-            used += record[0] >= header
-        if used >= _LOOKED_AT or (size > 200_000 and used > 1):
-            break
+    for records in map(iter, runs):
+        for record in records:
+            if start or filled(record[1]):
+                start.append(record)
+                size += len(record[1]) + sum(map(len, record[1])) // 20
+                used += record[0] >= header
+            if used >= _LOOKED_AT or (size > 200_000 and used > 1):
+                return start, list(records)
     if not start:
         raise TableError(f"{name} is empty.")
-    return start
+    return start, []
 
 
 def _width(header: list[str], rows: list[list[str]]) -> int:

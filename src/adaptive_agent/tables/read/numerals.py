@@ -5,6 +5,8 @@ import re
 import unicodedata
 from typing import NamedTuple
 
+from ..stopping import check_stop
+
 PLAIN = re.compile(r"-?(?:0|[1-9][0-9]{0,14})(?:\.[0-9]+)?")
 # Leading zeros, more digits than a spreadsheet keeps, or a telephone number.
 IDENTIFIER = re.compile(r"0[0-9]+(?:\.[0-9]+)?|[0-9]{16,}(?:\.0+)?|\+[0-9]{10,}")
@@ -52,6 +54,7 @@ class Numeral(NamedTuple):
 
 
 def parse(text: str) -> Numeral | None:
+    check_stop()
     if len(text) > 60 or IDENTIFIER.fullmatch(text):
         return None
     if not text.isascii():

@@ -10,8 +10,8 @@ from ..notes import TableError
 from ..stopping import check_stop
 from .delimited import Record
 from .files import StrPath, all_bytes, guard, pick
-from .layout import is_data
 from .rows import Source
+from .signs import is_data
 
 Grid = list[list[str]]
 _QUICK_PAGES = 8

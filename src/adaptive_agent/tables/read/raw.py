@@ -2,14 +2,16 @@
 
 import os
 from collections.abc import Iterator
-from itertools import islice
+from itertools import chain, islice
 
 from ..notes import Notes
+from .delimited import resized
 from .files import StrPath, size_of
-from .layout import Layout, extent
+from .layout import Layout
 from .options import Options
 from .reader import TYPED, grid, source_at
 from .rows import Source
+from .signs import extent
 
 
 def raw_rows(
@@ -23,9 +25,12 @@ def raw_rows(
         yield from _filled_out(source)
         return
     table = Layout(grid(source)(), source)
-    yield source.header
-    yield from table.heads[1:]
-    for _, cells in table.records:
+    yield from (
+        [source.header]
+        if len(table.heads) == 1
+        else (resized(head, table.width, table.width) for head in table.heads)
+    )
+    for _, cells in chain.from_iterable(table.runs):
         if "".join(cells).strip() or (table.width == 1 and cells):
             yield cells if len(cells) <= table.width else cells[: max(table.width, extent(cells))]
 
@@ -40,8 +45,8 @@ def raw_cells(
 def cells_of(source: Source) -> Iterator[list[str]]:
     if source.format in TYPED:
         return _filled_out(source)
-    records = grid(source)
-    return ([""] * source.left + cells for _, cells in records())
+    runs = grid(source)
+    return ([""] * source.left + cells for _, cells in chain.from_iterable(runs()))
 
 
 def _source(path: StrPath, name: str | None, sheet: str | int | None) -> Source:

@@ -5,7 +5,6 @@ import os
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from itertools import chain, islice, takewhile
-from operator import itemgetter
 from typing import Any, NamedTuple
 
 from ..limits import MAX_WHOLE_BYTES, MAX_WHOLE_CELLS, SAMPLE
@@ -13,17 +12,17 @@ from ..notes import Notes, TableError, show
 from . import delimited
 from .body import Body
 from .columns import Column
-from .delimited import Record
 from .files import StrPath, format_of, members, open_text, pick, size_of, suffix, too_large
-from .held import Held
+from .held import Held, Record, Run, in_runs
 from .inference import infer
-from .layout import Layout, filled
+from .layout import Layout
 from .options import END, Options, area_of
 from .rows import Block, Row, Source
+from .signs import filled
 from .totals import LAST_ROWS, Totals
 
 TYPED = ("json", "jsonl", "parquet", "sqlite")
-Records = Callable[[], Iterator[Record]]
+Runs = Callable[[], Iterator[Run]]
 
 
 class Reading(NamedTuple):
@@ -106,12 +105,12 @@ def read_source(source: Source) -> Reading:
     return reading
 
 
-def grid(source: Source, *, exact: bool = False) -> Records:
+def grid(source: Source, *, exact: bool = False) -> Runs:
     """A way to go through every row of a text file or sheet, as often as needed."""
     notes, options = source.notes, source.options
     if book := book_of(source):
-        records: Records = book.grid(source, exact=exact)
-        return records
+        records = book.grid(source, exact=exact)
+        return lambda: in_runs(records())
     file = open_text(source.file, notes, options.encoding, quick=options.quick)._replace(whole=options.whole)
     head = next(file.pieces(), "")
     if head.lstrip()[:20].lower().startswith(("<!doctype", "<html", "<?xml", "<table")):
@@ -119,13 +118,15 @@ def grid(source: Source, *, exact: bool = False) -> Records:
     expected = "\t" if suffix(notes.name.removesuffix(".gz")) in (".tsv", ".tab") else ","
     dialect = delimited.sniff(head, notes, separator=options.separator, expected=expected)
     source.dialect = dialect._replace(encoding=file.encoding, bom=file.bom)
-    return lambda: delimited.split(file.pieces(), dialect, notes)
+    return lambda: delimited.runs(file.pieces(), dialect, notes)
 
 
-def _framed(source: Source) -> Records:
+def _framed(source: Source) -> Runs:
     """The rows and columns that the caller, or the workbook, says the table is in."""
-    records, options = grid(source, exact=True), source.options
-    source.area = source.book.declared(source, records) if source.format == "excel" else None
+    runs, options = grid(source, exact=True), source.options
+    source.area = (
+        source.book.declared(source, chain.from_iterable(runs())) if source.format == "excel" else None
+    )
     if source.area and options.header is None:
         source.options = options._replace(header=(source.area.top,))
     if options.range and not source.area and not (area_of(options.range)):
@@ -134,26 +135,25 @@ def _framed(source: Source) -> Records:
         )
     area = source.area = source.area or area_of(options.range or "")
     if not (area or options.skip):
-        return records
+        return runs
     top, left, bottom, right = area or (1, 0, END, END)
     part = slice(max(0, left - source.left), max(0, right + 1 - source.left))
     source.left = max(left, source.left)
 
     def within() -> Iterator[Record]:
-        for line, cells in takewhile(lambda record: record[0] <= bottom, records()):
+        for line, cells in takewhile(lambda record: record[0] <= bottom, chain.from_iterable(runs())):
             if line in options.skip and line > max(source.header_lines or [END]):
                 source.left_out.append((line, cells[part]))
             elif line >= top and line not in options.skip:
                 yield line, cells[part] if left or right < END else cells
 
-    return within
+    return lambda: in_runs(within())
 
 
 def _read_grid(source: Source) -> Reading:
-    records, options = _framed(source), source.options
-    table = Layout(records(), source)
-    batches = iter(Body(table, source))
-    held, size = _start(batches, source)
+    runs, options = _framed(source), source.options
+    body = iter(Body(Layout(runs(), source), source))
+    held, size = _start(body, source)
     estimate = source.height or len(held) * size_of(source.file) // (size or 1)
     totals, seek = Totals(source, held), not options.totals and not source.total_line
 
@@ -163,44 +163,44 @@ def _read_grid(source: Source) -> Reading:
             return held
         twin = Source(source.file, source.format, Notes(""), source.options)
         twin.area, twin.left, twin.merged = source.area, source.left, source.merged
-        return (
-            one for batch in Body(Layout(records(), twin), twin) for one in batch if one[0] >= held.lines[0]
+        again = chain.from_iterable(Body(Layout(runs(), twin), twin))
+        return (record for record in again if record[0] >= held.lines[0])
+
+    def rest(last: list[Record]) -> Iterator[Block]:
+        """The end of a stream may be near, so its last rows wait for those that follow."""
+        for run in body:
+            waiting = Held.of(last, len(source.names))
+            waiting.add(run)
+            last = waiting[-6 * LAST_ROWS :]
+            waiting.keep(0, len(waiting) - len(last))
+            yield _block(source, waiting)
+        yield _block(
+            source, Held.of(last[: totals.end_of(last, everything) if seek else None], len(source.names))
         )
 
     if seek and totals.leads(held, lambda: islice(everything(), 1, None), whole=not size):
         held.keep(1, len(held))
-    # The end of a stream may be near, so its last rows wait for those that follow.
     end = max(1, len(held) - LAST_ROWS) if size else totals.end_of(held, everything) if seek else len(held)
-    pending = held[end:] if size else []
+    later = rest(held[end:]) if size else iter(())
     held.keep(0, end)
     first = _first_block(source, held)
     if not options.totals:
         totals.note_subtotals(held, held.columns)
     if source.format == "excel" and held:
         source.book.explain(source, held.lines[0], END if size else held.lines[-1])
-
-    def rest(pending: list[Record]) -> Iterator[Block]:
-        for batch in batches:
-            pending += batch
-            yield _block(source, Held(table.width, pending[: -6 * LAST_ROWS]))
-            pending = pending[-6 * LAST_ROWS :]
-        yield _block(
-            source, Held(table.width, pending[: totals.end_of(pending, everything) if seek else None])
-        )
-
-    return Reading(source, first, rest(pending), estimate) if size else Reading(source, first, iter(()))
+    return Reading(source, first, later, estimate if size else None)
 
 
-def _start(batches: Iterator[list[Record]], source: Source) -> tuple[Held, int]:
+def _start(body: Iterator[Held], source: Source) -> tuple[Held, int]:
     """All the records, or the first ones and their size if there may be more."""
-    held, size = Held(len(source.names)), 0
-    for batch in batches:
-        held.add(batch, pooled=source.format == "csv")  # a sheet's cells are equal if only their text is
+    held, size = Held.of([], len(source.names)), 0
+    for run in body:
+        held.add(run)
         if len(held) * len(source.names) > MAX_WHOLE_CELLS:
             raise too_large(source.notes.name, f"{MAX_WHOLE_CELLS:,} cells")
         if not source.options.whole:
-            text = "\n".join(map(",".join, map(itemgetter(1), batch)))
-            if (size := size + len(text.encode(source.dialect.encoding, "replace")) + 1) > SAMPLE:
+            text = "".join(map("".join, run.columns)).encode(source.dialect.encoding, "replace")
+            if (size := size + len(text) + len(run) * len(run.columns)) > SAMPLE:
                 return held, size
     return held, 0
 

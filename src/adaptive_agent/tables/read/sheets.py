@@ -99,7 +99,7 @@ class Workbook:
             source.notes.add("sheets", text, "Pass sheet= to choose.", doubt=alike)
         return best
 
-    def declared(self, source: Source, records: Callable[[], Iterator[Record]]) -> Area | None:
+    def declared(self, source: Source, records: Iterator[Record]) -> Area | None:
         """The Excel table that was asked for; or the sheet's first, unless cells were added at its edge."""
         tables, wanted = self.facts(source.sheet).tables, source.options.range
         if not tables or (wanted not in tables if wanted else source.options.header is not None):
@@ -107,7 +107,7 @@ class Workbook:
         name = wanted or min(tables, key=tables.__getitem__)
         area, totals = tables[name]
         inside = outside = edge = 0
-        for line, cells in () if wanted else records():
+        for line, cells in () if wanted else records:
             used = [index for index, cell in enumerate(cells, source.left) if cell.strip()]
             within = sum(area.left <= index <= area.right for index in used)
             own = within * (area.top <= line <= area.bottom)

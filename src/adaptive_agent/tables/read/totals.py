@@ -10,23 +10,24 @@ from functools import cached_property
 from itertools import islice
 
 from ..notes import Notes, show
+from ..stopping import check_stop
 from . import numerals
 from .columns import Column, is_missing, tidy
 from .delimited import Record
 from .inference import infer
-from .layout import figure_columns, is_data, is_word
 from .options import Options
 from .rows import Source
+from .signs import figure_columns, is_data, is_word
 
 _WORDS = (
     r"(?:grand|sub-?|sous-|zwischen|gesamt)?(?:totals?|summe)|total(?:e|es|t|général|general)|totaal|sum|somme|suma"
     r"|summa|gesamt(?:ergebnis)?|insgesamt|razem|celkem|toplam|итого|всего|(?:총?합|총|소)?계|[合総总總小][計计]"
 )
-_LABEL = re.compile(rf"{_WORDS}|\D{{1,30}}totals?")
+_LABEL = re.compile(rf"{_WORDS}|\D{{1,30}}(?:totals?|[合小][计計]|[합소]계)")
 _IN_LABEL = re.compile(
     r"total(?!l)|totaal|summe\b|ergebnis|итого|[소합]계|[小合][計计]|汇总|集計", re.IGNORECASE
 )
-_MAY_BE_LABEL = re.compile(f"{_WORDS}|{_IN_LABEL.pattern}|합 +계|소 +계", re.IGNORECASE)
+_MAY_BE_LABEL = re.compile("tota|toplam|s[ou]m|gesamt|ergebnis|razem|celkem|итого|всего|[계計计总]")
 _AVERAGE = re.compile(r"average|avg\.?|mean|durchschnitt|mittelwert|moyenne|promedio|среднее|평균|平均")
 _LABEL_CELLS = 4
 _NEIGHBOURS = 20
@@ -77,11 +78,12 @@ class Totals:
         """Whether a row has words where the others have figures, or lacks much of what they all have."""
         others = [row for row in self._sample if row != cells and not _mentions(row)][:30]
         figures = figure_columns(others)
+        share = 2 if has_label(cells) else 4  # one in so many others may lack a cell that "all" have
         pure = (i for i in figures if i < self._width and not any(is_word(row[i]) for row in others))
         full = [
             i
             for i in range(self._width)
-            if sum(is_missing(row[i].strip()) for row in others) * 4 <= len(others)
+            if sum(is_missing(row[i].strip()) for row in others) * share <= len(others)
         ]
         lacking = [index for index in full if others and is_missing(cells[index].strip())]
         nameless = set(full) - figures and set(full) - figures <= set(lacking)
@@ -101,6 +103,7 @@ class Totals:
         """Of each column, with how many figures other than zero went into it."""
         sums, rows = dict.fromkeys(indexes, (0.0, 0)), iter(rows)
         while sums and (batch := list(islice(rows, 4096))):
+            check_stop()
             for index, (summed, count) in sums.items():
                 values = self._columns[index].read([cells[index] for cells in batch], ())
                 numbers = [value for value in values if value and type(value) in (int, float)]
@@ -206,8 +209,10 @@ class Totals:
         for column, cells in zip(self._source.columns[:_LABEL_CELLS], by_column, strict=False):
             if column.kind != "text" and not self._source.notes.has("stray", column.name):
                 continue
-            words = filter(_MAY_BE_LABEL.search, column)
-            labels = {cell for cell in words if _mentions([cell])}
+            if not _MAY_BE_LABEL.search("\n".join(column).lower()):
+                continue
+            check_stop()
+            labels = {cell for cell in column if _mentions([cell])}
             found = [at for at, cell in enumerate(cells[1:-1], 1) if cell in labels] if labels else []
             if found and (
                 _is_label(cells[found[0]]) or self._adds_up(records[found[0]][1], islice(records, found[0]))
