@@ -4,8 +4,9 @@ import shutil
 
 from adaptive_agent.testing.conformance import Say, Write
 from tests.drivers.rigs import StandInRig
+from tests.workspace.test_clashes import EDIT, other_program, rows, table
 
-from .support import respond, write
+from .support import python, respond, write
 
 
 def test_history_undo_and_redo(cli):
@@ -47,3 +48,13 @@ def test_a_setting_allows_a_file_with_a_secrets_suffix(cli):
     cli.script(write("talk.key", "x"), respond("Done"))
     assert cli("run", "Write talk.key", "--yes", AGENT_ALLOW_FILES="notes.pem, talk.key").code == 0
     assert (cli.workspace / "talk.key").read_text() == "x"
+
+
+def test_yes_does_not_edit_a_database_that_another_program_has_open(cli):
+    with other_program(cli.workspace / "app.db") as execute:
+        execute(table("wal"))
+        cli.script(python(EDIT), respond("Done"))
+        refused = cli("run", "Add a row", "--yes")
+        execute("insert into t values (3)")
+    assert (refused.code, "has this database open" in refused.err) == (3, True)
+    assert rows(cli.workspace / "app.db") == [1, 2, 3]

@@ -121,7 +121,8 @@ async def test_an_emptied_workspace_comes_back_with_the_turns_before(root, works
     second = snapshot(root)
     await agent.run("echo 2 > undone.txt")
     workspace.undo()
-    await agent.run(wipe)
+    async with agent.start(wipe) as run:
+        assert ".session was deleted" in [event async for event in run][-2].text
     assert snapshot(root) == {}
     for state in (second, first):
         workspace.undo()
@@ -286,7 +287,7 @@ async def test_a_turn_that_can_have_no_checkpoint_says_so_first_and_runs(root, a
     if obstacle == "no place":
         monkeypatch.setenv("XDG_STATE_HOME", os.devnull)
     else:
-        monkeypatch.setattr(scan, "MAX_ENTRIES", 1)
+        monkeypatch.setattr(scan, "MAX_FILES", 1)
     async with agent.start("touch c") as run:
         events = [event async for event in run]
     assert "cannot be undone" in events[1].text

@@ -17,25 +17,18 @@ from adaptive_agent.tables.stopping import Stopped, should_stop
 from adaptive_agent.workspace import Conflict, DatabaseInUse, HiddenPath, InputsChanged, Workspace
 from adaptive_agent.workspace.approval import settle
 from adaptive_agent.workspace.offload import offload
+from tests.sandbox.test_databases import OWNER
 from tests.workspace.support import call, populate, snapshot
 
 CONNECT = "import sqlite3\ndb = sqlite3.connect('app.db')\n"
 EDIT = f"{CONNECT}db.execute('insert into t values (99)')\ndb.commit()"
-PROGRAM = """
-import sqlite3, sys
-db = sqlite3.connect(sys.argv[1], isolation_level=None)
-for line in sys.stdin:
-    db.executescript(line)
-    print(flush=True)
-db.close()
-"""
 
 
 @contextmanager
 def other_program(path):
     """Yields a function that runs SQL in it."""
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
-    with subprocess.Popen([sys.executable, "-IS", "-c", PROGRAM, path], text=True, **pipes) as child:
+    with subprocess.Popen([sys.executable, "-IS", "-c", OWNER, path], text=True, **pipes) as child:
 
         def execute(sql):
             print(sql, file=child.stdin, flush=True)

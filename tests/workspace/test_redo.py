@@ -50,9 +50,10 @@ def test_a_file_that_the_user_deleted_does_not_block_the_history(root, workspace
     for direction in ("undo", "redo"):
         if direction == deleted_before:
             (root / "a.txt").unlink()
-        getattr(workspace, direction)()
+        before, said = (root / "a.txt").exists(), getattr(workspace, direction)()[0].kind
+        assert said == ("deleted" if not (root / "a.txt").exists() else "changed" if before else "created")
     assert (root / "b.txt").read_text() == "new"
-    workspace.undo()
+    assert workspace.undo()[0].kind == ("created" if deleted_before == "undo" else "deleted")
     assert sorted(snapshot(root)) == (["a.txt"] if deleted_before == "undo" else [])
 
 

@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
-from ..core.changes import Change
+from ..core.changes import NOT_COVERED, Change
 from .baseline import Baseline
 from .checkpoints.place import vault_folder
 from .commit import prepare, refuse_clashes
@@ -139,7 +139,10 @@ class Journal:
             self._check_reach(page, record)
             plan = UndoPlan(self._tree, page.folder, record, direction)
             if direction == "redo" and plan.steps != list(record.steps):
-                self.ledger.write(page, replace(record, steps=tuple(plan.steps)))
+                missed = tuple(change for change in record.changes if NOT_COVERED in change.flags)
+                self.ledger.write(
+                    page, replace(record, steps=tuple(plan.steps), changes=plan.changes() + missed)
+                )
             page = self.ledger.advance(page, "undoing" if direction == "undo" else "redoing")
             Mover(self._tree, page.folder).apply(plan.steps, plan.advice)
             self.ledger.advance(page, "undone" if direction == "undo" else "done")

@@ -9,7 +9,7 @@ from .databases import Databases
 from .display import encodable, listed
 from .errors import Conflict, DatabaseInUse, WorkspaceError
 from .paths import parent
-from .records import Direction, Record, Step, brief, covered
+from .records import Direction, Op, Record, Step, brief, covered
 from .recovery import shelter
 from .steps import Mover, inverted, matches
 from .tree import Tree, is_folder
@@ -23,6 +23,7 @@ class UndoPlan:
         self._vacated: set[str] = set()
         self._made: set[str] = set()
         self._left: set[str] = set()
+        self._skipped: dict[str, Op] = {}  # files that the user had deleted
         self._conflicts: set[str] = set()
         self.advice = f"Nothing was {direction}ne. To {direction} anyway, move your version elsewhere first."
         self.steps: list[Step] = []
@@ -30,7 +31,7 @@ class UndoPlan:
         for step in inverted(record.steps) if direction == "undo" else record.steps:
             if step.op == "put" and not tree.stat(mover.slot(step)):
                 if direction == "redo" and tree.stat(step.shelf or folder):
-                    self._left.add(encodable(step.path))  # the user had deleted it before the undo
+                    self._skipped[encodable(step.path)] = "put"
                     continue
                 raise WorkspaceError(
                     f"Saved files are missing from {folder}, so nothing was {direction}ne. "
@@ -68,7 +69,7 @@ class UndoPlan:
             self._made.add(path)
             self.steps.append(step)
         elif info is None:
-            return  # the user has deleted it already
+            self._skipped[encodable(path)] = step.op
         elif step.op == "rmdir" and not (is_folder(info) and self._vacated.issuperset(tree.children(path))):
             self._left.add(encodable(path))  # it holds the user's own files by now
         elif step.op == "take" and not matches(tree, path, step):
@@ -81,7 +82,17 @@ class UndoPlan:
         """What following the plan does to the files."""
         made = brief(covered(self._record.changes))
         done = (change if self._direction == "redo" else opposite(change) for change in made)
-        return tuple(sorted((c for c in done if c.path not in self._left), key=lambda change: change.path))
+        return tuple(sorted(filter(None, map(self._as_it_turns_out, done)), key=lambda change: change.path))
+
+    def _as_it_turns_out(self, change: Change) -> Change | None:
+        source = change.old_path or change.path
+        leaves = change.kind != "created" and self._skipped.get(source) not in ("take", "rmdir")
+        arrives = change.kind != "deleted" and self._skipped.get(change.path) != "put"
+        if change.path in self._left or not (leaves or arrives):
+            return None
+        if not leaves:
+            return replace(change, kind="created", old_path=None, old_size=None)
+        return change if arrives else replace(change, kind="deleted", path=source, old_path=None, size=None)
 
 
 def left_behind(record: Record) -> str:

@@ -1,7 +1,7 @@
 """Bring the vault's index up to date with the workspace.
 
 A folder has a stamp made of its entries' times and inodes. While that stays the same, the folder costs one
-`lstat` per entry and its listing is not even loaded.
+`lstat` per entry and neither it nor its stored listing is read.
 """
 
 import json
@@ -20,7 +20,7 @@ from ..tree import ABSENT, Stat, Tree, is_folder, kind_of
 from .coverage import Ignored, Scope, folder_gap
 from .vault import Contents, Item
 
-MAX_ENTRIES = 250_000
+MAX_FILES = 250_000
 _SIGNS = attrgetter("st_ctime_ns", "st_mtime_ns", "st_ino", "st_size")
 # How long a file's times may stand still: on a disk that keeps nanoseconds, and on one that rounds them.
 _TICK_NS, _SLOW_TICK_NS = 0 if sys.platform == "linux" else 20_000_000, 2_000_000_000
@@ -29,6 +29,7 @@ _TICK_NS, _SLOW_TICK_NS = 0 if sys.platform == "linux" else 20_000_000, 2_000_00
 class _Folder(NamedTuple):
     path: str
     stamp: int | None
+    names: bytes | None
     items: dict[str, Item]
 
 
@@ -38,7 +39,6 @@ class Scan:
     def __init__(self, tree: Tree, contents: Contents, scope: Scope) -> None:
         self._tree, self._contents, self._scope = tree, contents, scope
         self.began_ns = settled_clock()
-        self._entries = 0
         self._changed: list[_Folder] = []
         self._wanted: list[tuple[Stat, str, _Folder, str]] = []
         self.displaced: dict[str, Item | None] = {}
@@ -53,50 +53,54 @@ class Scan:
             self._save(folder)
 
     def _walk(self) -> None:
-        rows = self._contents.db.execute("SELECT path, stamp, below, skipped FROM folders")
-        known = {row[0]: row for row in rows}
+        rows = self._contents.db.execute("SELECT path, stamp, names, below, skipped FROM folders")
+        known = {row[0]: row[1:] for row in rows}
         root, todo = os.fsencode(self._tree.root) + b"/", [b""]
         while todo:
             check_stop()
-            path = todo.pop()
-            stamp, row = self._stamp(root + path), known.get(path)
-            if stamp is not None and row and row[1] == stamp:
-                below, skipped = row[2:]
-            else:
-                below, skipped = _subfolders(self._compare(os.fsdecode(path), stamp))
+            stamp, names, below, skipped = known.get(path := todo.pop(), (None,) * 4)
+            if stamp is None or self._stamp(root + path, names)[0] != stamp:
+                stamp, names = self._stamp(root + path, None)
+                below, skipped = _subfolders(self._compare(_Folder(os.fsdecode(path), stamp, names, {})))
             if below:
                 todo += below.split(b"\0")
             if skipped:
                 self.skipped += os.fsdecode(skipped).split("\0")
-            if self._entries > MAX_ENTRIES:
-                raise WorkspaceError(f"The workspace holds more than {MAX_ENTRIES:,} files.")
 
-    def _stamp(self, folder: bytes) -> int | None:
-        """This only ever tells that nothing changed, so it need not guard against symlinks as a Tree does."""
+    def _stamp(self, folder: bytes, names: bytes | None) -> tuple[int | None, bytes | None]:
+        """With the names, if the folder's own time can vouch for them next time.
+
+        This only ever tells that nothing changed, so it need not guard against symlinks as a Tree does.
+        """
         try:
             fd = os.open(folder, os.O_RDONLY | os.O_DIRECTORY)
         except OSError:
-            return None
+            return None, None
         try:
-            names = os.listdir(fd)
-            self._entries += len(names)
-            return hash((_SIGNS(os.fstat(fd)), *[_SIGNS(os.lstat(name, dir_fd=fd)) for name in names]))
+            own = os.fstat(fd)
+            listed = names.split(b"\0") if names else os.listdir(folder)
+            stamp = hash((_SIGNS(own), *[_SIGNS(os.lstat(name, dir_fd=fd)) for name in listed]))
         except OSError:
-            return None
+            return None, None
         finally:
             os.close(fd)
+        vouches = not (_is_rounded(own) or self._is_racy(own))
+        return stamp, (names or b"\0".join(listed)) if vouches else None
 
-    def _compare(self, path: str, stamp: int | None) -> _Folder:
+    def _is_racy(self, info: Stat) -> bool:
+        return info.st_ctime_ns > self.began_ns - (_SLOW_TICK_NS if _is_rounded(info) else _TICK_NS)
+
+    def _compare(self, folder: _Folder) -> _Folder:
+        path = folder.path
         before = self._contents.listing(path)
         try:
             found = self._tree.listing(path)
         except PermissionError:  # what it held is taken to be there still
-            return _Folder(path, None, before)
+            return folder._replace(items=before)
         except OSError as error:
             if error.errno not in ABSENT:
                 raise
             found = {}
-        folder = _Folder(path, stamp, {})
         for name, info in found.items():
             old = before.get(name)
             if old and _is_current(old, info) and not self._scope.excludes(path, name):
@@ -106,6 +110,8 @@ class Scan:
         for name in before.keys() - folder.items.keys():
             self._displace(join(path, name), before[name])
         self._changed.append(folder)
+        if len(self._wanted) > MAX_FILES:
+            raise WorkspaceError(f"The workspace holds more than {MAX_FILES:,} files to copy.")
         return folder
 
     def _look_at(self, folder: _Folder, name: str, info: Stat, old: Item | None) -> None:
@@ -126,9 +132,8 @@ class Scan:
         folder.items[name] = item
 
     def _item(self, info: Stat) -> Item:
-        tick = _TICK_NS if info.st_ctime_ns % 10_000_000 else _SLOW_TICK_NS
         times = info.st_mtime_ns, info.st_ctime_ns
-        racy = not is_folder(info) and info.st_ctime_ns > self.began_ns - tick
+        racy = not is_folder(info) and self._is_racy(info)
         return Item(info.st_mode, info.st_ino, info.st_size, *times, info.st_uid, info.st_gid, racy=racy)
 
     def _displace(self, path: str, old: Item | None) -> None:
@@ -173,8 +178,14 @@ class Scan:
     def _save(self, folder: _Folder) -> None:
         path, db = os.fsencode(folder.path), self._contents.db
         stamp = folder.stamp if all(map(_is_settled, folder.items.values())) else None
-        db.execute("REPLACE INTO folders VALUES (?, ?, ?, ?)", (path, stamp, *_subfolders(folder)))
+        db.execute(
+            "REPLACE INTO folders VALUES (?, ?, ?, ?, ?)", (path, stamp, folder.names, *_subfolders(folder))
+        )
         db.execute("REPLACE INTO listings VALUES (?, ?)", (path, json.dumps(folder.items)))
+
+
+def _is_rounded(info: Stat) -> bool:
+    return info.st_ctime_ns % 10_000_000 == 0
 
 
 def _is_settled(item: Item) -> bool:

@@ -26,7 +26,7 @@ _SCHEMA = f"""
 PRAGMA auto_vacuum = FULL;
 BEGIN IMMEDIATE;
 CREATE TABLE IF NOT EXISTS settings (name TEXT PRIMARY KEY, value TEXT);
-CREATE TABLE IF NOT EXISTS folders (path BLOB PRIMARY KEY, stamp INTEGER, below BLOB, skipped BLOB);
+CREATE TABLE IF NOT EXISTS folders (path BLOB PRIMARY KEY, stamp INTEGER, names, below, skipped);
 CREATE TABLE IF NOT EXISTS listings (path BLOB PRIMARY KEY, items TEXT);
 CREATE TABLE IF NOT EXISTS versions (id INTEGER PRIMARY KEY AUTOINCREMENT, size, ignored, owner);
 CREATE INDEX IF NOT EXISTS by_owner ON versions (owner, ignored, size);

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+import os
 import threading
 from collections.abc import Callable, Sequence
 from contextlib import suppress
@@ -17,6 +18,7 @@ from ...core.driver import Turn
 from ...core.events import Notice
 from ..display import listed
 from ..errors import WorkspaceError, explained
+from ..hidden import SESSION
 from ..journal import Journal
 from ..news import News
 from ..offload import offload
@@ -49,7 +51,7 @@ class Watch:
         self._pulse: Pulse | None = None
         self._beating: asyncio.Task[None] | None = None
         self._lock = threading.Lock()  # a cancelled `begin` may still be running in its thread
-        self._ended = False
+        self._ended = self._had_session = False
 
     async def begin(self) -> None:
         for text in await offload(self._begin):
@@ -82,6 +84,7 @@ class Watch:
         from .coverage import Scope
 
         root = self._turn.workspace
+        self._had_session = os.path.isdir(root / SESSION)
         with explained("take a checkpoint"):
             ours = Workspace(root, hidden=[*settings.exclude, *self._own_files]).hidden
             excluded = tuple(path.relative_to(root).as_posix() for path in ours)
@@ -116,6 +119,8 @@ class Watch:
                 self._journal.forget_redo()
         missed = [change.path for change in changes if NOT_COVERED in change.flags]
         remarks = [f"Undo cannot take back what changed in {listed(missed)}."] if missed else []
+        if self._had_session and not os.path.isdir(self._turn.workspace / SESSION):
+            remarks.append(f"{SESSION} was deleted. Undo cannot bring back the commits or chats kept in it.")
         return [*remarks, _SHARED] if ending.shared and changes else remarks
 
     async def remembered(self) -> None:
