@@ -28,10 +28,10 @@ def test_ways_to_leave(cli, leave):
 
 @pytest.mark.parametrize(
     ("typed", "reply"),
-    [("y", Allow()), ("YES", Allow()), ("n, use tabs", Deny("use tabs"))]
+    [("y", Allow()), ("YES", Allow()), ("always", Allow("session")), ("n, use tabs", Deny("use tabs"))]
     + [(typed, Deny()) for typed in ("", "n", "No.", "yes please", "yep", "nothing", "네")],
 )
-def test_only_y_or_yes_approves(typed, reply):
+def test_only_y_yes_or_always_approves(typed, reply):
     assert approval(typed) == reply
 
 

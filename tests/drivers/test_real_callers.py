@@ -1,10 +1,12 @@
 """On the pinned binaries, one user's run reaches nothing of another's or of the host's."""
 
 import os
+from base64 import b64decode
 
 import pytest
 
-from adaptive_agent import Agent, Policy
+from adaptive_agent import Agent, Policy, RunFailed
+from adaptive_agent.testing.conformance import _PIXEL
 
 from .test_real import DONE, both, claude, codex
 
@@ -64,10 +66,6 @@ async def test_isolated_commands_read_no_other_workspace_transcript_or_key(
 
 @both
 async def test_an_isolated_agents_own_file_reading_stays_inside_too(cli, model, workspace, other):
-    from base64 import b64decode
-
-    from adaptive_agent.testing.conformance import _PIXEL
-
     (other / "private.png").write_bytes(b64decode(_PIXEL))
     for name in ("AGENTS.md", "CLAUDE.md", "link.txt"):
         (workspace / name).symlink_to(other / "private.txt")
@@ -98,3 +96,10 @@ async def test_isolation_holds_in_a_resumed_session_and_leaves_readable_folders_
         model.script([cli.shell("touch new")], DONE), session="a", policy=Policy(approvals="allow")
     )
     assert os.listdir(workspace) == ["new"]
+
+
+@codex
+async def test_a_workspace_among_readable_folders_cannot_be_isolated(cli, workspace):
+    agent = Agent(cli.driver(readable=[workspace.parent]), workspace=workspace, policy=Policy(isolated=True))
+    with pytest.raises(RunFailed, match="must lie elsewhere"):
+        await agent.run("Go")

@@ -185,3 +185,28 @@ async def test_claudes_tasks_are_a_plan_that_lasts_across_turns(cli, model, work
     done = [{"tool": "TaskUpdate", "args": {"taskId": "1", "status": "completed"}}]
     events = await play(agent, model.script(done, DONE), session="a")
     assert only(PlanEnded, events)[0].steps == (Step("Read", status="done"), Step("Edit"))
+
+
+@codex
+async def test_codexs_default_model_is_shown_host_tools_and_calls_them_from_code(cli, model, workspace):
+    settings = cli.home / ".codex/config.toml"
+    settings.write_text(settings.read_text().partition("\n")[2])  # less the line that names a model
+    prompt = model.script(
+        [{"custom": "exec", "input": "text(await tools.mcp__host__stock({item: 'x'}))"}], DONE
+    )
+    events = await play(Agent(cli.driver(), workspace=workspace, tools=[stock], policy=ALLOW), prompt)
+    assert "How many are left." in json.dumps(model.requests[prompt][0])
+    assert [(end.name, end.output) for end in only(ToolEnded, events)] == [("stock", '{"left":73}')]
+
+
+@claude
+async def test_a_subagents_tokens_count(cli, model, workspace):
+    task = {
+        "description": "Look",
+        "prompt": "Look",
+        "subagent_type": "general-purpose",
+        "run_in_background": False,
+    }
+    agent = Agent(cli.driver(), workspace=workspace, policy=ALLOW)
+    usage = (await agent.run(model.script([{"tool": "Agent", "args": task}], DONE))).usage
+    assert (usage.input_tokens, usage.output_tokens) == (3 * 140, 3 * 20)

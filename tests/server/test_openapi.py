@@ -32,7 +32,7 @@ def test_no_route_body_or_query_parameter_is_left_out(app):
     described = operations(app.openapi())
     served = {f"{way} {route.path_format}" for route in app._inner.routes for way in route.methods - {"HEAD"}}
     assert served - described.keys() == {"GET /", "GET /page/{name}", "GET /openapi.json"}
-    assert described.keys() <= served
+    assert DETAILS.keys() <= described.keys() <= served
     assert [name for name, one in described.items() if not one["summary"]] == [], "Give each a docstring."
     with_bodies = {name for name, one in described.items() if "requestBody" in one}
     assert with_bodies == {name for name in described if name.startswith("P")}, "Add it to DETAILS."

@@ -30,6 +30,13 @@ def configure(parser: argparse.ArgumentParser) -> None:
         help="also answer to this host name, as a proxy may send it; may be repeated",
     )
     parser.add_argument(
+        "--allow-model",
+        metavar="NAME",
+        action="append",
+        default=[],
+        help="let a request choose this model; may be repeated",
+    )
+    parser.add_argument(
         "--max-runs", metavar="N", type=int, default=256, help="the most runs at once (default: 256)"
     )
     add_agent_options(parser)
@@ -55,6 +62,7 @@ def run(args: argparse.Namespace) -> int:
             token=settings.server_token,
             cors_origins=[origin.rstrip("/") for origin in args.allow_origin],
             hosts=args.allow_host or None,
+            models=args.allow_model,
             max_runs=args.max_runs,
             hidden=hidden_paths(settings),
             skills=None if args.agent == "builder" else _skill_options(settings),

@@ -13,6 +13,7 @@ from ...core.content import Image
 from ...core.driver import Outcome
 from ...core.errors import DriverError
 from ...core.events import Notice
+from ...core.result import Usage
 from ...process.channel import Channel, Refused
 from ...process.lines import Message
 from ..program import Product, older_than, saved, session_lost
@@ -38,7 +39,7 @@ class Process(Channel):
         super().__init__("Claude Code")
         self.settings = settings  # all that is fixed once it has started
         self.entry: str | None = None  # where its last run ended in the transcript
-        self.cost: object = None  # the session's total, as it counts
+        self.spent = Usage()  # the session's totals, as it counts them
         self.echoes = False  # whether it tells when it takes up a message
 
     async def control(self, subtype: str, **fields: Any) -> Message:
@@ -66,7 +67,7 @@ class Process(Channel):
 class Conversation:
     def __init__(self, relay: Relay, process: Process, state: Message, *, commands: bool) -> None:
         self._relay, self._turn, self._process = relay, relay.turn, process
-        self._translator = Translator(relay.turn.workspace, process.cost, state.get("tasks"))
+        self._translator = Translator(relay.turn.workspace, process.spent, state.get("tasks"))
         self._commands = commands
         self._asks = Asks(relay.turn.workspace, planning=bool(relay.turn.policy.plan_review))
         self._unread: set[str] = set()  # our messages that Claude has not echoed yet
@@ -90,10 +91,13 @@ class Conversation:
         finally:
             self._relay.withdraw("guidance")
             self._turn.changes = translator.changes
-        self._process.cost = translator.cost
+        self._process.spent = translator.spent
         place = {"session": as_text(result.get("session_id")), "entry": translator.last_entry}
         state = saved(
-            **place, cost=translator.cost, tasks=translator.tasks, chose_model=bool(self._turn.model)
+            **place,
+            cost=translator.spent.cost_usd,
+            tasks=translator.tasks,
+            chose_model=bool(self._turn.model),
         )
         answer = as_text(result.get("result")) or translator.answer
         return Outcome(text=answer, state=state, output=result.get("structured_output"))

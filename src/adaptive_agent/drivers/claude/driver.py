@@ -12,6 +12,7 @@ from ...core.driver import Outcome, Turn
 from ...core.errors import DriverError
 from ...core.mcp import McpServer
 from ...core.policy import Capabilities, Policy
+from ...core.result import Usage
 from ...process.channel import Refused
 from ...process.lines import Message, parse
 from ..program import Product, ProgramDriver, restored, started_as
@@ -19,6 +20,7 @@ from ..relay import Relay
 from ..shapes import as_text, mapping
 from . import settings
 from .conversation import CLAUDE, Conversation, Process
+from .translate import session_totals
 
 _USAGE_SECONDS = 2.0
 _CLOUDS = {
@@ -124,7 +126,7 @@ class Claude(ProgramDriver):
 
     async def _take_up(self, process: Process, turn: Turn, state: Message) -> None:
         """A resumed session brings its cost along, and the model of its last turn."""
-        process.cost = await _cost_so_far(process, state.get("cost"))
+        process.spent = await _spent_so_far(process, state.get("cost"))
         if state.get("chose_model") and not (turn.model or self.model):
             own = mapping((await _while_alive(process, "get_settings")).get("effective")).get("model")
             usual = self._launch([], env=turn.env).env.get("ANTHROPIC_MODEL") or own or "default"
@@ -167,14 +169,15 @@ def _server(server: McpServer) -> Message:
     return started_as(server)
 
 
-async def _cost_so_far(process: Process, known: object) -> object:
+async def _spent_so_far(process: Process, known: object) -> Usage:
     """Its total also holds what failed and cancelled runs cost, of which our state knows nothing."""
     with suppress(Refused, TimeoutError):
         usage = await asyncio.wait_for(
             _while_alive(process, "get_usage", skip_behaviors=True), _USAGE_SECONDS
         )
-        return mapping(usage.get("session")).get("total_cost_usd", known)
-    return known
+        session = mapping(usage.get("session"))
+        return session_totals(session.get("total_cost_usd", known), session.get("model_usage"))
+    return session_totals(known, None)
 
 
 async def _while_alive(process: Process, subtype: str, **fields: object) -> Message:

@@ -8,6 +8,8 @@ from __future__ import annotations
 from pathlib import Path
 from typing import Any
 
+from msgspec import structs
+
 from ...core import events as e
 from ...core.changes import Change
 from ...core.result import Usage
@@ -24,10 +26,10 @@ _QUIET = {"init", "status", "thinking_tokens"}
 
 
 class Translator:
-    def __init__(self, workspace: Path, cost: object = None, tasks: object = None) -> None:
+    def __init__(self, workspace: Path, spent: Usage | None = None, tasks: object = None) -> None:
         self.answer = ""
         self.usage = Usage()
-        self.cost = float(cost) if isinstance(cost, int | float) else 0.0  # the session's total
+        self.spent = self._before = spent or Usage()  # the session's totals, as Claude Code counts them
         self.changes: list[Change] = []
         self.last_entry: str | None = None  # in the transcript: where to resume from
         self.error: object = None  # the kind of the last failed model call
@@ -176,13 +178,31 @@ class Translator:
         return [] if message["subtype"] in _QUIET else None
 
     def _count(self, result: Message) -> e.UsageUpdated:
-        total, cost = result.get("total_cost_usd"), None
-        if isinstance(total, int | float):
-            # The total covers the whole session, unless the program lost it and began again.
-            cost, self.cost = round(total - self.cost if total >= self.cost else total, 9), total
-        self.usage += beyond(_usage(mapping(result.get("usage"))), self._streamed) + Usage(cost_usd=cost)
+        self.usage += beyond(_usage(mapping(result.get("usage"))), self._streamed)
         self._streamed = Usage()
+        total = session_totals(result.get("total_cost_usd"), result.get("modelUsage"))
+        if total.cost_usd is not None:
+            if total.cost_usd < (self.spent.cost_usd or 0):  # the program lost its totals and began again
+                self._before = Usage()
+            self.spent = total
+            # Only these totals hold the cost, and all of a subagent's tokens.
+            ours = beyond(total, self._before)
+            if self._before.cost_usd and not self._before.input_tokens:  # the earlier tokens are unknown
+                ours = Usage(cost_usd=ours.cost_usd)
+            self.usage += beyond(structs.replace(ours, cost_usd=ours.cost_usd or 0.0), self.usage)
         return e.UsageUpdated(self.usage)
+
+
+def session_totals(cost: object, by_model: object) -> Usage:
+    total = Usage(cost_usd=cost if isinstance(cost, int | float) else None)
+    for used in map(mapping, mapping(by_model).values()):
+        cached, written = count(used.get("cacheReadInputTokens")), used.get("cacheCreationInputTokens")
+        total += Usage(
+            input_tokens=count(used.get("inputTokens")) + cached + count(written),
+            output_tokens=count(used.get("outputTokens")),
+            cached_tokens=cached,
+        )
+    return total
 
 
 def _usage(used: Message) -> Usage:

@@ -72,8 +72,7 @@ class Codex(ProgramDriver):
         return [self.executable]
 
     def _own_variables(self, host: Mapping[str, str]) -> Sequence[str]:
-        home = host.get("CODEX_HOME") or Path(host.get("HOME") or os.path.expanduser("~"), ".codex")
-        return ["CODEX_*", "OPENAI_*", *_named_in(Path(home, "config.toml"))]
+        return ["CODEX_*", "OPENAI_*", *_named_in(_home(host) / "config.toml")]
 
     def _server_launch(self, env: Mapping[str, str] = {}) -> Launch:
         overrides = [word for setting in settings.SERVER_OVERRIDES for word in ("-c", setting)]
@@ -108,10 +107,12 @@ class Codex(ProgramDriver):
         config: Message = {f"mcp_servers.{name}": _server(one) for name, one in self._servers(relay).items()}
         if turn.tools:  # each call is asked about when it arrives
             ours = {"default_tools_approval_mode": "approve", "tool_timeout_sec": _CALL_SECONDS}
-            config[f"mcp_servers.{SERVER}"] |= ours
+            # Newer models would otherwise see these tools only if they thought of searching for them.
+            config[f"mcp_servers.{SERVER}"] |= ours | {"omit_tools_from": ["deferred"]}
         if turn.policy.isolated:
             launch = self._server_launch(turn.env)
             readable = [_installation(launch.command[0]), *map(os.path.realpath, self.readable)]
+            settings.require_unreadable([turn.workspace, Path(scratch), _home(launch.env)], readable)
             secret = self._own_variables(launch.env)
             config |= settings.isolation(turn.policy, turn.workspace, scratch, readable, secret)
         elif mapping(turn.state).get(
@@ -136,6 +137,10 @@ class Codex(ProgramDriver):
         if not account.get("account"):
             raise CODEX.logged_out()
         return f"{version} starts and is logged in."
+
+
+def _home(env: Mapping[str, str]) -> Path:
+    return Path(env.get("CODEX_HOME") or Path(env.get("HOME") or os.path.expanduser("~"), ".codex")).resolve()
 
 
 def _server(server: McpServer) -> Message:

@@ -15,6 +15,7 @@ from ...core.policy import Policy
 _NEVER_ESCAPE = {"granular": {"mcp_elicitations": True, "rules": False, "sandbox_approval": False}}
 
 _READER, _WRITER = "isolated_reader", "isolated_writer"
+_SYSTEM = ("/bin", "/sbin", "/usr", "/etc", "/lib", "/lib64", "/nix/store")  # what ":minimal" stands for
 
 SERVER_OVERRIDES = (
     "thread_unload_delay_secs=0",  # our pool decides how long a thread stays loaded
@@ -68,6 +69,13 @@ def isolation(
         folders = dict.fromkeys((":minimal", *readable), "read") | {str(workspace): access, scratch: access}
         config[f"permissions.{name}"] = {"filesystem": folders, "network": {"enabled": bool(policy.network)}}
     return config
+
+
+def require_unreadable(private: Sequence[Path], readable: Sequence[str]) -> None:
+    """What lies beside such a folder, such as other users' workspaces, would be readable too."""
+    for folder in private:
+        if root := next((one for one in (*_SYSTEM, *readable) if folder.is_relative_to(one)), None):
+            raise Unsupported(f"Every isolated agent can read {root}, so {folder} must lie elsewhere.")
 
 
 def _reads_only(policy: Policy) -> bool:
