@@ -14,7 +14,7 @@ import time
 from .peers import ROOT, peer_python
 from .report import HEADER, MET, MISSED
 
-NAMES = ("startup", "server", "sandbox", "drivers", "checkpoints", "skills", "tables", "growth")
+NAMES = ("startup", "server", "sandbox", "drivers", "checkpoints", "skills", "tables", "changes", "growth")
 ON_REQUEST = ("load", "local")
 
 

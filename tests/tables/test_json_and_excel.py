@@ -1,4 +1,5 @@
 import json
+import shutil
 import zipfile
 from datetime import date, datetime, time, timedelta
 from pathlib import Path
@@ -63,7 +64,7 @@ def test_rewriting_json_keeps_what_surrounds_the_records(save):
     records = [{"on": "31/01/2026", "n": 1}, {"on": "", "n": 2}, {"n": 3}, {"n": 4}]
     path = save(json.dumps({"v": 1, "rows": records}, indent=4), "t.json")
     write_table(path, read_table(path)[:3])
-    assert Path(path).read_text() == json.dumps({"v": 1, "rows": records[:3]}, indent=4) + "\n"
+    assert Path(path).read_text() == json.dumps({"v": 1, "rows": records[:3]}, indent=4)
 
 
 @pytest.mark.parametrize("stream", [False, True])
@@ -146,7 +147,7 @@ def test_other_sheets_are_named_and_can_be_chosen():
     with pytest.raises(TableError, match="'Cover', 'Jan', 'Feb'"):
         read_table(path, sheet="Mar")
     with pytest.raises(TableError, match="has 3 sheets"):
-        write_table(path, [{"a": 1}])
+        write_table(shutil.copy(path, "unread.xlsx"), [{"a": 1, "b": 2}])
 
 
 def test_what_a_sheet_hides_is_noted():

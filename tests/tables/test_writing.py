@@ -52,7 +52,7 @@ def test_quotes_and_line_ends_stay_as_they_were(save, content, copied):
 def test_a_changed_row_keeps_the_quotes_of_its_other_cells(save):
     rows = read_table(path := save('"Sales"\nid,"zip",n,\n1,"12",5,\n2,"13",7,\n'))
     rows[0]["id"] = "a,b"
-    assert text(write_table(path, rows)) == '"Sales"\nid,"zip",n\n"a,b","12",5\n2,"13",7\n'
+    assert text(write_table(path, rows)) == '"Sales"\nid,"zip",n,\n"a,b","12",5,\n2,"13",7,\n'
 
 
 def test_the_published_tables_survive_a_rewrite(shared):
@@ -69,7 +69,7 @@ def test_only_changed_cells_are_respelled_and_in_the_file_s_manner(save):
     rows[0]["note"] = "=B2"
     write_table("o.csv", [{**row, "half": 0.5} for row in rows])
     assert text("o.csv").splitlines()[1:3] == [
-        "김철수;00501;1235,5;31.01.2026;'=B2;n/a;0,5",
+        "김철수;00501;1.235,5;31.01.2026;'=B2;n/a;0,5",
         " 이영희;12345;2,5;01.02.2026;;;0,5",
     ]
 
@@ -100,14 +100,14 @@ def test_the_name_and_options_can_change_the_dialect(save):
     assert Path("o.csv").read_bytes() == b"a;b\n1.50;\xe9\n"
 
 
-def test_rewriting_in_place_keeps_the_title_and_a_total_that_still_holds(save):
+def test_rewriting_in_place_keeps_the_title_and_brings_the_total_up_to_date(save):
     content = "sep=;\nSales\n\nwho;n\nb;1\na;2\nTotal;3\n\nSource: us\n"
     path = save(content)
     write_table(path, sorted(read_table(path), key=lambda row: row["who"]))
     assert text(path) == content.replace("b;1\na;2", "a;2\nb;1")
     write_table(path, read_table(path)[:1])
-    assert "Total" not in text(path)
-    assert "no longer fits" in drain_notes()[-1]
+    assert text(path) == content.replace("b;1\na;2\nTotal;3", "a;2\nTotal;2")
+    assert "brought up to date" in drain_notes()[-1]
 
 
 def test_a_stream_can_replace_its_own_file(save):
@@ -184,12 +184,11 @@ def test_an_infinite_value_is_not_dropped_in_silence(name):
 @pytest.mark.parametrize(
     ("content", "options", "cause"),
     [
-        ("a,n\nx,45%\ny,20%\n", {}, "new values such as 50 are written bare"),
+        ("a,n\nx,45%\ny,20%\n", {}, "like the others: '50%'"),
         ("Sales\na,n\nx,1\ny,2\n", {"plain": True}, "not what stood around it"),
-        ("a,n\nx,1\n\nland,2020\nz,3\n", {}, "now joined to the first"),
     ],
 )
-def test_what_a_rewrite_loses_is_noted(save, content, options, cause):
+def test_what_a_rewrite_loses_or_adds_is_noted(save, content, options, cause):
     rows = read_table(path := save(content))
     rows[0]["n"] = 50
     write_table(path, rows, **options)

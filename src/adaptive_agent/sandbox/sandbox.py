@@ -15,6 +15,7 @@ from typing import NamedTuple, Self
 from msgspec.structs import asdict, replace
 
 from ..workspace import Stage, Workspace, WorkspaceError
+from ..workspace.mending import mend
 from . import kit, runtime, tiers
 from .execution import Execution, Job, Limits, Mode, SandboxUnavailable, Tier
 from .inside import wire
@@ -141,6 +142,8 @@ class Sandbox:
                 await asyncio.to_thread(stage.note_reads, execution.read, began_ns)
             if not (written or removed) or not keep(execution):
                 return execution
+            lost = await mend(stage, upper, written, execution.read, began_ns)
+            execution = replace(execution, notes=(*execution.notes, *lost))
             try:
                 await asyncio.to_thread(stage.absorb, upper, written, removed, began_ns)
             except WorkspaceError as failure:

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from .read.numerals import is_formula
     from .read.raw import raw_cells, raw_rows
     from .texts import text_of
-    from .writer import write_table
+    from .write.table import write_table
 else:
     _HOMES = {
         "decoding": "decode",
@@ -31,7 +31,7 @@ else:
         "profiles": "Profile",
         "profiling": "profile",
         "read.raw": "raw_cells raw_rows",
-        "writer": "write_table",
+        "write.table": "write_table",
     }
 
     def __getattr__(name: str) -> object:

@@ -5,19 +5,20 @@ Equal rows are matched first, then rows that share a key, then rows that stand i
 
 from bisect import bisect_left
 from collections import Counter, deque
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from itertools import pairwise, zip_longest
 
 from .stopping import check_stop
 
 Row = tuple[Hashable, ...]  # an empty cell is ""
 Pairs = dict[int, int]  # the old index by the new one
+Column = tuple[int | None, int | None]  # its old and new index
 _KEY_COLUMNS = 12
 _LOOKAHEAD = 4
 
 
 def pair(old: Sequence[Row], new: Sequence[Row]) -> Pairs:
-    start, end = common_ends(old, new)
+    start, end = _common_ends(old, new)
     before, after = old[start : len(old) - end], new[start : len(new) - end]
     middle = _pair_middle(before, after) if before and after else {}
     pairs = {index: index for index in range(start)}
@@ -26,7 +27,34 @@ def pair(old: Sequence[Row], new: Sequence[Row]) -> Pairs:
     return pairs
 
 
-def common_ends(old: Sequence[object], new: Sequence[object]) -> tuple[int, int]:
+def pair_columns(
+    old: Sequence[str], new: Sequence[str], before: Sequence[Row], after: Sequence[Row]
+) -> list[Column]:
+    """By name, else by some of their cells, else by place. In the new order, then the removed ones.
+
+    `old` and `new` are the names. `before` and `after` have the first cells of each column.
+    """
+    old_width, width = len(before), len(after)
+    places: dict[str, list[int]] = {}
+    for index, name in reversed(list(enumerate(old))):
+        places.setdefault(name, []).append(index)
+    named = {b: places[name].pop() for b, name in enumerate(new) if name and places.get(name)}
+    taken, previous = set(named.values()), -1
+    left = {a: cells for a, cells in enumerate(before) if a not in taken and any(cells)}
+    named |= _unique_matches(left, {b: cells for b, cells in enumerate(after) if b not in named})
+    taken.update(named.values())
+    columns: list[Column] = []
+    for b in range(width):
+        a = named.get(b)
+        if a is None and previous + 1 not in taken and previous + 1 < old_width:
+            a = previous + 1
+            taken.add(a)
+        columns.append((a, b))
+        previous = previous if a is None else a
+    return columns + [(a, None) for a in range(old_width) if a not in taken]
+
+
+def _common_ends(old: Sequence[object], new: Sequence[object]) -> tuple[int, int]:
     """How many items are equal at the start, and how many others at the end."""
     most = min(len(old), len(new))
     start = next((i for i in range(most) if old[i] != new[i]), most)
@@ -65,7 +93,7 @@ def _pair_middle(old: Sequence[Row], new: Sequence[Row]) -> Pairs:
     return pairs
 
 
-def _unique_matches(old: dict[int, Hashable], new: dict[int, Hashable]) -> Pairs:
+def _unique_matches(old: Mapping[int, Hashable], new: Mapping[int, Hashable]) -> Pairs:
     check_stop()
     in_old, in_new = Counter(old.values()), Counter(new.values())
     places = {value: index for index, value in old.items() if in_old[value] == 1 and value != ""}
@@ -155,13 +183,14 @@ def _is_alike(old: Row, new: Row) -> bool:
 def _cost(old: Sequence[Row], new: Sequence[Row], pairs: Pairs) -> float:
     """Roughly how many cells a reader has to look at."""
     taken = set(pairs.values())
-    cost = float(len(pairs) - len(in_order(pairs)))
+    moved = pairs.items() - in_order(pairs)
+    cost = float(sum(1 if old[i] == new[j] else 3 for j, i in moved))
     # Half, so that a row which has nothing in common with its successor is removed, not changed.
     lone = [
         *(row for i, row in enumerate(old) if i not in taken),
         *(r for j, r in enumerate(new) if j not in pairs),
     ]
-    cost += sum(max(len(row) / 2 - 0.25, 0.5) for row in lone)
+    cost += sum(max(len(row) / 2 - 0.25, 1) for row in lone)
     for j, i in pairs.items():
         if old[i] != new[j]:
             check_stop()

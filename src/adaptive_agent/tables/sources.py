@@ -1,16 +1,51 @@
 """Remember the tables that this process has read, to tell which one some rows came from."""
 
+import os
 from collections import deque
 from collections.abc import Mapping, Sequence
 from typing import Any
+from weakref import WeakKeyDictionary
 
 from .read.rows import Source, origin_of
 
 _recent: deque[Source] = deque(maxlen=4)
+_stamps: WeakKeyDictionary[Source, object] = WeakKeyDictionary()
+_options: dict[tuple[str, str | None], Any] = {}  # by path and sheet, for longer than the rows are kept
 
 
 def remember(source: Source) -> None:
     _recent.appendleft(source)
+    _stamps[source] = _stamp(source.path)
+
+
+def remember_options(source: Source) -> None:
+    _options[source.path, source.sheet] = source.options
+
+
+def outdate(path: str) -> None:
+    """Two writes may fall within one tick of the file system's clock."""
+    for source in [source for source in _stamps if source.path == path]:
+        _stamps[source] = None
+
+
+def is_current(source: Source) -> bool:
+    return _stamps.get(source) == _stamp(source.path)
+
+
+def _stamp(path: str) -> object:
+    try:
+        info = os.stat(path)
+    except OSError:
+        return object()
+    return info.st_mtime_ns, info.st_size
+
+
+def options_for(path: str, sheet: object) -> Any:
+    return _options.get((path, sheet if isinstance(sheet, str) else None))
+
+
+def latest_reading(path: str) -> Source | None:
+    return next((source for source in _recent if source.path == path), None)
 
 
 def source_of(rows: Sequence[Mapping[Any, Any]], names: Sequence[Any], target: str) -> Source | None:
@@ -18,8 +53,8 @@ def source_of(rows: Sequence[Mapping[Any, Any]], names: Sequence[Any], target: s
     own = next((origin.source for row in rows[:1000] if (origin := origin_of(row))), None)
     if own and own.path == target:
         return own
-    if replaced := next((source for source in _recent if source.path == target), None):
-        return replaced
+    if replaced := [source for source in _recent if source.path == target]:
+        return max(replaced, key=lambda source: len(set(source.names).intersection(names)))
     if own or not _recent:
         return own
     if not rows and not names:

@@ -8,11 +8,11 @@ from typing import Literal, NamedTuple
 from msgspec.structs import replace
 
 from ..core.changes import CellChange, ColumnChange, Row, RowChange, TableChange
-from ..tables.pairing import in_order, pair
+from ..tables.pairing import Column, in_order, pair, pair_columns
 from ..tables.stopping import check_stop
 from ..tables.workbook.references import letters, shape
 from .display import counted, encodable
-from .grids import Grid
+from .grids import HEAD_ROWS, Grid
 from .text_diff import clip, first_difference
 
 SHOWN_ROWS = 20
@@ -20,7 +20,6 @@ WHOLE_ROWS = 5  # of each sort
 MAX_CELL_WIDTH = 120
 MAX_COLUMNS = 100
 _NAMED_COLUMNS = 12
-Column = tuple[int | None, int | None]  # its old and new index
 
 
 class Entry(NamedTuple):
@@ -44,7 +43,7 @@ class Comparison:
             grid.rows[top] if grid.rows else ()
             for grid, top in zip((self.old, self.new), self._tops, strict=True)
         )
-        self.columns = _columns(self._old_names, self._names, _width(self.old), _width(self.new))
+        self.columns = pair_columns(self._old_names, self._names, _samples(self.old), _samples(self.new))
         self._straight = all(a == b for a, b in self.columns)
         self.pairs = self._pair()
         self.follows: Callable[[str, str], bool] = lambda old, new: False
@@ -226,26 +225,10 @@ def _at(row: Row, index: int | None) -> str:
     return row[index] if index is not None and index < len(row) else ""
 
 
-def _width(grid: Grid) -> int:
-    return max([0, *map(len, grid.rows), *(max(row) + 1 for row in grid.formulas.values())])
-
-
-def _columns(old: Row, new: Row, old_width: int, width: int) -> list[Column]:
-    """By name, and else by place among those that are left. In the new order, then the removed ones."""
-    places: dict[str, list[int]] = {}
-    for index, name in reversed(list(enumerate(old))):
-        places.setdefault(name, []).append(index)
-    named = {b: places[name].pop() for b, name in enumerate(new) if name and places.get(name)}
-    taken, previous = set(named.values()), -1
-    columns: list[Column] = []
-    for b in range(width):
-        a = named.get(b)
-        if a is None and previous + 1 not in taken and previous + 1 < old_width:
-            a = previous + 1
-            taken.add(a)
-        columns.append((a, b))
-        previous = previous if a is None else a
-    return columns + [(a, None) for a in range(old_width) if a not in taken]
+def _samples(grid: Grid) -> list[Row]:
+    width = max([0, *map(len, grid.rows), *(max(row) + 1 for row in grid.formulas.values())])
+    rows = grid.rows[grid.header() + 1 :][:HEAD_ROWS]
+    return [tuple(_at(row, index) for row in rows) for index in range(width)]
 
 
 def _keys(grid: Grid, columns: list[int] | None) -> list[Row]:

@@ -1,5 +1,6 @@
 """Add cells, losses and the formula flag to the preview of a file that holds tables."""
 
+import re
 import sqlite3
 from collections import Counter
 from collections.abc import Iterable, Iterator
@@ -203,8 +204,11 @@ def _formulas_added(compared: BookComparison) -> Counter[str]:
                 check_stop()
                 yield from row.values()
 
-    known = set(map(shape, every("old")))
-    return Counter(formula for formula in every("new") if shape(formula) not in known)
+    def outline(formula: str) -> str:
+        return re.sub(r"(?<=\w)\[.*\]", "[]", shape(formula))  # a table's column may be renamed
+
+    known = set(map(outline, every("old")))
+    return Counter(formula for formula in every("new") if outline(formula) not in known)
 
 
 def may_run_formulas(name: str) -> bool:

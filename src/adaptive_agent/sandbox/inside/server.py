@@ -20,7 +20,7 @@ _IDLE_SECONDS = 0.05
 _GRACE_SECONDS = 2.0
 # Loaded while nothing is asked of us, so that they delay neither the first call nor the later ones.
 _COMMON = (
-    "adaptive_agent.analysis.survey adaptive_agent.tables.writer "
+    "adaptive_agent.analysis.survey adaptive_agent.tables.write.table "
     "adaptive_agent.tables.queries adaptive_agent.tables.frames "
     "collections datetime decimal pathlib math statistics glob shutil ast traceback "
     "tempfile encodings.utf_8_sig"

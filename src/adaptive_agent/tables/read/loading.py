@@ -6,7 +6,7 @@ from typing import Any
 
 from ..notes import Notes, TableError, record_read, show
 from ..readings import ColumnShape, TableRead
-from ..sources import remember
+from ..sources import remember, remember_options
 from .files import StrPath, members, suffix
 from .options import Options, options_of
 from .reader import Reading, book_of, collector_paused, read, source_at
@@ -72,6 +72,7 @@ def published(name: str, options: Options) -> Reading:
 
 
 def report(reading: Reading, rows: int | None) -> None:
+    remember_options(reading.source)
     source, values, shapes = reading.source, reading.first.by_name(), []
     for column in source.columns:
         own = values[column.name]

@@ -128,11 +128,18 @@ class ColumnError(KeyError):
 
 
 class Row(dict[str, Any]):
-    __slots__ = ("_place", "_touched")
+    __slots__ = ("_place", "_restated")
     _place: tuple[Block, int]
+    _restated: set[str]
 
     def __setitem__(self, key: str, value: Any) -> None:
-        self._touched = True  # so that a clean-up that changed nothing can be told from a plain write-back
+        # Values are read clean, so a clean-up assigns them again. `write_table` has to know.
+        if (
+            type(value) in (str, int, float)
+            and type(old := dict.get(self, key)) in (str, int, float)
+            and old == value
+        ):
+            self._restated = {*getattr(self, "_restated", ()), key}
         dict.__setitem__(self, key, value)
 
     def __missing__(self, key: str) -> None:

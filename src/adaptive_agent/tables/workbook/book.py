@@ -54,6 +54,7 @@ class Book:
     def __init__(self, data: bytes = b"") -> None:
         """With no `data`, one that has no sheets yet. Raises one of `package.DAMAGE`."""
         self.package = Package(data) if data else _blank()
+        self._is_new = not data
         self.part = self.package.targets("", "officeDocument")[0]
         self.node = Node(self.package.text(self.part))
         links = {link.id: link for link in self.package.links(self.part)}
@@ -173,6 +174,8 @@ class Book:
 
     def cell(self, value: Given, style: int = 0) -> Cell:
         """Text is never a formula. A date gets a format, unless its style has one."""
+        if isinstance(value, date) and self.serial(value) < 1:
+            value = str(value)  # before the calendar of this workbook begins
         if isinstance(value, date | time | timedelta):
             if not self.styles.is_date(style):
                 style = self.styles.with_format(style, date_format(value))
@@ -219,7 +222,8 @@ class Book:
         if str(self.node) != self._written:
             self._written = str(self.node)
             self.package.write(self.part, self._written)
-        if not (parts := self.package.targets(self.part, "styles")) and self.package.changed:
+        needs_styles = self._is_new or self.styles.changed
+        if not (parts := self.package.targets(self.part, "styles")) and needs_styles:
             part = self.package.add("xl/styles.xml", self.styles.xml(), _TYPE.format("styles"))
             self.package.link(self.part, Link("", f"{OFFICE}/styles", part))
         elif parts and self.styles.changed:

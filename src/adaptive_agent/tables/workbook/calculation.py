@@ -4,19 +4,24 @@ It is given only the formulas that an edit can reach. The rest keep what Excel s
 where they use a function that formualizer lacks.
 """
 
+import copy
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 from ..notes import Notes, show_some
 from .book import Book, Tab
 from .dependence import Dependence, Formula
+from .markup import Node
 from .package import DAMAGE
 from .references import address, area
 from .sheet import Cell, Place, row_xml
 
 _RETRIES = 8
+_BEARING = ("workbookPr", "sheets", "externalReferences", "definedNames", "sheetData", "tableParts")
 _UNKNOWN = "UNCALCULABLE"
+_CALL = re.compile(r"""\"[^"]*"|'[^']*'|\[[^\]]*\]|([A-Za-z_][\w.]*)\(""")
 _NO_RESULT = re.compile(rb"(?:</(?:\w+:)?f>|<(?:\w+:)?f\b[^<>]*/>)\s*(?!\s|<(?:\w+:)?v[^<>]*>[^<])")
 
 
@@ -33,7 +38,8 @@ class Gap(NamedTuple):
 
 def lacks_result(book: Book, cell: Cell) -> bool:
     """XlsxWriter stores 0 for every formula, and asks Excel to calculate."""
-    return book.value(cell) is None or (cell.stored == "0" and cell.type == "n" and book.calculates_on_load)
+    value = book.value(cell)
+    return value is None or (value == 0 and type(value) is float and book.calculates_on_load)
 
 
 def recalculate(book: Book) -> Gap | None:
@@ -64,7 +70,7 @@ def _calculate(book: Book, graph: Dependence, due: list[Formula]) -> tuple[Book 
         return None, due, "that needs formualizer, from the [data] extra"
     wanted, reason = set(map(id, due)), ""
     instead = {(f.tab, f.row, f.column): f.cell.frozen() for f in graph.formulas if id(f) not in wanted}
-    instead |= {(f.tab, f.row, f.column): f.cell.with_formula(f.text) for f in due}
+    instead |= {(f.tab, f.row, f.column): f.cell.with_formula(f.text).with_result(Cell()) for f in due}
     by_name = {f"{f.tab.name}!{address(f.row, f.column)}": f for f in due}
     for _ in range(_RETRIES):
         try:
@@ -73,11 +79,22 @@ def _calculate(book: Book, graph: Dependence, due: list[Formula]) -> tuple[Book 
             reason = _reason(str(refusal))
             # It refuses a whole workbook for one formula, so that one is set aside.
             named = re.search(r" in (.+?![A-Z]+[0-9]+)", str(refusal))
-            if not named or not (culprit := by_name.pop(named[1], None)):
+            culprits = [by_name.pop(named[1])] if named and named[1] in by_name else []
+            culprits = culprits or (graph.circular(due) if "#CIRC" in str(refusal) else [])
+            if not culprits or len(culprits) == len(due):
                 break
-            instead[culprit.tab, culprit.row, culprit.column] = Cell().with_formula(f"{_UNKNOWN}()")
+            instead |= {(f.tab, f.row, f.column): Cell().with_formula(f"{_UNKNOWN}()") for f in culprits}
         else:
-            return _judged(book, outcome, due, reason)
+            names = _unknown_functions(book, due, recalculate_xlsx_bytes)
+            results = Book(outcome["bytes"])
+            failed = _failed(
+                book, results, due, names, "#NAME?" in outcome["summary"].get("error_summary", {})
+            )
+            return (
+                results,
+                failed,
+                f"unknown function {', '.join(names[:3])}" if names else reason or "unknown name",
+            )
     return None, due, reason
 
 
@@ -87,31 +104,48 @@ def _reason(refusal: str) -> str:
     return refusal.rpartition("Unsupported feature: ")[2][:120]
 
 
-def _judged(book: Book, outcome: Any, due: list[Formula], reason: str) -> tuple[Book, list[Formula], str]:
-    results = Book(outcome["bytes"])
-    names = [one["name"] for one in outcome["summary"]["unknown_functions"] if one["name"] != _UNKNOWN]
-    # IFERROR would pass off an unknown function's error as a result.
-    calls = re.compile("|".join(rf"\b{re.escape(name)}\(" for name in names) or r"(?!)", re.IGNORECASE)
-    errors = "#NAME?" in outcome["summary"].get("error_summary", {})
-    failed = [
+def _unknown_functions(book: Book, due: list[Formula], calculate: Callable[[bytes], Any]) -> list[str]:
+    """Each is tried by itself, since IFERROR would pass off its error as a result."""
+    called = {name for formula in due if "(" in formula.text for name in _CALL.findall(formula.text) if name}
+    own = {name.name.lower() for name in book.names}
+    probe = Book()
+    sheet = probe.sheet(probe.add_tab("probe"))
+    for row, name in enumerate(sorted(called), 1):
+        if name.lower() not in own and not name.startswith("_xlpm."):
+            sheet.put(row, {1: Cell().with_formula(f"{name}()")})
+    probe.flush()
+    with suppress(OSError, RuntimeError):
+        return [one["name"] for one in calculate(probe.package.packed())["summary"]["unknown_functions"]]
+    return []
+
+
+def _failed(book: Book, results: Book, due: list[Formula], unknown: list[str], errors: bool) -> list[Formula]:
+    calls = re.compile("|".join(rf"\b{re.escape(name)}\(" for name in unknown) or r"(?!)", re.IGNORECASE)
+    return [
         f
         for f in due
         if calls.search(f.text)
         or (errors and _result(book, results, f.tab, (f.row, f.column)).stored == "#NAME?")
     ]
-    return results, failed, f"unknown function {', '.join(names[:3])}" if names else reason or "unknown name"
 
 
 def _copy(book: Book, instead: dict[tuple[Tab, int, int], Cell]) -> bytes:
+    """With only what bears on results, since formualizer refuses any markup that it has doubts about."""
     by_row: dict[Tab, dict[int, dict[int, Cell]]] = {}
     for (tab, row, column), cell in instead.items():
         by_row.setdefault(tab, {}).setdefault(row, {})[column] = cell
     book.flush()
-    parts = {}
-    for tab, rows in by_row.items():
-        sheet = book.sheet(tab)
-        parts[tab.link.target] = sheet.xml({n: row_xml(n, sheet.cells(n) | new) for n, new in rows.items()})
+    parts = {book.part: _bare(book.node)}
+    for tab, sheet in book.sheets():
+        rows = {n: row_xml(n, sheet.cells(n) | new) for n, new in by_row.get(tab, {}).items()}
+        parts[tab.link.target] = sheet.xml(rows, _bare(sheet.frame))
     return book.package.packed(instead=parts)
+
+
+def _bare(node: Node) -> str:
+    bare = copy.copy(node)
+    bare.children = [(name, xml) for name, xml in node.children if name in _BEARING]
+    return str(bare)
 
 
 def _result(book: Book, results: Book, tab: Tab, place: Place) -> Cell:
@@ -160,4 +194,4 @@ def for_reading(data: bytes, notes: Notes) -> bytes:
 def _may_lack_results(xml: bytes, *, zeros: bool) -> bool:
     if b"f>" not in xml:
         return False
-    return bool((zeros and b"v>0<" in xml) or _NO_RESULT.search(xml))
+    return bool((zeros and re.search(rb"v>0(?:\.0)?<", xml)) or _NO_RESULT.search(xml))

@@ -93,6 +93,16 @@ class Dependence:
             waiting = clear[::-1]  # a chain may run either way
         return found + [formula for formula, _ in waiting]
 
+    def circular(self, formulas: list[Formula]) -> list[Formula]:
+        """Those that may rest on their own result, or on one that does."""
+        waiting = [(f, [use for use in self._uses(f.text, f.tab, 0) if use]) for f in formulas]
+        for _ in range(_PASSES):
+            marks = _Marks()
+            for formula, _uses in waiting:
+                marks.add(formula.tab, formula.places())
+            waiting = [(formula, uses) for formula, uses in waiting if any(map(marks.meet, uses))]
+        return [formula for formula, _ in waiting]
+
     def _uses(self, text: str, home: Tab, depth: int) -> Iterator[Use | None]:
         """None stands for what cannot be told without calculating."""
         check_stop()

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterator
-from itertools import count
+from itertools import count, groupby
 
 from .book import Book, Tab
 from .markup import Node, attributes, decoded, element, escape, unescape, with_attributes
@@ -10,6 +10,7 @@ from .references import (
     LAST_COLUMN,
     Area,
     Moves,
+    Reordering,
     area,
     followed,
     letters,
@@ -141,7 +142,8 @@ def _sizes(formula: str) -> list[tuple[int, int]]:
 
 
 def _move_cells(sheet: Sheet, rows: Moves, columns: Moves) -> None:
-    if not (rows.removed or rows.inserted or columns):
+    reordered = isinstance(rows, Reordering) or isinstance(columns, Reordering)
+    if not (rows.removed or rows.inserted or columns or reordered):
         return
     sheet.unshare()
     edited = {(rows.near(row), columns.near(column)) for row, column in sheet.edited}
@@ -160,6 +162,8 @@ def _move_cells(sheet: Sheet, rows: Moves, columns: Moves) -> None:
         else:
             moved[new] = xml if new == old else re.sub(r'(<c r="[A-Z]+)[0-9]+', rf"\g<1>{new}", xml)
     sheet.rows, sheet.edited = moved, edited
+    for row in moved if reordered else ():  # a lookup may now find something else first
+        edited.update((row, c) for c in sheet.cells(row) if rows.near(row) != row or columns.near(c) != c)
     sheet.row_attributes = {
         new: with_attributes(options, spans=None) if columns else options
         for old, options in sheet.row_attributes.items()
@@ -174,7 +178,12 @@ def _placed(xml: str, rows: Moves, columns: Moves, *, grow: bool = True) -> str:
 
     def replaced(found: re.Match[str]) -> str:
         nonlocal gone
-        places = [followed(area(text), rows, columns, grow=grow) for text in found[2].split()]
+        places = [
+            followed(
+                area(text), rows, columns, grow=grow, widen=xml.startswith(("<mergeCell", "<autoFilter"))
+            )
+            for text in found[2].split()
+        ]
         gone |= not any(places)
         return found[1] + " ".join(str(place) for place in places if place)
 
@@ -205,12 +214,17 @@ def _move_frame(sheet: Sheet, rows: Moves, columns: Moves) -> None:
 
 
 def _move_widths(xml: str, columns: Moves) -> str:
-    def moved(found: re.Match[str]) -> str:
-        given = attributes(found[0])
-        span = columns.span(int(given["min"]), int(given["max"]), grow=False)
-        return with_attributes(found[0], min=span[0], max=min(span[1], LAST_COLUMN)) if span else ""
-
-    return re.sub(r"<col\s[^<>]*?(?:/>|></col>)", moved, xml) if columns else xml
+    if not columns:
+        return xml
+    by_column = {
+        new: one
+        for _, one in Node(xml).children
+        for old in range(int(attributes(one)["min"]), min(int(attributes(one)["max"]), LAST_COLUMN) + 1)
+        if (new := columns.at(old)) and new <= LAST_COLUMN
+    }
+    runs = groupby(enumerate(sorted(by_column)), lambda item: (item[1] - item[0], by_column[item[1]]))
+    spans = ((one, [column for _, column in run]) for (_, one), run in runs)
+    return element("cols", "".join(with_attributes(one, min=run[0], max=run[-1]) for one, run in spans))
 
 
 def _move_anchors(xml: str, rows: Moves, columns: Moves) -> str:
@@ -233,7 +247,7 @@ def _move_note_boxes(xml: str, rows: Moves, columns: Moves) -> str:
 def _move_table(xml: str, rows: Moves, columns: Moves) -> str:
     node = Node(_move_places(xml, rows, columns))
     old = area(attributes(node.start)["ref"])
-    if not (new := followed(old, rows, columns)):
+    if not (new := followed(old, rows, columns, widen=True)):
         raise ValueError("an Excel table would be left with no cells")
     if new.rows[0] == new.rows[1]:  # Excel insists on one row under the header
         new = new._replace(last=new.last._replace(row=new.rows[0] + 1))

@@ -9,6 +9,7 @@ from typing import NamedTuple
 LAST_ROW, LAST_COLUMN = 1_048_576, 16_384
 BROKEN = "#REF!"
 Span = tuple[int, int]
+_SHORT_RANGE = 50
 
 _CELL = r"\$?[A-Za-z]{1,3}\$?[0-9]{1,7}"
 _AREA = rf"{_CELL}(?::{_CELL})?|\$?[A-Za-z]{{1,3}}:\$?[A-Za-z]{{1,3}}|\$?[0-9]{{1,7}}:\$?[0-9]{{1,7}}"
@@ -189,10 +190,36 @@ class Moves:
         return bisect_right(self.inserted, number) - bisect_left(self.inserted, number)
 
 
-def followed(old: Area, rows: Moves, columns: Moves, *, grow: bool = True) -> Area | None:
-    """Where an area is after the moves. None if nothing is left of it."""
+class Reordering(Moves):
+    """Rows, or columns, that change places among themselves."""
+
+    def __init__(self, places: dict[int, int]) -> None:
+        super().__init__()
+        self._places = {old: new for old, new in places.items() if old != new}
+
+    def __bool__(self) -> bool:
+        return bool(self._places)
+
+    def near(self, number: int) -> int:
+        return self._places.get(number, number)
+
+    def span(self, first: int, last: int, *, grow: bool) -> Span:
+        """A short range goes with its cells if they stay together. Any other stays, as in a sort."""
+        if last - first < _SHORT_RANGE:
+            places = [self.near(number) for number in range(first, last + 1)]
+            if max(places) - min(places) == last - first:
+                return min(places), max(places)
+        return first, last
+
+
+def followed(
+    old: Area, rows: Moves, columns: Moves, *, grow: bool = True, widen: bool = False
+) -> Area | None:
+    """Where an area is after the moves, if anything is left. It may `grow` or `widen` with the table."""
     down = rows.span(*old.rows, grow=grow and not old.single) if old.first.row else (0, 0)
-    across = columns.span(*old.columns, grow=False) if old.first.column else (0, 0)
+    if isinstance(rows, Reordering) and not grow and old.first.fixed_row and not old.last.fixed_row:
+        down = old.first.row, rows.near(old.last.row)  # a running total
+    across = columns.span(*old.columns, grow=widen and not old.single) if old.first.column else (0, 0)
     if not down or not across:
         return None
     bottom = LAST_ROW if old.last.row == LAST_ROW else min(down[1], LAST_ROW)

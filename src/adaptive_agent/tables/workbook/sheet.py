@@ -112,11 +112,11 @@ class Sheet:
             body = "" if options.endswith("/") else data[row.end() : data.index("</row>", row.end())]
             self.rows[number] = self.rows.get(number, "") + body
 
-    def xml(self, instead: dict[int, str] | None = None) -> str:
+    def xml(self, instead: dict[int, str] | None = None, frame: str = "") -> str:
         rows = self.rows | instead if instead else self.rows
         options = self.row_attributes
         data = "".join(f'<row r="{n}"{options.get(n, "")}>{rows[n]}</row>' for n in sorted(rows))
-        return str(self.frame).replace(_DATA, f"<sheetData>{data}</sheetData>", 1)
+        return (frame or str(self.frame)).replace(_DATA, f"<sheetData>{data}</sheetData>", 1)
 
     def cells(self, row: int) -> dict[int, Cell]:
         check_stop()

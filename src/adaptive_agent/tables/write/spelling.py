@@ -3,16 +3,18 @@
 import json
 import math
 import re
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from datetime import date, time
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from datetime import date, datetime, time
+from decimal import Decimal
 from functools import cached_property
 from typing import Any
 
-from .notes import Notes, TableError, show
-from .read.delimited import Quoted, with_quotes
-from .read.numerals import PLAIN, is_formula
-from .read.rows import Origin, Source, origin_of
-from .read.stored import Stored
+from ..notes import Notes, TableError, show
+from ..read.delimited import Quoted, with_quotes
+from ..read.numerals import PLAIN, is_formula
+from ..read.rows import Origin, Source, origin_of
+from ..read.stored import Stored
+from .manner import Manner, denoised
 
 _BARE_NUMBER = re.compile(r"[-+]?[0-9]*[.,]?[0-9]*(?:[eE][-+]?[0-9]+)?")
 
@@ -28,7 +30,17 @@ def plain_value(value: Any, number: Callable[[float], Any] = _finite) -> Any:
     if isinstance(value, float):
         return number(value)
     if isinstance(value, date | time):
-        return str(value)
+        if value != value:  # pandas' NaT
+            return None
+        day = (
+            isinstance(value, datetime)
+            and type(value) is not datetime
+            and not value.tzinfo
+            and value.time() == time()
+        )
+        return str(value)[:10] if day else str(value)  # pandas has no type for a day
+    if type(value).__name__ == "NAType":
+        return None
     if isinstance(value, Mapping):
         return {str(key): plain_value(item, number) for key, item in value.items()}
     if isinstance(value, list | tuple | set | frozenset):
@@ -48,6 +60,7 @@ def plain_text(value: Any, decimal: str = ".") -> str:
     # A Decimal keeps every digit, which a float would not.
     exact = hasattr(value, "as_tuple") and value.is_finite()
     value = value if exact else plain_value(value)
+    value = denoised(value) if isinstance(value, float) else value
     if exact or isinstance(value, float):
         return str(value).replace(".", decimal)
     if isinstance(value, dict | list | bool):
@@ -60,7 +73,7 @@ def _same(value: Any, original: Any) -> bool:
     return value is original or (comparable and value == original)
 
 
-def _is_dressed(cell: str, value: Any) -> bool:
+def is_dressed(cell: str, value: Any) -> bool:
     """Whether `cell` differs from its value by more than the way that its digits are written."""
     return type(value) is str or (type(value) in (int, float) and not _BARE_NUMBER.fullmatch(cell))
 
@@ -72,7 +85,19 @@ class Speller:
     objects that were read, and each distinct spelling was read into an object of its own.
     """
 
-    def __init__(self, source: Source | None, names: Sequence[Any], notes: Notes) -> None:
+    def __init__(
+        self,
+        source: Source | None,
+        names: Sequence[Any],
+        notes: Notes,
+        plain: Collection[Any] = (),
+        *,
+        trim: bool = False,
+    ) -> None:
+        """The columns in `plain` are written as their values, and with `trim` no cell keeps its padding."""
+        self._plain, self._trim = plain, trim
+        self.dated_alike: set[int] = set()  # columns whose dates stay as they are, so that new ones follow
+        self._manners: dict[int, Manner] = {}
         self._source, self._names, self._notes = source, names, notes
         columns = source.columns if source else []
         self._index = {column.name: index for index, column in enumerate(columns)}
@@ -84,31 +109,38 @@ class Speller:
         spelled: dict[Any, str] = {}
         if source := self._source:
             spelled = dict(zip(source.names, with_quotes(source.header, source.dialect), strict=False))
-        return [spelled[name] if name in spelled else self._new(name) for name in self._names]
+        kept = {name: cell for name, cell in spelled.items() if not self._trim or cell == cell.strip()}
+        return [kept[name] if name in kept else self.new(name) for name in self._names]
 
     def cells(self, row: dict[Any, Any]) -> list[str]:
         """For delimited text."""
         cells = []
         for name, value, cell in self._spellings(row):
-            if cell and cell != value and "kept" not in self._notes.by_cause and _is_dressed(cell, value):
+            if cell and cell != value and "kept" not in self._notes.by_cause and is_dressed(cell, value):
                 self._note_kept(cell, value)
-            cells.append(self._new(value, self._index.get(name)) if cell is None else cell)
+            cells.append(
+                self.new(value, self._index.get(name), plain=True if name in self._plain else None)
+                if cell is None
+                else cell
+            )
         return cells
 
     def sheet_header(self) -> list[str]:
         spelled = dict(zip(self._source.names, self._source.header, strict=False)) if self._source else {}
         cells = (spelled.get(name, plain_text(name)) for name in self._names)
-        return [cell if type(cell) is Stored else Quoted(cell) for cell in cells]
+        return [
+            cell if type(cell) is Stored else Quoted(cell.strip() if self._trim else cell) for cell in cells
+        ]
 
     def sheet_values(self, row: dict[Any, Any]) -> list[Any]:
         """For a sheet, where an unchanged cell is again what it was: `Stored`, or text, which is `Quoted`."""
         values = []
         copied = origin_of(row) or self._has_every_column
-        for name, value, cell in self._spellings(row):
+        for _, value, cell in self._spellings(row):
             if cell and type(cell) is not Stored and not copied and PLAIN.fullmatch(cell):
                 cell = None  # in a new table, a figure that happens to be unchanged must add up with the rest
             if cell is None:
-                self._note_new(value, self._index.get(name))
+                self.note_infinite(value)
             elif cell and cell != value and value is not None and type(cell) is not Stored:
                 self._note_kept(cell, value)
             values.append(value if cell is None else cell if type(cell) is Stored else Quoted(cell))
@@ -122,17 +154,25 @@ class Speller:
         spelled = with_quotes(origin.cells, origin.source.dialect) if origin else ()
         for name in self._names:
             value, index = dict.get(row, name), self._index.get(name)
-            if origin and index is not None and self._unchanged(value, origin, index):
+            if name in self._plain or (
+                index is not None and origin and self._is_cleaned(row, name, origin.cells[index])
+            ):
+                yield name, value, None
+            elif origin and index is not None and self._unchanged(value, origin, index):
                 yield name, value, spelled[index]
             else:
                 yield name, value, None if value is None and origin else self._recall(value, index)
+
+    def _is_cleaned(self, row: dict[Any, Any], name: Any, cell: str) -> bool:
+        asked = self._trim or name in getattr(row, "_restated", ())
+        return asked and cell != cell.strip() and cell.strip() == row.get(name)
 
     def record(self, row: dict[Any, Any]) -> dict[str, Any]:
         """For JSON, where only dates and numbers were respelled on reading."""
         record = {str(name): plain_value(value, self.json_number) for name, value in row.items()}
         origin = origin_of(row) or (self._source and self._source.latest)
         for place, name in enumerate(self._dated):
-            if name not in record:
+            if name not in record or name in self._plain:
                 continue
             value = cell = record[name]
             own = origin and origin.source is self._source and (value is not None or origin_of(row))
@@ -150,7 +190,7 @@ class Speller:
         literals = self._source and self._source.literals
         if stand_in := literals and literals.stand_in(value):
             return stand_in
-        self._note_new(value, None)
+        self.note_infinite(value)
         return _finite(value)
 
     def dumps(self, document: Any, indent: str | int | None = None) -> str:
@@ -214,27 +254,47 @@ class Speller:
         indexes = self._shared.values()
         return {tuple(id(one.values[i]) for i in indexes): one for one in reversed(self._source.origins)}
 
-    def _new(self, value: Any, index: int | None = None) -> str:
-        self._note_new(value, index)
+    def new(self, value: Any, index: int | None = None, *, plain: bool | None = False) -> str:
+        """In the manner of the column at `index`. With `plain=None`, only in a copy of the whole table."""
+        self.note_infinite(value)
         column = self._source.columns[index] if self._source and index is not None else None
-        text = plain_text(
-            value, column.decimal if column is not None and column.kind == "number" else self._decimal
-        )
+        numeric = column is not None and column.kind == "number"
+        text = plain_text(value, column.decimal if column is not None and numeric else self._decimal)
+        if (
+            column is not None
+            and index is not None
+            and text
+            and not (plain or (plain is None and not self._has_every_column))
+        ):
+            number = value if isinstance(value, Decimal) else plain_value(value)
+            if numeric and type(number) in (int, float, Decimal):
+                text = self._manner(index).number(denoised(number) if type(number) is float else number)
+                if column.unit:
+                    advice = f"Pass plain=[{show(column.name, 200)}] for bare numbers."
+                    said = f"New values of {show(column.name)} are written like the others: {show(text)}."
+                    self._notes.add("unit", said, advice, columns=(column.name,))
+            elif column.kind == "date" and (plain is False or index in self.dated_alike):
+                text = self._manner(index).date(text)
         if not is_formula(text):
             return text
         self._notes.add("formula", f"A spreadsheet would run {show(text)}, so such cells get a leading '.")
         return "'" + text
 
+    def _manner(self, index: int) -> Manner:
+        assert self._source
+        if index not in self._manners:
+            column = self._source.columns[index]
+            cells = [origin.cells[index] for origin in self._source.origins[:2000]]
+            self._manners[index] = Manner(column, cells or list(column))
+        return self._manners[index]
+
     def _note_kept(self, cell: str, value: Any) -> None:
         """A tool that was meant to trim text, or to strip units, has to learn that it did not."""
-        advice = f"Pass plain=True for {show(value)}."
-        self._notes.add("kept", f"Unchanged cells keep their spelling: {show(cell)}. {advice}")
+        option = "trim=True" if cell.strip() == value else "plain=True"
+        self._notes.add(
+            "kept", f"Unchanged cells keep their spelling: {show(cell)}.", f"Pass {option} for {show(value)}."
+        )
 
-    def _note_new(self, value: Any, index: int | None) -> None:
+    def note_infinite(self, value: Any) -> None:
         if isinstance(value, float) and math.isinf(value):
             self._notes.add("infinite", f"The value {value} is written as an empty cell or null.")
-        elif self._source and index is not None and self._has_every_column and type(value) in (int, float):
-            column = self._source.columns[index]
-            if column.unit and (cause := f"unit:{column.name}") not in self._notes.by_cause:
-                text = f"is in {column.unit}, but new values such as {show(value)} are written bare."
-                self._notes.add(cause, f"Column {show(column.name)} {text}")

@@ -4,7 +4,7 @@ import csv
 import re
 from collections.abc import Iterator, Sequence
 
-from .read.delimited import Dialect, Quoted, Unquoted
+from ..read.delimited import Dialect, Quoted, Unquoted
 
 _MARKED = frozenset((Quoted, Unquoted))
 
