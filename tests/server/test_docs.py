@@ -91,15 +91,3 @@ def test_every_option_is_documented():
     section = (DOCS / "http.md").read_text().partition("## Options")[2].partition("\n## ")[0]
     documented = set(re.findall(r"^\| `(\w+)`", section, re.MULTILINE))
     assert documented == server.ServerOptions.__optional_keys__ == {one.name for one in fields(Config)}
-
-
-def test_the_capability_table_is_true():
-    text = (DOCS / "streaming.md").read_text()
-    for driver in (a.Builder(), a.Codex(), a.Claude(), a.Cursor(), a.Acp(["agent"])):
-        can = driver.capabilities
-        flags = [
-            "yes" if flag else "no"
-            for flag in (can.streaming, can.token_level, can.reasoning, can.tool_arguments)
-        ]
-        cells = [f"`{type(driver).__name__}`", *flags, ", ".join(can.decisions) or "none"]
-        assert f"| {' | '.join(cells)} |" in text

@@ -8,7 +8,7 @@ from msgspec import structs
 
 import adaptive_agent as a
 from adaptive_agent.server import Caller, create_app
-from adaptive_agent.testing import ScriptedDriver
+from adaptive_agent.testing import ScriptedDriver, ScriptedModel
 from tests.agui.judge import Thread
 
 from .support import HELLO, WRITE, Hold, Turns, refusal, resume, run_input, served
@@ -198,3 +198,23 @@ async def test_callers_are_isolated_or_the_host_is_told_at_start(policy, isolate
         )
         await client.chat()
     assert bool(turns[0].policy.isolated) == (advice is None)
+
+
+async def test_the_builder_calls_a_front_end_tool_but_none_takes_the_place_of_its_own(tmp_path):
+    def stock(item: str) -> int:
+        return 7
+
+    model = ScriptedModel(
+        [
+            {"action": "call_tool", "name": "pick", "input": {"from": "warm"}},
+            {"action": "respond", "text": "Red"},
+        ]
+    )
+    agent = a.Agent(a.Builder(model, verify="checks", tools=[stock]), workspace=tmp_path)
+    tools = [PICK | {"name": name} for name in ("readFile", "stock", "pick")]
+    async with served(agent=agent) as client:
+        thread = Thread().read(frames := await client.chat(run_input(tools=tools)))
+        thread.read(await client.chat(with_results(frames, {"content": "Crimson"})))
+    assert [notice.split()[-1] for notice in notices(frames)] == ["readFile.", "stock."]
+    assert ([*thread.names.values()], thread.text) == (["pick"], "Red")
+    assert "Crimson" in model.requests[-1][-1].content

@@ -201,6 +201,10 @@ class Builder:
             return first, first
         return first, await Caller.open(self.second_model, "second", self._options, turn, reporter)
 
+    def owns_tool_name(self, name: str) -> bool:
+        served = any(name.startswith(f"{server}_") for server in self._mcp_servers or ())
+        return is_reserved(name) or name in self._tools or served
+
     async def _host_tools(self, turn: Turn) -> Mapping[str, Tool]:
         if taken := [tool.name for tool in turn.tools if is_reserved(tool.name)]:
             raise DriverError(

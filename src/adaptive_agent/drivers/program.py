@@ -94,6 +94,10 @@ class ProgramDriver(ABC):
     def check(self, policy: Policy) -> None:  # noqa: B027 - most mixes are fine
         """Raise Unsupported for a mix of settings that `capabilities` alone does not rule out."""
 
+    def owns_tool_name(self, name: str) -> bool:
+        """A server of the host's under our server's name leaves no name for a host tool."""
+        return SERVER in self.mcp_servers
+
     async def run(self, turn: Turn) -> Outcome:
         if not turn.workspace.is_dir():
             raise DriverError("workspace_missing", f"The workspace {turn.workspace} is not a folder.")

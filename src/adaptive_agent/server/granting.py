@@ -98,8 +98,11 @@ def _usable(
 ) -> list[ClientTool]:
     """A page sends its tools with every request, so one that cannot be offered does not fail the run."""
     usable: list[ClientTool] = []
+    owned = getattr(agent.driver, "owns_tool_name", lambda name: False)
     for tool in tools[:_MOST_TOOLS]:
         try:
+            if owned(tool.name):
+                raise ValueError(f"The agent cannot take another tool named {tool.name[:80]}.")
             agent.check(tools=[*(options.get("tools") or ()), *usable, tool])
             usable.append(tool)
         except ValueError as fault:
