@@ -18,6 +18,7 @@ from adaptive_agent.testing import ScriptedDriver
 from adaptive_agent.workspace import Conflict, Workspace, WorkspaceBusy, WorkspaceError
 from adaptive_agent.workspace.checkpoints import scan
 from adaptive_agent.workspace.checkpoints.place import vault_folder
+from adaptive_agent.workspace.checkpoints.pulse import Pulse, died_ns
 from tests.process.support import until
 from tests.workspace.support import build_old, call, make_new, populate, snapshot, survives
 from tests.workspace.test_clashes import other_program, rows, table
@@ -306,3 +307,12 @@ async def test_tools_cannot_read_the_copies_when_they_lie_in_the_workspace(root,
     assert kinds((await agent.run("echo KEY=1 > .env")).changes) == {".env": "created"}
     with Workspace(root).stage() as stage:
         assert [entry.path for entry in stage.list(recursive=True)] == ["state", "state/adaptive-agent"]
+
+
+def test_a_run_that_died_with_its_witness_is_dated_by_its_last_beat(tmp_path):
+    pulse = Pulse(path := tmp_path / "run")
+    os.utime(path, (0, 0))
+    pulse.beat()
+    assert died_ns(path) is None
+    pulse.stop()  # kills the witness before it can write
+    assert time.time_ns() - 60e9 < path.stat().st_mtime_ns < died_ns(path)
