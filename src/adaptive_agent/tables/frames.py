@@ -7,9 +7,10 @@ from itertools import chain
 from typing import Any
 
 from .bulk import NUMBER, announce, columns_of, in_full, sample_to_scan
+from .limits import SAMPLE
 from .read.columns import Column
 from .read.dates import ZONE
-from .read.files import StrPath
+from .read.files import StrPath, first_bytes
 from .read.loading import located
 from .read.reader import Reading, collector_paused
 
@@ -56,11 +57,12 @@ def _scanned(reading: Reading) -> Any:
                 f.with_type(arrow.float64()) if arrow.types.is_decimal(f.type) else f for f in table.schema
             )
         )
+    quoted = b'"' in first_bytes(source.path, SAMPLE)  # allowing for quoted line breaks costs a third more
     with suppress(arrow.ArrowException):
         table = csv.read_csv(
             source.path,
             csv.ReadOptions(column_names=source.names, skip_rows_after_names=1),
-            csv.ParseOptions(delimiter=source.dialect.separator, newlines_in_values=True),
+            csv.ParseOptions(delimiter=source.dialect.separator, newlines_in_values=quoted),
             csv.ConvertOptions(
                 column_types=dict.fromkeys(source.names, arrow.large_string()),
                 null_values=[""],
