@@ -38,6 +38,7 @@ def large(monkeypatch, save):
         ("9,2026-01-01,x,1,1,true,extra\n", 200, False),
         (",,,,,\n", 200, False),
         (HEAD, 200, False),
+        (HEAD, 3, False),
         ("Total,,,1197,9899.75,\n", 399, False),
         ("Source: the books\n", 399, False),
     ],

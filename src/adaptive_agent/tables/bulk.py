@@ -30,7 +30,8 @@ def sample_to_scan(name: str, options: Options) -> Reading | None:
     if large:
         if dialect.encoding != "utf-8" or dialect.escape or dialect.spaced or source.area or options.skip:
             return None
-        if source.header_lines != (1,) or source.left_out or len(source.names) < 2 or reading.first.ragged():
+        left_out = any(note.cause in ("total", "heading", "repeat") for note in source.notes.all())
+        if source.header_lines != (1,) or left_out or len(source.names) < 2 or reading.first.ragged():
             return None
     plain = all(_is_plain(column, zoned=not large) for column in source.columns)
     return reading if plain and (not large or (reading.estimate and ends_plainly(reading))) else None

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from itertools import chain, islice
+from itertools import chain
 
 from ..limits import MAX_COLUMNS
 from ..notes import TableError
@@ -21,7 +21,6 @@ _MARKED = re.compile(
 )  # as a footnote begins
 _AHEAD = 6
 _MAX_REMARKS = 60
-_MAX_LEFT_OUT = 100_000
 
 
 class Body:
@@ -49,15 +48,11 @@ class Body:
             run, ahead = ahead, next(runs, [])
             held = self._regular(run) if ahead else None
             yield held or Held.of(list(self._sifted(list(run), list(ahead[:_AHEAD]))), self._width)
-        if self._ended and self._source.options.whole:
-            self._remarks += islice(chain(ahead[_AHEAD:], chain.from_iterable(runs)), _MAX_LEFT_OUT)
-        self._source.below = [cells for _, cells in self._remarks]
         if self._remarks and not self._ended:
             line, cells = self._remarks[0]
             text = f"The text below the table, from line {line:,} ({line_of(cells)}), is left out."
             advice = f"range=':{self._remarks[-1][0]}' keeps it, and range=':{line - 1}' does not."
             self._notes.add("footer", text, advice, doubt=filled(cells) > 2, line=line)
-        self._source.left_out += self._remarks
 
     def _regular(self, run: Run) -> Held | None:
         """The run, if no row in it needs a closer look: by far the commonest case."""
@@ -81,7 +76,6 @@ class Body:
                     "repeat", f"Line {line:,} repeats the header; such lines are left out.", line=line
                 )
                 yield from self._between(heading=True)
-                self._leave_out([(line, cells)])
             elif self._open and len(self._remarks) < _MAX_REMARKS and self._is_remark(cells):
                 self._remarks.append((line, cells))
             elif (
@@ -89,7 +83,6 @@ class Body:
                 and (self._gap or self._remarks)
                 and self._starts_another(line, cells, following[index + 1 : index + 1 + _AHEAD])
             ):
-                self._remarks += following[index:]
                 self._ended = True
                 return
             else:
@@ -127,16 +120,11 @@ class Body:
             ):
                 text = f"Line {line:,} ({line_of(cells)}) is a heading or a remark; such lines are left out."
                 self._notes.add("heading", text, "range= with a last line keeps them.", line=line)
-                self._leave_out([(line, cells)])
             else:
                 text = f"Line {line:,} ({line_of(cells)}) may be a heading or a remark, but is kept as a row."
                 self._notes.add("remark", text, f"skip=[{line}] leaves it out.", doubt=True, line=line)
                 yield line, resized(cells, extent(cells), self._width)
         self._remarks, self._gap = [], False
-
-    def _leave_out(self, records: list[Record]) -> None:
-        if len(self._source.left_out) < _MAX_LEFT_OUT:
-            self._source.left_out += records
 
     def _starts_another(self, line: int, cells: list[str], following: Sequence[Record]) -> bool:
         under = [row for _, row in following if filled(row)]

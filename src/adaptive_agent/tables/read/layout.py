@@ -89,8 +89,8 @@ class Layout:
         self.figures = {index for index in figure_columns(self.sample) if index < self.width}
         self.heads = [self._rows[index] for index in heads]
         self.runs = filter(None, chain([start[last + 1 :] + rest], runs))
-        source.above, source.header_lines = self._rows[:first], tuple(self._lines[index] for index in heads)
-        source.header, source.headless = resized(header, self.width, self.width), not heads
+        source.header_lines = tuple(self._lines[index] for index in heads)
+        source.header = resized(header, self.width, self.width)
         source.names = _names(source.header, source.notes)
         if given is None and heads:
             self._explain(header, joined=len(named) > 1)
@@ -204,7 +204,7 @@ class Layout:
 
     def _explain(self, header: list[str], *, joined: bool) -> None:
         (line, *more), add = self._source.header_lines, self._notes.add
-        if titles := [row for row in self._source.above if filled(row)]:
+        if titles := [row for row in self._rows[: self._lines.index(line)] if filled(row)]:
             text = f"The header is line {line}; what is above it ({line_of(titles[0])}) is left out."
             add("title", text, "Only if that is wrong, pass header=N.", line=line)
         if more:

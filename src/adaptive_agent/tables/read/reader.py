@@ -142,9 +142,7 @@ def _framed(source: Source) -> Runs:
 
     def within() -> Iterator[Record]:
         for line, cells in takewhile(lambda record: record[0] <= bottom, chain.from_iterable(runs())):
-            if line in options.skip and line > max(source.header_lines or [END]):
-                source.left_out.append((line, cells[part]))
-            elif line >= top and line not in options.skip:
+            if line >= top and line not in options.skip:
                 yield line, cells[part] if left or right < END else cells
 
     return lambda: in_runs(within())

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, NoReturn
 
 from ..notes import Notes, show, show_some
 from .columns import Column
-from .delimited import Dialect, Record
+from .delimited import Dialect
 from .files import Packed, StrPath
 from .held import Held
 from .literals import Literals
@@ -34,13 +34,8 @@ class Source:
         self.names: list[str] = []
         self.header: list[str] = []  # the names as spelled
         self.header_lines: tuple[int, ...] = ()
-        self.headless = False
         self.columns: list[Column] = []
-        self.above: list[list[str]] = []
-        self.below: list[list[str]] = []
-        self.total: list[str] | None = None
         self.total_line: int | None = None
-        self.left_out: list[Record] = []  # rows under the header that are no records
         self.document: Any = None  # the JSON around the records
         self.keys: tuple[str, ...] = ()  # the way to them
         self.indent = "  "
@@ -48,10 +43,6 @@ class Source:
         self.literals: Literals | None = None
         self.block: Block | None = None  # of all the rows, unless they are streamed
         self.last: Row | None = None  # that a stream gave
-
-    @property
-    def cropped(self) -> bool:
-        return self.area is not None
 
     @property
     def latest(self) -> "Origin | None":

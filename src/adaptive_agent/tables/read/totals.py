@@ -167,9 +167,7 @@ class Totals:
         """Whether the first record is a total, and so left out."""
         short = whole and len(records) < _SHORT
         suspect = len(records) > 2 and (short or self.stands_out(records[0][1], records[1:50]))
-        if found := suspect and self._judge(records[0], rest, "first"):
-            self._source.left_out.append(records[0])
-        return found
+        return suspect and self._judge(records[0], rest, "first")
 
     def end_of(self, records: Sequence[Record], everything: Rows) -> int:
         """How many of the `records` that end a table are no total. `everything` goes through all of it."""
@@ -192,8 +190,7 @@ class Totals:
                 and (last or (self._is_summary(cells) and self._adds_up(cells, parts())))
                 and self._judge(records[at], parts, "last")
             ):
-                self._source.total, self._source.total_line = cells, line
-                self._source.left_out += records[at:]
+                self._source.total_line = line
                 if not last:
                     text = f"The summary rows under the total, to line {records[-1][0]:,}, are left out too."
                     self._source.notes.add("total:under", text, line=records[at + 1][0])
