@@ -14,7 +14,18 @@ import time
 from .peers import ROOT, peer_python
 from .report import HEADER, MET, MISSED
 
-NAMES = ("startup", "server", "sandbox", "drivers", "checkpoints", "skills", "tables", "changes", "growth")
+NAMES = (
+    "startup",
+    "server",
+    "sandbox",
+    "drivers",
+    "checkpoints",
+    "skills",
+    "tables",
+    "page",
+    "changes",
+    "growth",
+)
 ON_REQUEST = ("load", "local")
 
 

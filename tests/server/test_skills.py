@@ -28,6 +28,9 @@ async def test_a_skill_runs_under_the_policy_and_leaves_the_chat_to_its_agent(tm
         assert ((tmp_path / "n.txt").read_text(), turns[-1].state) == ("hi", "kept")
         assert [one["path"] for one in (await client.get("/v1/files")).json()["files"]] == ["n.txt"]
         assert (await client.get("/v1/files")).json()["undo"]["run_ids"] == [run_id]
+        await client.post("/v1/undo")
+        chat = (await client.get("/v1/sessions/k")).json()
+        assert [turn["undone"] for turn in chat["turns"]] == [False, True, False]
 
 
 async def test_a_read_only_agent_gets_no_write_through_a_skill(tmp_path):

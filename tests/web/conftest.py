@@ -19,11 +19,12 @@ async def page():
     expect.set_options(timeout=20_000)
     async with async_playwright() as playwright:
         browser = await playwright.chromium.launch(executable_path=executable, args=_QUIET)
-        page = await browser.new_page(viewport={"width": 1200, "height": 800})
+        tabs = await browser.new_context(viewport={"width": 1280, "height": 800}, reduced_motion="reduce")
+        page = await tabs.new_page()
         page.problems = []
-        page.on("pageerror", lambda error: page.problems.append(str(error)))
-        page.on("console", lambda line: "Security Policy" in line.text and page.problems.append(line.text))
-        page.on("request", lambda sent: _is_local(sent.url) or page.problems.append(sent.url))
+        tabs.on("weberror", lambda failed: page.problems.append(failed.error.stack))
+        tabs.on("console", lambda line: "Security Policy" in line.text and page.problems.append(line.text))
+        tabs.on("request", lambda sent: _is_local(sent.url) or page.problems.append(sent.url))
         yield page
         await browser.close()
     assert page.problems == []

@@ -1,8 +1,7 @@
-"""The page in real Chromium."""
+"""The page in real Chromium: streaming, text that stays text, and getting connected."""
 
 import asyncio
-from contextlib import asynccontextmanager, suppress
-from pathlib import Path
+from contextlib import suppress
 
 import pytest
 from playwright.async_api import expect
@@ -14,70 +13,9 @@ from adaptive_agent.server import create_app, serving
 from adaptive_agent.testing import ScriptedDriver
 from tests.server.support import HELLO, WRITE, Hold, served
 
-from . import story
+from .support import ask, finish, opened, press
 
 pytestmark = pytest.mark.external
-
-_DROP = """([name, text]) => {
-  const dataTransfer = new DataTransfer();
-  dataTransfer.items.add(new File([text], name));
-  document.body.dispatchEvent(new DragEvent("drop", { dataTransfer, bubbles: true, cancelable: true }));
-}"""
-
-
-@asynccontextmanager
-async def opened(page, *cues, **options):
-    async with served(*cues, token="secret", **options) as client:
-        await page.goto(f"{client.base_url}#token=secret")
-        await expect(page.locator("#welcome")).to_be_visible()
-        yield client.agent.driver
-
-
-async def ask(page, text="Go"):
-    await expect(page.locator("#send")).to_be_enabled()
-    await page.fill("#prompt", text)
-    await page.press("#prompt", "Enter")
-
-
-async def press(scope, name):
-    await scope.get_by_role("button", name=name, exact=True).click()
-
-
-async def test_from_a_dropped_file_to_a_download_and_back(page, tmp_path):
-    table = tmp_path / "by_region.csv"
-    async with opened(page, agent=story.builder(tmp_path), files=True):
-        assert "secret" not in page.url
-        await page.evaluate(_DROP, ["sales.csv", story.SALES])
-        await expect(page.locator("#files")).to_contain_text("sales.csv")
-        await ask(page, story.REQUEST)
-        await expect(page.locator(".decision tr.added").first).to_have_text("+West3430")
-        await page.reload()
-        await expect(page.locator(".draft")).to_have_text(story.ANSWER)
-        assert not table.exists()
-        await press(page, "Approve")
-        await expect(page.locator(".verdict")).to_contain_text("Confirmed")
-        await expect(page.locator("figure img")).to_have_js_property("naturalWidth", 510)
-
-        await press(page, "View by_region.csv")
-        await expect(page.locator("dialog tbody tr")).to_have_count(4)
-        async with page.expect_download() as started:
-            await press(page.locator("dialog"), "Download by_region.csv")
-        download = await started.value
-        assert (download.suggested_filename, Path(await download.path()).read_bytes()) == (
-            table.name,
-            table.read_bytes(),
-        )
-        await page.keyboard.press("Escape")
-
-        await press(page, "Undo")
-        await expect(page.locator("dialog")).to_contain_text("chart.svg")
-        await press(page.locator("dialog"), "Undo")
-        await expect(page.locator("#files li")).to_have_count(1)
-        assert not table.exists()
-
-        await page.evaluate(_DROP, ["sales.csv", "other"])
-        await press(page, "Cancel")
-        assert (tmp_path / "sales.csv").read_text() == story.SALES
 
 
 async def test_steps_stream_survive_a_reload_and_can_be_stopped(page):
@@ -96,56 +34,22 @@ async def test_steps_stream_survive_a_reload_and_can_be_stopped(page):
             await expect(page.locator(".plan .active")).to_have_text("Read it")
             await expect(page.locator(".reasoning .text")).to_have_text("Let me see")
             await expect(page.locator(".code")).to_have_text('print("a")\nx =')
-            await expect(page.locator(".turn > .text strong")).to_have_text("Hello")
+            await expect(page.locator(".answer strong")).to_have_text("Hello")
             await page.reload()
         assert not hold.left.is_set()
         await press(page, "Stop")
-        await expect(page.get_by_text("Stopped.")).to_be_visible()
+        await expect(page.get_by_text("Stopped before")).to_be_visible()
+        await expect(page.locator("#prompt")).to_be_focused()
         assert hold.left.is_set()
 
 
-async def test_decisions_by_keyboard_on_a_dark_phone_and_the_history_after(page):
-    await page.set_viewport_size({"width": 340, "height": 640})
-    await page.emulate_media(color_scheme="dark")
-    wide = a.Permission("command", "Run " + "x" * 200, "y" * 300, (a.Change(path="z" * 200, kind="deleted"),))
-    disputed = a.Outcome(
-        text="41", verdict="disputed", checks=(a.Check("second", False, "The other got 42."),)
-    )
-    cues = a.Question("Which?", ("A", "B")), wide, a.PlanReview("Do **it**"), disputed
-    async with opened(page, *cues) as driver:
-        await ask(page, "First")
-        await expect(page.locator(".decision")).to_be_focused()
-        for key in ("Enter", "Tab", "Tab", "Enter"):
-            await page.keyboard.press(key)
-        await page.get_by_label("What to do instead").press_sequentially("Not so")
-        await expect(page.get_by_role("button", name="Approve")).to_be_disabled()
-        assert await page.evaluate("scroller.scrollWidth <= 340 && document.body.scrollWidth <= 340")
-        await page.keyboard.press("Enter")
-        await expect(page.locator(".decision strong")).to_have_text("it")
-        await press(page, "Approve")
-        await expect(page.get_by_text("The other got 42.")).to_be_visible()
-        assert driver.replies == [a.Answer("B"), a.Deny("Not so"), a.Allow()]
-        await expect(page.locator("body")).to_have_css("background-color", "rgb(22, 25, 28)")
-
-        await ask(page, "Second")
-        await expect(page.locator(".decision")).to_be_visible()
-        await press(page, "Files and chats")
-        await press(page, "New chat")
-        await expect(page.locator("#welcome")).to_be_visible()
-        await press(page, "Files and chats")
-        await page.get_by_role("link", name="First").click()
-        await expect(page.locator(".prompt")).to_have_text(["First", "Second"])
-        await expect(page.locator(".verdict")).to_contain_text("Disputed")
-        await expect(page.locator(".decision")).to_contain_text("Which?")
-
-
-async def test_a_preview_shows_the_values_of_a_column_that_goes(page):
+async def test_a_preview_in_the_released_form_shows_the_values_of_a_column_that_goes(page):
     pair = (("1", "lost"), ("1",))
     table = a.TableChange(columns=("id",), old_columns=("id", "note"), changed=1, changed_rows=(pair,))
     change = a.Change(path="a.csv", kind="changed", table=table, flags=("formula",))
     async with opened(page, a.Permission("write_file", "Save?", changes=(change,))):
         await ask(page)
-        await expect(page.locator("tr.removed")).to_have_text(["−idnote", "−1lost"])
+        await expect(page.locator("tr.changed")).to_have_text(["1notelostempty"])
         await expect(page.locator(".callout")).to_contain_text("formulas")
 
 
@@ -164,8 +68,8 @@ async def test_markup_from_a_model_or_a_file_stays_text(page, tmp_path):
     async with opened(page, agent=a.Agent(ScriptedDriver(cues), workspace=tmp_path), files=True):
         await ask(page, markup)
         await press(page, "Refuse")
-        await expect(page.get_by_role("alert")).to_have_text(markup)
-        await press(page, "Edit and try again")
+        await expect(page.get_by_role("alert")).to_contain_text(markup)
+        await press(page, "Try again")
         await expect(page.locator("#prompt")).to_have_value(markup)
         await expect(page.locator(".markdown td")).to_have_text(markup)
         await expect(page.locator(".markdown a")).to_have_attribute("href", "https://other.example/b.png")
@@ -189,13 +93,18 @@ async def test_a_mounted_page_asks_for_the_token_and_keeps_a_refused_message(pag
     app = create_app(a.Agent(ScriptedDriver(HELLO)), token="50%41%", max_body_bytes=200)
     async with app, serving(Starlette(routes=[Mount("/agent", app)])) as url:
         await page.goto(f"{url}/agent")
-        await page.get_by_label("Token", exact=True).fill("50%41%")
+        await page.get_by_label("Link or token").fill("wrong")
         await page.keyboard.press("Enter")
-        await ask(page, long := "x" * 300)
+        await expect(page.get_by_role("alert")).to_contain_text("not this server's token")
+        await page.get_by_label("Link or token").fill("50%41%")
+        await page.keyboard.press("Enter")
+        await expect(page.locator(".welcome")).to_be_visible()
+        await page.fill("#prompt", long := "x" * 300)
+        await page.keyboard.press("Enter")
         await expect(page.locator(".toast")).to_contain_text("larger than the limit")
         await expect(page.locator("#prompt")).to_have_value(long)
         await ask(page)
-        await expect(page.locator(".turn > .text")).to_have_text("Hello")
+        await expect(page.locator(".answer")).to_have_text("Hello")
         await expect(page.locator("#workspace")).to_be_hidden()
 
 
@@ -220,12 +129,59 @@ async def test_a_lost_connection_is_made_good_with_the_exact_text(page):
         served(*cues, run_options={"buffer": a.Buffer(4)}) as client,
     ):
         await page.goto(f"http://127.0.0.1:{proxy.sockets[0].getsockname()[1]}/")
+        await expect(page.locator(".welcome")).to_be_visible()
         await ask(page)
-        await expect(page.locator(".turn > .text")).to_have_text("0 1")
+        await expect(page.locator(".answer")).to_have_text("0 1")
         for writer in writers:
             writer.transport.abort()
         hold.released.set()
         await expect(page.locator(".draft")).to_contain_text("0 1 […]")
         await press(page, "Approve")
-        await expect(page.locator(".turn > .text")).to_have_text("".join(word.text for word in words))
+        await expect(page.locator(".answer")).to_have_text("".join(word.text for word in words))
         await page.close()
+
+
+async def test_a_wait_says_what_it_is_for_and_how_long(page):
+    error = "502 Bad Gateway: <html><body><h1>Bad Gateway</h1></body></html>"
+    holds = Hold(), Hold(), Hold()
+    cues = (
+        *(a.Notice("Downloading the model", done=250, total=1000), holds[0]),
+        *(a.Retrying(1, "Too many requests.", 90), holds[1]),
+        *(a.Retrying(attempt, error, 0) for attempt in (2, 3)),
+        *(holds[2], a.DriverError("llm_error", error)),
+    )
+    await page.clock.install()
+    async with opened(page, *cues):
+        await ask(page)
+        progress = page.locator("#progress")
+        await expect(progress).to_have_text("Downloading the model25%")
+        holds[0].released.set()
+        await expect(progress).to_contain_text("Too many requests.Trying again in 1 min")
+        holds[1].released.set()
+        await expect(page.locator(".steps")).to_contain_text("502")
+        await page.clock.fast_forward(120_000)
+        await expect(progress).to_contain_text("Waiting for scripted…Nothing for 2 min")
+        holds[2].released.set()
+        await expect(page.get_by_role("alert")).to_contain_text("The model did not answer. 502 Bad Gateway")
+        shown = await page.locator("#turns").inner_text()
+        assert (shown.count("502"), "<html>" in shown) == (1, False)
+
+
+async def test_an_agent_that_remembers_nothing_still_shows_its_turns(page):
+    driver = ScriptedDriver(HELLO, capabilities=a.Capabilities(streaming=True))
+    async with opened(page, agent=a.Agent(driver)):
+        for text in ("One", "Two"):
+            await finish(page, text)
+        await expect(page.locator(".answer")).to_have_text(["Hello", "Hello"])
+
+
+async def test_a_message_during_the_work_steers_it(page):
+    async def listen(turn):
+        return a.Outcome(text=f"Heard {await turn.guidance.get()}")
+
+    async with opened(page, listen):
+        await ask(page)
+        await expect(page.locator("#stop")).to_be_visible()
+        await ask(page, "only 2024")
+        await expect(page.locator(".answer")).to_have_text("Heard only 2024")
+        await expect(page.locator(".prompt")).to_have_text(["Go", "only 2024"])

@@ -59,7 +59,7 @@ class Files:
                 if not await asyncio.to_thread(path.is_file):
                     raise HttpError(404, "unknown_file", "There is no such file in the workspace.")
                 if "preview" in request.query_params:
-                    return json_response(await asyncio.to_thread(preview, path, name))
+                    return json_response(await preview(request, path, name))
                 return _Download(Tree(stage.root).open(path.relative_to(stage.root).as_posix()), path.name)
 
     async def upload(self, request: Request, caller: Caller) -> Response:

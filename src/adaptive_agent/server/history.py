@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 import asyncio
+import os
+from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any
 
 from starlette.requests import Request
 from starlette.responses import Response
 
 from ..core.agent import Agent
-from ..core.decisions import Permission
 from ..core.sessions import TITLE_CHARS, Chat, transcripts
 from ..core.turns import TurnRecord
 from ..runs.protocol import Runs, RunState
@@ -53,12 +55,8 @@ class History:
         shown: dict[str, Any] = {"key": name, "turns": [], "earlier": 0, **_run(state)}
         if transcript is not None:
             shown |= _summary(transcript.chat, state)
-            turns = transcript.turns
-            if any(turn.reason == "server_lost" for turn in turns):
-                from .undo import with_recovered_changes
-
-                turns = await asyncio.to_thread(with_recovered_changes, turns, caller.workspace or self._root)
-            shown |= {"turns": [*map(_turn, turns)], "earlier": transcript.earlier}
+            turns = await asyncio.to_thread(_turns, transcript.turns, caller.workspace or self._root)
+            shown |= {"turns": turns, "earlier": transcript.earlier}
         if last is None and before is None:
             session = await self._store.get(key)
             shown["exchanges"] = [
@@ -93,8 +91,7 @@ def _unknown() -> HttpError:
 
 def _summary(chat: Chat, state: RunState | None) -> dict[str, Any]:
     """An offer is no reason to call a person over: the turn before it is complete."""
-    asked = [one.request for one in state.decisions] if state and chat.live else []
-    waits = any(not (isinstance(request, Permission) and request.optional) for request in asked)
+    waits = chat.status == "running" and state is not None and state.decisions
     return {
         "title": chat.title,
         "updatedAt": chat.updated_at,
@@ -115,6 +112,20 @@ def _run(state: RunState | None) -> dict[str, Any]:
             {"runId": run_id, "decisionId": one.id, "request": one.request} for one in state.decisions
         ],
     }
+
+
+def _turns(records: Sequence[TurnRecord], root: str | os.PathLike[str]) -> list[dict[str, Any]]:
+    """With what only the workspace knows, since an undo may come from a terminal that has no store."""
+    from ..workspace import Workspace, WorkspaceError
+    from .undo import with_recovered_changes
+
+    if any(record.reason == "server_lost" for record in records):
+        records = with_recovered_changes(records, root)
+    undone: frozenset[str] = frozenset()
+    if any(record.result.changes for record in records):
+        with suppress(WorkspaceError):  # a damaged journal must not shut the chats
+            undone = Workspace(root).undone_runs()
+    return [_turn(record) | {"undone": record.run_id in undone} for record in records]
 
 
 def _turn(record: TurnRecord) -> dict[str, Any]:

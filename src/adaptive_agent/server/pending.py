@@ -47,7 +47,7 @@ class PendingChanges:
         with _as_http():
             if "preview" in request.query_params:
                 tree, name = pending.locate(path, old=old)
-                return json_response(await offload(preview, tree.root / name, name))
+                return json_response(await preview(request, tree.root / name, name))
             return _Download(await asyncio.to_thread(pending.open, path, old=old), path.rpartition("/")[2])
 
     async def _find(self, request: Request, caller: Caller) -> Pending:

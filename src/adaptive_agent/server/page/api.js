@@ -1,5 +1,10 @@
 // The public HTTP API. Paths are relative, so the page works wherever the app is mounted.
-import { button, dialog, el, onEnter } from "./dom.js";
+import { form } from "./dialogs.js";
+import { el } from "./dom.js";
+import { parse } from "./words.js";
+
+/** What `GET /v1/capabilities` said. */
+export const server = {};
 
 export class Refusal extends Error {
   constructor(status, error) {
@@ -8,54 +13,96 @@ export class Refusal extends Error {
   }
 }
 
+/** What this browser keeps for this server, shared by its tabs. */
+export const local = {
+  name: (name) => `${location.pathname}:${name}`,
+  get: (name) => localStorage.getItem(local.name(name)),
+  set(name, value) {
+    try {
+      value ? localStorage.setItem(local.name(name), value) : localStorage.removeItem(local.name(name));
+    } catch {
+      // A draft too large to keep is still in its box.
+    }
+  },
+};
+
+let asking = null; // { field, answered } while the dialog is open
+
 /** Moves a token out of the address bar, where it would be bookmarked or shared. */
 export function adoptToken() {
   const token = new URLSearchParams(location.hash.slice(1)).get("token");
   if (token === null) return;
-  sessionStorage.setItem("token", token);
+  local.set("token", token);
   history.replaceState(null, "", location.pathname + location.search);
+  tokenCame();
 }
 
-let asking = null;
+function tokenCame() {
+  if (!asking) return;
+  asking.field.value = local.get("token");
+  asking.field.form.requestSubmit();
+}
+addEventListener("storage", ({ key }) => key === local.name("token") && tokenCame());
 
-async function askForToken() {
-  const input = el("input", { type: "password", ariaLabel: "Token", autocomplete: "off" });
-  const given = await dialog("ask", "Token needed", (close) => {
+function askForToken() {
+  const field = el("input", { type: "password", autocomplete: "off", required: true });
+  const body = [
+    el("p", "Open the link that the server printed when it started, or paste it here."),
+    el("label.field", "Link or token", field),
+  ];
+  const submit = async () => {
     // Only in a pasted link is the token percent-encoded.
-    const fromLink = (_, token) => decodeURIComponent(token);
-    const submit = () => close(input.value.trim().replace(/^.*#token=(.*)/, fromLink));
-    onEnter(input, submit);
-    return [
-      el("h2", "This server needs its token"),
-      el("p", "Open the link that the server printed when it started, or paste the token here."),
-      input,
-      el("footer", button("primary", submit, "Connect")),
-    ];
-  });
-  asking = null;
-  if (given) sessionStorage.setItem("token", given.replace(/[^!-~]/g, "?"));
-  return Boolean(given);
+    const given = field.value.trim().replace(/^.*#token=(.*)/, (_, token) => decodeURIComponent(token));
+    const token = given.replace(/[^!-~]/g, "?");
+    if (wantsToken(await send("GET", "capabilities", {}, token)))
+      throw new Error("That is not this server's token. It makes a new one each time it starts.");
+    local.set("token", token);
+  };
+  const answered = form("Connect to the server", body, "Connect", submit).finally(() => (asking = null));
+  return { field, answered };
 }
 
-export async function request(method, path, { json, body, signal, headers = {} } = {}) {
+const wantsToken = (response) => response.status === 401 && response.headers.has("WWW-Authenticate");
+
+function send(method, path, { json, body, signal, headers }, token) {
+  headers = { ...headers };
+  if (token) headers.Authorization = `Bearer ${token}`;
+  if (json) [headers["Content-Type"], body] = ["application/json", JSON.stringify(json)];
+  return fetch(`v1/${path}`, { method, headers, body, signal }).catch((error) => {
+    throw error.name === "AbortError" ? error : new Error("The server cannot be reached.");
+  });
+}
+
+export async function request(method, path, options = {}) {
   for (;;) {
-    const token = sessionStorage.getItem("token");
-    if (token) headers.Authorization = `Bearer ${token}`;
-    if (json) [headers["Content-Type"], body] = ["application/json", JSON.stringify(json)];
-    const response = await fetch(`v1/${path}`, { method, headers, body, signal }).catch((error) => {
-      throw error.name === "AbortError" ? error : new Error("The server cannot be reached.");
-    });
+    const token = local.get("token");
+    const response = await send(method, path, options, token);
     if (response.ok) return response;
     const { error } = await response.json().catch(() => ({}));
-    if (!response.headers.has("WWW-Authenticate") || !(await (asking ??= askForToken())))
-      throw new Refusal(response.status, error);
+    if (!wantsToken(response)) throw new Refusal(response.status, error);
+    if (token === local.get("token") && !(await (asking ??= askForToken()).answered))
+      throw new Refusal(401, { message: "This server needs its token." });
   }
 }
 
-export const call = async (...parts) => (await request(...parts)).json();
+export const call = async (...parts) => parse(await (await request(...parts)).text());
 export const filePath = (path) => `files/${encodeURIComponent(path)}`;
+export const chatPath = (key) => `sessions/${encodeURIComponent(key)}`;
 
-async function* eventsOf(response) {
+/** `work`, one call at a time. Each call is answered by a pass that began after it. */
+export function inTurn(work) {
+  let [running, queued] = [Promise.resolve(), null];
+  return () =>
+    (queued ??= running =
+      running
+        .catch(() => {})
+        .then(() => {
+          queued = null;
+          return work();
+        }));
+}
+
+async function* batchesOf(response) {
   const reader = response.body.pipeThrough(new TextDecoderStream()).getReader();
   let pending = "";
   for (let chunk; !(chunk = await reader.read()).done;) {
@@ -63,27 +110,27 @@ async function* eventsOf(response) {
     if (!chunk.value.includes("\n")) continue;
     const lines = pending.split("\n");
     pending = lines.pop();
-    for (const line of lines) if (line.startsWith("data: ")) yield JSON.parse(line.slice(6));
+    yield lines.filter((line) => line.startsWith("data: ")).map((line) => parse(line.slice(6)));
   }
 }
 
-/** A run's raw events to its end, across any number of lost connections. */
-export async function* follow(runId, { response, signal, onConnection }) {
+/** A run's raw events to its end, in batches, across any number of lost connections. */
+export async function* follow(runId, { response, signal, onLost }) {
   for (let seq = 0, failures = 0; ; failures++) {
     try {
       const headers = { "Last-Event-ID": String(seq) };
       response ??= await request("GET", `runs/${runId}/events?protocol=raw`, { headers, signal });
-      onConnection(true);
-      for await (const event of eventsOf(response)) {
-        [seq, failures] = [event.seq, 0];
-        yield event;
-        if (event.type === "run_ended") return;
+      for await (const events of batchesOf(response)) {
+        if (!events.length) continue;
+        [seq, failures] = [events.at(-1).seq, 0];
+        yield events;
+        if (events.at(-1).type === "run_ended") return;
       }
     } catch (error) {
       if (signal.aborted || error.status < 500) throw error;
     }
     response = null;
-    onConnection(false);
-    await new Promise((resolve) => setTimeout(resolve, Math.min(250 * 2 ** failures, 5000)));
+    onLost();
+    await new Promise((resolve) => setTimeout(resolve, Math.min(250 * 2 ** failures, 3000)));
   }
 }

@@ -1,67 +1,54 @@
-// The workspace: its list, uploads and undo.
-import { call, filePath } from "./api.js";
-import { names } from "./changes.js";
-import { attempt, button, byId, confirmed, el, fileName, fill, icon, size, toast } from "./dom.js";
-import { fileIcon, view } from "./viewer.js";
+// The workspace's files: the list, adding, renaming and deleting.
+import { call, filePath, inTurn, server } from "./api.js";
+import { askForName, confirmed } from "./dialogs.js";
+import { Kept, attempt, button, byId, el, icon, toast } from "./dom.js";
+import { fileIcon, view, workspaceFile } from "./viewer.js";
+import { fileName, size } from "./words.js";
 
-/** Files added since the last message. It names them, so that "this file" means something to the agent. */
-export const attached = new Set();
-let largest = 0;
-let uploads = 0;
+const kept = new Kept();
+export const workspace = { paths: null, truncated: false };
+const refresh = () => dispatchEvent(new Event("refresh"));
 
-export const uploading = () => uploads > 0;
-
-export function showAttached() {
-  const chip = (path) => {
-    const remove = () => (attached.delete(path), showAttached());
-    const named = { ariaLabel: `Leave ${fileName(path)} out of this message` };
-    return el(
-      "li",
-      fileIcon(path),
-      el("span.name", fileName(path)),
-      button("quiet", remove, named, icon("close")),
-    );
-  };
-  fill(byId("attached"), [...attached].map(chip), uploading() && el("li", icon("spin"), "Adding…"));
+async function rename(path, close) {
+  const move = (to) => to === path || call("PATCH", filePath(path), { json: { path: to } });
+  if (!(await askForName(`Rename ${fileName(path)}`, path, move))) return;
+  close();
+  refresh();
 }
 
-export async function refreshFiles() {
-  if (byId("workspace").hidden) return;
-  const { files, truncated, undo: latest } = await call("GET", "files");
-  const row = (file) => {
-    const parts = [
-      fileIcon(file.path),
-      el("span.name", fileName(file.path)),
-      el("span.aside", size(file.size)),
-    ];
+async function remove(path, close) {
+  const body = el("p", "You can bring it back from History.");
+  if (!(await confirmed(`Delete ${fileName(path)}?`, body, "Delete", "danger"))) return;
+  await call("DELETE", filePath(path));
+  close();
+  toast(`${fileName(path)} was deleted.`);
+  refresh();
+}
+
+const open = (path) =>
+  view(workspaceFile(path), (close) => [
+    button("small", () => rename(path, close), icon("pen"), "Rename"),
+    button("small", () => remove(path, close), icon("trash"), "Delete"),
+  ]);
+
+export const refreshFiles = inTurn(async () => {
+  const { files, truncated } = await call("GET", "files");
+  Object.assign(workspace, { paths: files.map((file) => file.path), truncated });
+  const row = ({ path, size: bytes }) => {
+    const parts = [fileIcon(path), el("span.name", fileName(path)), el("span.aside", size(bytes))];
     return el(
       "li",
-      button("quiet", () => view(file.path), { title: fileName(file.path) }, parts),
+      button("quiet", () => open(path), { title: fileName(path) }, parts),
     );
   };
   const remark = truncated ? "There are more files than fit here." : !files.length && "No files yet.";
-  fill(byId("files"), files.map(row), remark && el("li.empty", remark));
-  byId("undo").disabled = !latest;
-}
+  const rows = files.map((file) => kept.get(file.path, file.size, () => row(file)));
+  kept.into(byId("files"), rows, remark && el("li.empty", remark));
+});
 
-async function undo() {
-  const { undo: latest } = await call("GET", "files");
-  if (!latest) return refreshFiles();
-  const when = new Date(latest.time * 1000).toLocaleString([], { dateStyle: "medium", timeStyle: "short" });
-  const body = [
-    el("p", `Made ${when}. New files are removed, and the others go back to how they were.`),
-    names(latest.changes),
-  ];
-  if (!(await confirmed("Undo the last change?", body, "Undo"))) return;
-  const { changes } = await call("POST", "undo", { json: { id: latest.id } });
-  for (const change of changes) if (change.kind === "deleted") attached.delete(change.path);
-  showAttached();
-  toast("The change was undone.");
-  await refreshFiles();
-}
-
-async function upload(file) {
-  const name = fileName(file.name);
+/** Resolves to whether the file was added. */
+export async function upload(file) {
+  const [name, largest] = [fileName(file.name), server.maxUploadBytes];
   if (file.size > largest) throw new Error(`${name} is larger than the limit of ${size(largest)}.`);
   await file
     .slice(0, 1)
@@ -69,44 +56,33 @@ async function upload(file) {
     .catch(() => {
       throw new Error(`${name} cannot be read. If it is a folder, add the files in it.`);
     });
-  const replace = () => call("PUT", `${filePath(file.name)}?overwrite=true`, { body: file });
   try {
     await call("PUT", filePath(file.name), { body: file });
   } catch (error) {
     if (error.code !== "exists") throw error;
-    const body = el("p", "The workspace has a file of that name. Undo can bring it back.");
-    if (!(await confirmed(`Replace ${name}?`, body, "Replace"))) return;
-    await replace();
+    const body = el("p", "You have a file of that name already. Undo can bring it back.");
+    if (!(await confirmed(`Replace ${name}?`, body, "Replace"))) return false;
+    await call("PUT", `${filePath(file.name)}?overwrite=true`, { body: file });
   }
-  attached.add(file.name);
+  await refreshFiles();
+  refresh();
+  return true;
 }
 
-async function add(files) {
-  uploads++;
-  showAttached();
-  for (const file of files) await attempt(() => upload(file));
-  uploads--;
-  showAttached();
-  byId("prompt").focus();
-  await attempt(refreshFiles);
+export function pickFiles(take, multiple = true) {
+  const picker = Object.assign(byId("picker"), { multiple, value: "" });
+  picker.onchange = () => attempt(() => take([...picker.files]));
+  picker.click();
 }
 
-export function enableFiles(maxBytes) {
-  largest = maxBytes;
-  const picker = byId("picker");
-  for (const id of ["workspace", "attach", "invite"]) byId(id).hidden = false;
-  for (const id of ["add", "attach", "invite"]) byId(id).onclick = () => picker.click();
-  byId("undo").onclick = () => attempt(undo);
-  byId("prompt").placeholder = "Ask about your files";
-  picker.onchange = () => (add([...picker.files]), (picker.value = ""));
+export function acceptDrops(take) {
   const dragging = (shown) => (event) => {
     if (!event.dataTransfer.types.includes("Files")) return;
     event.preventDefault();
     byId("drop").hidden = !shown;
-    if (event.type === "drop") add([...event.dataTransfer.files]);
+    if (event.type === "drop") take([...event.dataTransfer.files]);
   };
   addEventListener("dragover", dragging(true));
   addEventListener("drop", dragging(false));
   byId("drop").ondragleave = dragging(false);
-  addEventListener("focus", () => refreshFiles().catch(() => {}));
 }

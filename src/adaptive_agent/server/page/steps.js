@@ -1,65 +1,30 @@
-// What the agent does on the way to an answer: text, reasoning, tool calls and plans.
-import { el, fill, icon, scrolling, visible } from "./dom.js";
-import { Prose } from "./markdown.js";
+// What the agent does on the way to an answer. Each step has `update`, for as long as its item is open.
+import { el, fill, fold, icon, scrolling } from "./dom.js";
+import { prose } from "./markdown.js";
+import { kindOf } from "./record.js";
+import { asJson, entries, visible } from "./words.js";
 
 const SHOWN_CHARS = 100000;
 const TITLES = new Map(
   Object.entries({
-    runPython: "Run code",
+    runPython: "Calculate",
     create_tool: "Write a tool",
     update_tool: "Mend a tool",
-    listFiles: "List files",
+    listFiles: "Look through the files",
     readFile: "Read a file",
     writeFile: "Prepare a file",
     searchDocs: "Search the documents",
-    listTools: "Search the skills",
-    second_opinion: "Check with a second program",
+    listTools: "Search the saved tools",
+    run_skill: "Run a saved tool",
+    second_opinion: "Check with a second calculation",
   }),
 );
 const STEP_ICONS = { pending: "dot", active: "spin", done: "check", failed: "close" };
 
-const folded = (title, ...body) =>
-  el("details.step", el("summary", icon("info"), title, icon("chevron")), body);
-
-export class Message {
-  constructor() {
-    this.prose = new Prose();
-    this.node = this.text = this.prose.node;
-    this.text.classList.add("live");
-  }
-
-  /** Lost deltas show as a marked gap until the end brings the whole text. */
-  grow(text) {
-    this.prose.grow(this.gapped ? ` […] ${text}` : text);
-    this.gapped = false;
-  }
-
-  end({ text, superseded }) {
-    this.text.classList.remove("live");
-    if (!text.trim()) return this.node.remove();
-    this.prose.show(text);
-    if (superseded) {
-      const earlier = folded("Earlier draft, withdrawn");
-      this.node.replaceWith(earlier);
-      earlier.classList.add("superseded");
-      earlier.append(this.text);
-    }
-  }
-}
-
-export class Reasoning extends Message {
-  constructor() {
-    super();
-    this.node = folded("Reasoning", this.text);
-    this.node.classList.add("reasoning");
-    this.node.open = true;
-  }
-
-  end(event) {
-    this.node.open = false;
-    super.end(event);
-  }
-}
+export const titleOf = (item) => TITLES.get(item.name) ?? visible(item.name);
+const spell = (value) => (typeof value === "string" ? value : asJson(value));
+const clipped = (text) =>
+  visible(text.length > SHOWN_CHARS ? `${text.slice(0, SHOWN_CHARS)}\n[the rest is not shown]` : text);
 
 /** The code or command in arguments that are still arriving, or else the JSON as it stands. */
 function partialCode(json) {
@@ -71,67 +36,43 @@ function partialCode(json) {
   }
 }
 
-const clipped = (text) =>
-  text.length > SHOWN_CHARS ? `${text.slice(0, SHOWN_CHARS)}\n[the rest is not shown]` : text;
+function inputOf(item) {
+  if (!item.arguments) return partialCode(item.json.slice(0, SHOWN_CHARS));
+  const { code, command, ...rest } = item.arguments;
+  const lines = entries(rest).map(([key, value]) => `${key}: ${spell(value)}`);
+  const programs = [code, command].filter((one) => one != null).map(spell);
+  return [lines.join("\n"), ...programs].filter(Boolean).join("\n\n");
+}
 
-export class Tool {
-  constructor({ name }) {
-    [this.json, this.printed] = ["", ""];
-    [this.mark, this.gist] = [icon("spin"), el("span.gist")];
-    [this.input, this.output] = [scrolling("pre.code"), scrolling("pre.output")];
-    const summary = el(
-      "summary",
-      this.mark,
-      el("strong", TITLES.get(name) ?? visible(name)),
-      this.gist,
-      icon("chevron"),
-    );
-    this.node = el("details.step.tool", { open: true }, summary, this.input, this.output);
-    summary.onclick = () => (this.touched = true);
-  }
+function gistOf({ arguments: given = {}, open, ok, output }) {
+  const named = spell(given.command ?? given.name ?? given.path ?? given.file_path ?? given.query ?? "");
+  if (open) return named;
+  // A result begins with its point, and a traceback ends with it.
+  const lines = output.split("\n").filter((line) => /[\p{L}\d]/u.test(line) && !line.endsWith(":"));
+  return ok ? named || (lines[0] ?? "") : (lines.at(-1) ?? "Did not finish");
+}
 
-  grow(text) {
-    if (this.gapped || this.json.length > SHOWN_CHARS) return;
-    this.json += text;
-    this.paint(this.input, () => partialCode(this.json));
-  }
+function tool({ open, ok, ...item }) {
+  const [gist, input, output] = [el("span.gist"), scrolling("pre.code"), scrolling("pre.output")];
+  const heading = [icon(open ? "spin" : ok ? "check" : "close"), el("strong", titleOf(item)), gist];
+  const node = fold(`step.tool.${open ? "" : ok ? "ok" : "failed"}`, heading, input, output);
+  const paint = (box, text) => {
+    if (box.textContent === text) return;
+    box.textContent = text;
+    if (open) box.scrollTop = box.scrollHeight;
+  };
+  const update = (now) => {
+    paint(gist, visible(gistOf(now).slice(0, 200)));
+    paint(input, clipped(inputOf(now)));
+    paint(output, clipped(now.output));
+  };
+  return Object.assign(node, { open: Boolean(open), update });
+}
 
-  called({ arguments: given }) {
-    const { code, command, ...rest } = given;
-    const spell = (value) => (typeof value === "string" ? value : JSON.stringify(value));
-    const lines = Object.entries(rest).map(([key, value]) => `${key}: ${spell(value)}`);
-    const programs = [code, command].filter((one) => one != null).map(spell);
-    this.paint(this.input, null, [lines.join("\n"), ...programs].filter(Boolean).join("\n\n"));
-    this.gist.textContent = visible(
-      spell(command ?? rest.name ?? rest.path ?? rest.file_path ?? rest.query ?? ""),
-    );
-  }
-
-  print(text) {
-    this.printed = (this.printed + text).slice(-SHOWN_CHARS);
-    this.paint(this.output, () => this.printed);
-  }
-
-  end({ ok, output }) {
-    this.paint(this.output, null, output);
-    this.mark.replaceWith(icon(ok ? "check" : "close"));
-    this.node.classList.add(ok ? "ok" : "failed");
-    // A result begins with its point, and a traceback ends with it.
-    const lines = output.split("\n").filter((line) => /[\p{L}\d]/u.test(line) && !line.endsWith(":"));
-    const point = visible((lines.at(ok ? 0 : -1) ?? "").slice(0, 200));
-    this.gist.textContent = ok ? this.gist.textContent || point : point || "Did not finish";
-    if (!this.touched) this.node.open = false;
-  }
-
-  /** Growing text is drawn once a frame. Final text is drawn at once, and calls off a pending draw. */
-  paint(box, growing, final) {
-    cancelAnimationFrame(box.frame);
-    if (!growing) return (box.textContent = visible(clipped(final)));
-    box.frame = requestAnimationFrame(() => {
-      box.textContent = visible(growing());
-      box.scrollTop = box.scrollHeight;
-    });
-  }
+function words(style, title, open) {
+  const text = prose();
+  const node = title ? fold(`step.${style}`, [icon("info"), title], text) : el(`div.${style}`, text);
+  return Object.assign(node, { open, update: (item) => text.show(item.text) });
 }
 
 export function planSteps(steps) {
@@ -145,15 +86,26 @@ export function planSteps(steps) {
   return el("ol.plan", steps.map(item));
 }
 
-export class Plan {
-  node = el("section.planned", { ariaLabel: "Plan" });
+export const plan = ({ steps, text }) =>
+  el("div.planned", el("p.kicker", "Plan"), steps.length ? planSteps(steps) : prose(text));
 
-  update({ steps, text }) {
-    fill(this.node, el("p.kicker", "Plan"), steps.length ? planSteps(steps) : new Prose(text).node);
-  }
+/** Whatever was said in a turn that did not complete is no answer, and may tell of things never done. */
+export function step(item, withdrawn) {
+  const kind = kindOf(item);
+  if (kind === "tool") return tool(item);
+  if (kind === "reasoning") return words("reasoning", "Reasoning", Boolean(item.open));
+  if (kind === "text")
+    return withdrawn || item.superseded ? words("superseded", "Draft, withdrawn", false) : words("comment");
+  return fill(
+    el("p.remark"),
+    kind === "retrying" ? `Tried again: ${brief(item.reason)}` : visible(item.text),
+  );
+}
 
-  end(event) {
-    this.update(event);
-    this.node.classList.add("over");
-  }
+/** A provider's or a proxy's message in one line, without any web page that came with it. */
+export function brief(message) {
+  const [first] = visible(message)
+    .trim()
+    .split(/\n|<(?:!doctype|html|head|body)\b/i);
+  return first.length > 300 ? `${first.slice(0, 300)}…` : first.trim();
 }

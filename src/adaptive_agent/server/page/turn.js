@@ -1,147 +1,216 @@
-// One request and all that came of it, drawn from raw events or from a stored result.
-import { results } from "./changes.js";
-import { Decision } from "./decision.js";
-import { button, byId, el, fill, icon, visible } from "./dom.js";
-import { Message, Plan, Reasoning, Tool } from "./steps.js";
+// One request and all that came of it. Live or stored, it is drawn from the same record.
+import { dispute, images, values, verdict } from "./answer.js";
+import { server } from "./api.js";
+import { extent, label } from "./changes.js";
+import { card, settled } from "./decision.js";
+import { Kept, button, el, fill, fold, icon, place, scrolling } from "./dom.js";
+import { redoButton, undoButton } from "./history.js";
+import { prose } from "./markdown.js";
+import { isOver, keyOf, kindOf, offersToKeep, skillCall, splitPrompt } from "./record.js";
+import { brief, plan, step } from "./steps.js";
+import { downloadButton, view, workspaceFile } from "./viewer.js";
+import { count, fileName, fullDate, visible } from "./words.js";
 
-const VERDICTS = {
-  confirmed: ["shield", "Confirmed", "A second, independently written program agrees."],
-  checked: ["check", "Checked", "The fixed checks pass. No second program confirmed it."],
-  disputed: ["alert", "Disputed", "Do not rely on this answer until you have compared both sides."],
-  unchecked: ["info", "Unchecked", "Nothing has verified this answer."],
+const FAILURES = {
+  server_lost: "The server stopped before this was finished.",
+  conflict: "A file was edited while this waited, so nothing was saved.",
+  commit_failed: "The files could not be saved.",
+  rate_limited: "The model's provider is turning requests away. Try again in a while.",
+  llm_error: "The model did not answer.",
+  skill_failed: "The saved tool could not handle this input. No file was changed.",
 };
-const STARTS = {
-  text_started: Message,
-  reasoning_started: Reasoning,
-  tool_started: Tool,
-  plan_started: Plan,
-};
-const MOVES = {
-  text_delta: (item, event) => item.grow(event.text),
-  reasoning_delta: (item, event) => item.grow(event.text),
-  tool_arguments_delta: (item, event) => item.grow(event.text),
-  tool_output_delta: (item, event) => item.print(event.text),
-  tool_called: (item, event) => item.called(event),
-  plan_updated: (item, event) => item.update(event),
-};
+const CUT_SHORT = 1e9; // the notice in a lost run's log, which says no more than its failure
 const squeezed = (text) => text.replace(/\s+/g, "");
 
-function verdict({ verdict: name, checks }) {
-  const [mark, word, meaning] = VERDICTS[name];
-  const heading = [icon(mark), el("strong", word), el("span", meaning)];
-  if (!checks.length) return el(`div.verdict.${name}`, el("p", heading));
-  const line = (check) =>
-    el(
-      check.passed ? "li.done" : "li.failed",
-      icon(check.passed ? "check" : "close"),
-      el("span.text", visible(check.detail || check.name)),
-    );
-  const list = el("ul.plan", checks.map(line));
+function request({ prompt, startedAt }) {
+  const [typed, files] = splitPrompt(prompt);
+  const title = startedAt ? fullDate(startedAt) : "";
+  return el("p.prompt", { dir: "auto", title }, typed, files && el("small", icon("clip"), visible(files)));
+}
+
+function failure({ status, reason, message }) {
+  if (status === "cancelled") return el("p.remark", "Stopped before it was finished.");
+  const [known, short] = [FAILURES[reason], brief(message ?? "")];
+  const whole = reason !== "server_lost" && visible(message ?? "").trim();
+  const told = known && reason !== "llm_error" && reason !== "commit_failed" ? "" : short;
   return el(
-    `details.verdict.${name}`,
-    { open: name === "disputed" },
-    el("summary", heading, icon("chevron")),
-    list,
+    "div.callout.bad",
+    { role: "alert" },
+    el("p", known && el("strong", `${known} `), told),
+    whole && whole !== told && fold("step", "Details", scrolling("pre", whole)),
   );
 }
 
-export class Turn {
+function changed(changes, commit) {
+  const item = (change) => {
+    const exists = server.files && change.entry === "file" && change.kind !== "deleted" && !commit?.undone;
+    const [file, named] = [workspaceFile(change.path), { ariaLabel: `Open ${fileName(change.path)}` }];
+    const tools = exists && [button("small", () => view(file), named, "Open"), downloadButton(file)];
+    const lasting = change.flags.includes("not_covered") && el("span.tag.changed", "Cannot be undone");
+    return el("li", label(change), lasting, el("span.aside", extent(change)), tools);
+  };
+  const state = commit?.undone
+    ? [
+        icon("undo"),
+        el("strong", "Undone"),
+        el("span.meaning", "These changes were taken back."),
+        redoButton(commit),
+      ]
+    : [
+        icon("check"),
+        el("strong", "Saved"),
+        el("span.meaning", count(changes.length, "change")),
+        undoButton(commit),
+      ];
+  return el(
+    `div.changed-files.${commit?.undone ? "undone" : ""}`,
+    el("header", state),
+    el("ul.results", changes.map(item)),
+  );
+}
+
+/** The text that is, or is about to be, the answer. It stands apart from the steps. */
+function answerItem(turn) {
+  const last = turn.events.findLast((one) => kindOf(one) === "text" && !one.superseded);
+  if (!last || turn.status === "running")
+    return last && (last.open || last === turn.events.at(-1)) ? last : null;
+  return turn.status === "completed" && squeezed(turn.result.text).includes(squeezed(last.text))
+    ? last
+    : null;
+}
+
+/** The items on the way to the answer, the decisions that it waits for, and any offers with their outcomes. */
+function partsOf({ events }, answer) {
+  const first = events.findIndex((one) => offersToKeep(one.request));
+  const afterwards = first < 0 ? [] : events.slice(first).filter((one) => one.request || one.level);
+  const before = events.filter((one) => one !== answer && !afterwards.includes(one));
+  const waits = (one) => one.open && one.request;
+  return { rest: before.filter((one) => !waits(one)), waiting: before.filter(waits), afterwards };
+}
+
+export class TurnView {
   node = el("article.turn");
-  items = new Map();
-  decisions = new Map();
-  said = "";
+  #kept = new Kept();
+  #stamp = "";
 
-  static stored({ prompt, result }) {
-    const turn = new Turn();
-    turn.take({ type: "run_started", prompt });
-    turn.take({ type: "run_ended", status: "completed", result });
-    return turn;
-  }
-
-  take(event) {
-    const { type, id } = event;
-    // Text that stays open while other work begins has yet to be accepted.
-    if (type === "tool_started" || type === "decision_started")
-      for (const text of this.node.querySelectorAll(":scope > .text.live")) text.classList.add("draft");
-    if (type in STARTS) this.node.append(this.items.set(id, new STARTS[type](event)).get(id).node);
-    else if (type in MOVES) MOVES[type](this.items.get(id), event);
-    else if (type === "run_started") this.begin(event);
-    else if (type === "run_ended") this.finish(event);
-    else if (type === "decision_started") this.ask(event);
-    else if (type === "decision_ended") this.settle(event);
-    else if (type.endsWith("_ended")) this.endItem(event);
-    else if (type === "notice") this.notice(event);
-    else if (type === "retrying") this.notice({ text: `Trying again: ${event.reason}`, level: "info" });
-    else if (type === "dropped") for (const item of this.items.values()) item.gapped = true;
-  }
-
-  begin({ run_id: runId, prompt }) {
-    Object.assign(this, { runId, prompt });
-    const [, typed = prompt, files] = /^(.*)\n\nAttached: ([^\n]+)$/s.exec(prompt) ?? [];
-    this.node.append(
-      el("p.prompt", { dir: "auto" }, typed, files && el("small", icon("clip"), visible(files))),
+  /** `commit` is the turn's entry in the history. `actions` are those of its chat. */
+  draw(turn, { commit, newest, actions }) {
+    const stamp = isOver(turn) && JSON.stringify([turn.endedAt, turn.events.length, commit, newest]);
+    if (stamp && stamp === this.#stamp) return this.node;
+    this.#stamp = stamp;
+    const keep = this.#kept.get.bind(this.#kept);
+    const changes = turn.result?.changes.length ? turn.result.changes : (commit?.changes ?? []);
+    const answer = answerItem(turn);
+    const { rest, waiting, afterwards } = partsOf(turn, answer);
+    const decision = (item) => this.#decision(item, turn, changes, actions);
+    const broke = turn.status === "failed" || turn.status === "cancelled";
+    const again = () => actions.again(turn);
+    this.node.classList.toggle("over", isOver(turn));
+    return this.#kept.into(
+      this.node,
+      keep("prompt", [turn.prompt, turn.startedAt], () => request(turn)),
+      this.#course(rest, turn, decision),
+      turn.status === "running" && answer && this.#draft(answer, turn),
+      waiting.map(decision),
+      turn.status === "completed" && this.#findings(turn, newest && actions.say),
+      broke && keep("failure", [turn.status, turn.message], () => failure(turn)),
+      turn.status !== "running" &&
+        changes.length > 0 &&
+        keep("changes", [changes.length, commit], () => changed(changes, commit)),
+      turn.status === "completed" && this.#verdict(turn, changes),
+      broke && keep("again", null, () => el("p", button("small", again, icon("undo"), "Try again"))),
+      afterwards.map((one) =>
+        one.request ? decision(one) : keep(keyOf(one), null, () => el("p.remark", visible(one.text))),
+      ),
     );
   }
 
-  endItem(event) {
-    const item = this.items.get(event.id);
-    this.items.delete(event.id);
-    if (event.type === "text_ended" && !event.superseded) {
-      this.said += squeezed(event.text);
-      // An answer that waited for its checks and its approval belongs after them.
-      if (item.node.classList.contains("draft") && !this.items.size) this.node.append(item.node);
+  /** Each stretch of work folds into one line. What was asked, replied and warned of stays in sight. */
+  #course(items, turn, decision) {
+    const [keep, parts, told] = [this.#kept.get.bind(this.#kept), [], new Set()];
+    for (const item of items) {
+      const [kind, key] = [kindOf(item), keyOf(item)];
+      const remark = kind === "notice" ? item.text : kind === "retrying" && item.reason;
+      if (item.seq === CUT_SHORT && kind === "notice") continue;
+      if (remark && told.size === told.add(remark).size) continue;
+      if (kind === "decision") parts.push(decision(item));
+      else if (kind === "guided")
+        parts.push(keep(key, null, () => el("p.prompt", { dir: "auto" }, item.text)));
+      else if (kind === "plan") parts.push(keep(key, [item.steps, item.text], () => plan(item)));
+      else if (item.level === "warning")
+        parts.push(keep(key, null, () => el("p.callout.warn", visible(item.text))));
+      else if (kind === "tool" || remark || item.text?.trim()) {
+        if (!Array.isArray(parts.at(-1))) parts.push([]);
+        parts.at(-1).push(item);
+      }
     }
-    item?.node.classList.remove("draft");
-    item?.end(event);
+    return parts.map((part) => (Array.isArray(part) ? this.#work(part, turn) : part));
   }
 
-  ask(event) {
-    const decision = new Decision(this.runId, event);
-    this.decisions.set(event.id, decision);
-    this.node.append(decision.node);
-    // The card takes the focus, not its button: a stray Enter must approve nothing.
-    if (!document.activeElement.value) decision.node.focus({ preventScroll: true });
+  #work(items, turn) {
+    const withdrawn = turn.status === "failed" || turn.status === "cancelled";
+    const node = this.#kept.get(`work:${keyOf(items[0])}`, null, () =>
+      fold("work", el("span"), el("div.steps")),
+    );
+    const active = turn.status === "running" && !turn.events.some((one) => one.open && one.request);
+    if (node.active !== active) node.open = node.active = active;
+    fill(node.querySelector("span"), count(items.length, "step"));
+    const drawn = items.map((item) => {
+      const stamp = [Boolean(item.open), kindOf(item) === "text" && withdrawn];
+      const made = this.#kept.get(keyOf(item), stamp, () => step(item, withdrawn));
+      if (item.open || !made.drawn) made.update?.(item);
+      return Object.assign(made, { drawn: true });
+    });
+    place(node.lastChild, drawn);
+    return node;
   }
 
-  settle(event) {
-    this.decisions.get(event.id).end(event);
-    this.decisions.delete(event.id);
-    if (document.activeElement === document.body) byId("prompt").focus();
+  /** Text that stays open while other work goes on has yet to be accepted. */
+  #draft(item, turn) {
+    const node = this.#kept.get("answer", null, prose).show(item.text);
+    node.classList.add("answer");
+    node.classList.toggle("draft", turn.events.at(-1) !== item);
+    return node;
   }
 
-  notice({ text, level, done, total }) {
-    if (!total)
-      return this.node.append(el(level === "warning" ? "p.callout.warn" : "p.remark", visible(text)));
-    if (this.progress !== this.node.lastChild) this.node.append((this.progress = el("p.remark")));
-    fill(this.progress, visible(text), el("progress", { max: total, value: done }));
+  #decision(item, turn, changes, { decide }) {
+    const key = keyOf(item);
+    if (item.open && !isOver(turn))
+      return this.#kept.get(key, "open", () =>
+        card(item, { runId: turn.runId, decide, correctable: !skillCall(turn) }),
+      );
+    const reply = item.reply ?? { kind: "deny" };
+    const saves = reply.kind === "allow" && item.request.pending;
+    const next = turn.events.slice(turn.events.indexOf(item) + 1).find((one) => one.request);
+    const outdated = next?.request.action === "rerun";
+    const unsaved = Boolean(saves && (outdated || (turn.status !== "running" && !changes.length)));
+    return this.#kept.get(key, unsaved, () => settled({ by: "withdrawn", ...item, reply }, unsaved));
   }
 
-  finish({ status, result, message }) {
-    const answered = status === "completed" && result.text;
-    if (answered && !this.said.includes(squeezed(result.text))) {
-      const answer = new Message();
-      this.node.append(answer.node);
-      answer.end({ text: result.text });
-    }
-    if (result.verdict !== "unchecked" || (answered && !result.attention.length))
-      this.node.append(verdict(result));
-    if (result.changes.length) this.node.append(results(result.changes));
-    for (const { reason, message: text } of result.attention) {
-      const told =
-        reason === result.verdict || (this.runId && ["denied", "unanswered_question"].includes(reason));
-      if (!told) this.node.append(el("p.callout.warn", visible(text)));
-    }
-    if (status === "cancelled") this.node.append(el("p.remark", "Stopped. Anything above is unfinished."));
-    if (status === "failed") this.fail(message);
-    this.node.classList.add("over");
+  #findings({ result }, say) {
+    const keep = this.#kept.get.bind(this.#kept);
+    const text = result.text && keep("answer", null, prose).show(result.text);
+    if (text) text.className = text.className.replace(/ draft| answer/g, "") + " answer";
+    const unsaid = result.attention.filter(
+      ({ reason }) => !["disputed", "denied", "unanswered_question"].includes(reason),
+    );
+    return [
+      result.verdict === "disputed" && keep("dispute", Boolean(say), () => dispute(result, say)),
+      text,
+      keep("values", null, () => values(result)),
+      keep("images", null, () => images(result.images)),
+      keep("attention", null, () => unsaid.map(({ message }) => el("p.callout.warn", visible(message)))),
+    ];
   }
 
-  fail(message) {
-    for (const controls of this.node.querySelectorAll("fieldset")) controls.disabled = true;
-    const again = () =>
-      this.node.dispatchEvent(new CustomEvent("again", { bubbles: true, detail: this.prompt }));
-    this.node.append(el("p.callout.bad", { role: "alert" }, visible(message)));
-    if (this.prompt) this.node.append(el("p", button("small", again, icon("undo"), "Edit and try again")));
-    this.node.classList.add("over");
+  #verdict(turn, changes) {
+    const { result } = turn;
+    const ran = Boolean(skillCall(turn)) && result.programs.length > 0;
+    const says = ran || result.verdict !== "unchecked" || (result.text && !result.attention.length);
+    const untouched = result.programs.length > 0 && !changes.length;
+    return [
+      says && this.#kept.get("verdict", null, () => verdict(result, ran)),
+      untouched && this.#kept.get("untouched", null, () => el("p.remark.untouched", "No file was changed.")),
+    ];
   }
 }
