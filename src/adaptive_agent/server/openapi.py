@@ -50,7 +50,7 @@ _APPROVAL = _object(
     "approved", approved={"type": "boolean"}, reason=_TEXT, scope={"enum": ["once", "session"]}
 )
 _STEP = Details(_json(_object(id=_NUMBER, in_order={"type": "boolean"})), optional=True)
-_PREVIEW: Json = {"preview": _FLAG}
+_PREVIEW: Json = {"preview": _FLAG, "sheet": _TEXT} | dict.fromkeys(("offset", "limit", "column"), _NUMBER)
 DETAILS = {
     "POST /v1/chat": Details(
         _json({"$ref": f"{_REF}ShortForm"}, {"$ref": f"{_REF}RunAgentInput"}), query=_PROTOCOL, gives=_STREAM
