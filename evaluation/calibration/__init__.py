@@ -1,0 +1,1 @@
+"""How often a verdict is right, on model-written turns that are played back with no live model."""
