@@ -21,6 +21,7 @@ class Task:
     answers: Mapping[str, str] = field(default_factory=dict)
     absent: Sequence[str] = ()  # words that a right answer does not hold
     table: tuple[str, Sequence[Sequence[object]]] | None = None  # a CSV to be written, header first
+    level: str = ""
 
     def is_right(self, answer: str, workspace: Path) -> bool:
         return (

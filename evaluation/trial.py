@@ -9,6 +9,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+import msgspec
+
 from adaptive_agent import Agent, Policy, RunFailed, Usage
 
 from .task import Task
@@ -26,7 +28,7 @@ class Trial:
     seconds: float
 
 
-async def attempt(agent: Agent, task: Task) -> Trial:
+async def attempt(agent: Agent, task: Task, seconds: float | None = None) -> Trial:
     """As under --yes: nobody answers a question or approves a disputed change."""
     usage, began = Usage(), time.monotonic()
     with tempfile.TemporaryDirectory() as folder:
@@ -35,7 +37,11 @@ async def attempt(agent: Agent, task: Task) -> Trial:
         try:
             for prompt in task.prompts:
                 result = await agent.run(
-                    prompt, workspace=folder, session=task.id, policy=Policy(approvals="allow")
+                    prompt,
+                    workspace=folder,
+                    session=task.id,
+                    policy=Policy(approvals="allow"),
+                    timeout=seconds,
                 )
                 usage += result.usage
         except RunFailed as failure:
@@ -44,6 +50,18 @@ async def attempt(agent: Agent, task: Task) -> Trial:
             )
         right = task.is_right(result.text, Path(folder))
     return Trial(task.id, right, result.verdict, result.text, usage, time.monotonic() - began)
+
+
+def recorded(file: Path) -> list[Trial]:
+    """Those of an earlier run. A line that it did not finish is dropped."""
+    whole, end, _ = file.read_bytes().rpartition(b"\n") if file.exists() else (b"", b"", b"")
+    file.write_bytes(whole + end)
+    return msgspec.json.Decoder(Trial).decode_lines(whole)
+
+
+def record(file: Path, trial: Trial) -> None:
+    with file.open("ab") as lines:
+        lines.write(msgspec.json.encode(trial) + b"\n")
 
 
 def summary(trials: Sequence[Trial]) -> str:

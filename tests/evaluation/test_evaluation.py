@@ -1,11 +1,15 @@
+import asyncio
+from collections import Counter
+
 import pytest
 
 from adaptive_agent import Agent, Builder
 from adaptive_agent.testing import ScriptedModel
-from evaluation.outside import load_tasks
+from evaluation.outside import held_out, load_tasks
 from evaluation.own import own_tasks
+from evaluation.script import Script
 from evaluation.task import Task, states
-from evaluation.trial import attempt, summary
+from evaluation.trial import attempt, record, recorded, summary
 from tests.builder.support import code, respond
 
 TASKS = {task.id: task for task in own_tasks()}
@@ -59,3 +63,22 @@ def test_outside_tasks_are_read_with_their_files(shared):
     tasks = load_tasks(shared / "data" / "tasks")
     assert len(tasks) == 15
     assert all(task.answers and next(iter(task.files)) in task.prompts[0] for task in tasks)
+
+
+def test_the_held_out_draw_has_eight_of_each_level_and_never_changes(shared):
+    tasks = load_tasks(shared / "data" / "tasks-broad")
+    assert Counter(task.level for task in held_out(tasks)) == {"easy": 8, "medium": 8, "hard": 8}
+    assert held_out(tasks) == held_out(tasks)
+
+
+async def test_the_script_gets_one_repair_and_a_slow_task_is_stopped_and_recorded(tmp_path):
+    task = Task("a", ["Total?"], {"t.csv": b"n\n1\n2\n"}, {"total": "3"})
+    replies = [code("print(df.m.sum())"), code("print(df.n.sum())"), lambda _: asyncio.Event().wait()]
+    async with Agent(Script(ScriptedModel(replies))) as agent:
+        trials = [await attempt(agent, task), await attempt(agent, task, 0.2)]
+    assert [(trial.right, trial.outcome) for trial in trials] == [(True, "unchecked"), (False, "failed")]
+    record(file := tmp_path / "results.jsonl", trials[0])
+    file.write_bytes(file.read_bytes() + b'{"task": "cut')
+    assert recorded(file) == trials[:1]
+    record(file, trials[1])
+    assert recorded(file) == trials
