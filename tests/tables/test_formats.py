@@ -91,7 +91,7 @@ def pdf():
         drawn = "".join(
             f"{x} {y} 90 20 re S BT /F 9 Tf {x + 3} {y + 6} Td ({text}) Tj ET\n" for x, y, text in cells
         )
-        drawn += "BT /F 9 Tf 50 750 Td (Refunds count as sales.) Tj ET"
+        drawn += "BT /F 9 Tf 50 721 Td (Refunds count as sales.) Tj ET"  # it touches the table
         page = "<</Type/Page/Parent 2 0 R/MediaBox[0 0 600 800]/Resources<</Font<</F 3 0 R>>>>"
         page += f"/Contents {len(objects) + 2} 0 R>>"
         objects += [page, f"<</Length {len(drawn)}>>\nstream\n{drawn}\nendstream"]

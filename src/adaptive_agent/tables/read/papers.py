@@ -2,6 +2,7 @@
 
 import io
 from collections.abc import Callable, Iterator
+from functools import partial
 from itertools import islice
 from typing import Any, NamedTuple
 
@@ -78,13 +79,17 @@ def _pages(file: io.BytesIO) -> Iterator[Part]:
         for page in pdf.pages:
             found = [table for table in page.find_tables() if len(table.cells) > 1]
             grids = [[[cell or "" for cell in row] for row in table.extract()] for table in found]
-            rest: Any = page
-            for table in found:
-                rest = rest.outside_bbox(table.bbox, strict=False)
+            rest = page.filter(partial(_is_outside, [table.bbox for table in found]))
             lines = [(line["top"], line["text"]) for line in rest.extract_text_lines(return_chars=False)]
             lines += [(table.bbox[1], _as_text(grid)) for table, grid in zip(found, grids, strict=True)]
             yield Part("\n".join(text for _, text in sorted(lines)), grids, page.page_number, len(pdf.pages))
             page.close()
+
+
+def _is_outside(boxes: list[Any], mark: dict[str, Any]) -> bool:
+    """By its middle, as the letters of a line just above a table reach into it."""
+    x, y = (mark["x0"] + mark["x1"]) / 2, (mark["top"] + mark["bottom"]) / 2
+    return not any(left <= x <= right and top <= y <= bottom for left, top, right, bottom in boxes)
 
 
 def _blocks(file: io.BytesIO, name: str) -> Iterator[Part]:
