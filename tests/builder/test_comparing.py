@@ -30,6 +30,7 @@ TABLE = [{"id": "a", "n": 1}, {"id": "b", "n": 1}, {"id": "c", "n": 2}]
         ({"a": 1, "b": 1, "c": 2}, TABLE, "confirmed"),
         (TABLE, [{"count": row["n"], "ID": row["id"]} for row in reversed(TABLE)], "confirmed"),
         (TABLE, TABLE[:2], "disputed"),
+        ([{"id": 1, "why": "it was paid twice over"}], [{"id": 1, "why": "two payments"}], "checked"),
         (5, {"a": 5}, "checked"),
     ],
 )

@@ -196,7 +196,7 @@ async def test_a_look_at_the_data_does_not_get_a_wrong_answer_confirmed(bench, s
 async def test_an_answer_may_quote_a_file_that_both_programs_wrote(bench):
     replies = [code(SORT), code('print(read_table("sorted.csv"))'), respond("It runs 19, 33, 75, 120.")]
     result = await bench.play(SAVE, [*replies, code(SORT + '\nprint(2, "columns")')], verify="full", run=YES)
-    assert (result.verdict, bench.files()) == ("checked", ["sales.csv", "sorted.csv"])
+    assert (result.verdict, bench.files()) == ("confirmed", ["sales.csv", "sorted.csv"])
 
 
 async def test_rewording_an_answer_does_not_end_a_disagreement(bench):
@@ -306,3 +306,22 @@ async def test_a_doubt_reaches_the_model_and_the_user_whatever_library_read_the_
 async def test_a_citation_of_nothing_goes_back(bench):
     result = await bench.play(ASK, [code(NAMED), respond("It is {sum}."), respond("It is {total}.")])
     assert (result.text, "{sum}" in bench.told(2)) == ("It is 247.", True)
+
+
+@pytest.mark.parametrize(
+    ("answer", "verdict"), [("The top is 120.", "confirmed"), ("The top is 19.", "checked")]
+)
+async def test_a_bare_printout_is_read_by_the_second_programs_names(bench, answer, verdict):
+    amounts = 'a = [r["amount"] for r in read_table("sales.csv")]\n'
+    first, second = (
+        code(f"{amounts}print(min(a), max(a))"),
+        code(f"{amounts}result(top=max(a), bottom=min(a))"),
+    )
+    assert (await bench.play(ASK, [first, respond(answer), second], verify="full")).verdict == verdict
+
+
+async def test_the_second_program_is_shown_a_document_that_code_opened(bench):
+    (bench.root / "rule.md").write_text(rule := "Count every row. " * 40)
+    replies = [code('print(open("rule.md").read())'), code(NAMED), respond("{total}"), code(NAMED)]
+    assert (await bench.play(ASK, replies, verify="full")).verdict == "confirmed"
+    assert rule in bench.told(3)

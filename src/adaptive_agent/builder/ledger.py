@@ -69,7 +69,7 @@ class Ran(Struct, kw_only=True, eq=False):
         named = (f"{name}: {_spelled(value)}" for name, value in ran.values.items())
         is_shown = self.value is None or (self.origin == "script" and not ran.shown.startswith(("{", "[")))
         returned = ran.shown if is_shown else _spelled(self.value)
-        return "\n".join(filter(None, [ran.stdout.strip(), *named, returned]))
+        return "\n".join(filter(None, [ran.stdout.rstrip().lstrip("\n"), *named, returned]))
 
     def observation(self, limit: int) -> str:
         text, stderr = self.text, self.execution.stderr.strip() if self.execution else ""

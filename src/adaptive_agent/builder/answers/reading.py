@@ -56,7 +56,7 @@ class _Reader:
         self._own_words, paths = answer.text, {leaf.path for leaf in self._leaves}
         for citation in (one for one in self._citations if one.path not in paths):
             self._own_words = blanked(self._own_words, citation.start, citation.end)
-        self._text = folded(self._own_words)
+        self._text = folded(self._own_words).replace("in total", "in all  ")  # which names no value
 
     def read(self) -> Reading:
         found, given, text = self._found, self._given, self._text
@@ -75,7 +75,8 @@ class _Reader:
             self._weigh(mention, mentions, allowed)
         known = folded(" ; ".join([given.asked, *self._labels]))
         found.cautions += [*self._unsaid(), *false_ranks(text, self._leaves)]
-        found.cautions += other_categories(self._answer.text, known, given.categories)
+        claims = " ".join(self._answer.text[slice(*sentence(text, one.at))] for one in mentions if one.leaves)
+        found.cautions += other_categories(claims, known, given.categories)
         return found
 
     def _weigh(self, mention: Mention, mentions: list[Mention], allowed: set[float]) -> None:
@@ -134,8 +135,10 @@ class _Reader:
 
     def _matches(self, figure: Figure) -> list[Leaf]:
         cited = self._cited(figure)
-        numbers = (leaf for leaf in self._leaves if is_number(leaf.item) and cited in (None, leaf.path))
-        return [leaf for leaf in numbers if cited or figure.echoes(leaf.item)][:50]
+        numbers = [leaf for leaf in self._leaves if is_number(leaf.item)]
+        if own := [leaf for leaf in numbers if leaf.path == cited]:
+            return [*own, *(leaf for leaf in numbers if leaf.item == own[0].item and leaf is not own[0])][:50]
+        return [leaf for leaf in numbers if figure.echoes(leaf.item)][:50]
 
     def _is_given(self, figure: Figure, allowed: set[float]) -> bool:
         if _CONVENTIONAL.search(self._text, *sentence(self._text, (figure.start, figure.end))):

@@ -82,9 +82,9 @@ class AskUser(Struct):
 
 
 class CreateTool(Struct, rename="camel"):
-    """Define a tool for a job that will be repeated. `code` has `def run(input)`, takes paths and settings
-    from that dict, and returns a dict of its findings. Then run it with call_tool: once it has worked, the
-    user is offered to save it as a skill."""
+    """Define a tool, with a name such as clean-orders, for a job that will be repeated. `code` has
+    `def run(input)`, takes paths and settings from that dict, and returns a dict of its findings. Then run it
+    with call_tool: once it has worked, the user is offered to save it as a skill."""
 
     name: _Text
     description: _Text

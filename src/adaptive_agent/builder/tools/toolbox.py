@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import time
+from contextlib import suppress
 from pathlib import Path
 
 import msgspec
@@ -14,7 +15,7 @@ from ...core.errors import AgentError, DriverError
 from ...core.result import Attention
 from ...core.tools import Tool
 from ...models.protocol import CallPiece, OnPiece, Piece, TextPiece
-from ...sandbox import Job
+from ...sandbox import Execution, Job
 from ...skills import Library, Skill
 from ...skills.calling import approved_code
 from ...workspace import HiddenPath, OutOfWorkspace, Stage
@@ -23,7 +24,7 @@ from ..ledger import Ledger, Ran
 from ..reporter import Reporter
 from . import files
 from .code import Runner
-from .docs import search_docs
+from .docs import is_prose, search_docs
 from .registry import Registry
 from .table import (
     NAMES,
@@ -40,6 +41,8 @@ from .table import (
 
 _LISTED_TOOLS = 20
 _OPENING_CHARS = 2000
+_DOCUMENTS = 3
+_DOCUMENT_CHARS = 8000
 
 
 class Toolbox:
@@ -176,15 +179,36 @@ class Toolbox:
 
     async def _report(self, ran: Ran) -> None:
         assert ran.execution is not None
-        notes = {note: table.path for table in ran.execution.tables for note in table.notes}
-        plain = [f"{path}: {note.text}" for note, path in notes.items()]
-        others = (text for text in ran.execution.notes if not any(note.text in text for note in notes))
+        read = [(table, note) for table in ran.execution.tables for note in table.notes]
+        # How we would have read a file matters only where it is in doubt, if the code read it its own way.
+        idle = [note.text for table, note in read if table.plain and not note.doubt]
+        plain = (f"{table.path}: {note.text}" for table, note in read if note.text not in idle)
+        others = (text for text in ran.execution.notes if not any(note.text in text for _, note in read))
         await self._reporter.warn(*plain, *others, *ran.drift)
-        # A note that the model has read in a profile would only draw it away from the result.
-        read = [note.text for found in self._ledger.profiles.values() for note in found.remarks]
-        ran.remarks = [remark for remark in ran.remarks if not any(text in remark for text in read)]
+        # A note that the model has read before would only draw it away from the result.
+        earlier = (table for one in self._ledger.runs if one.execution for table in one.execution.tables)
+        known = [*idle, *(note.text for table in earlier for note in table.notes if not note.doubt)]
+        known += (note.text for found in self._ledger.profiles.values() for note in found.remarks)
+        ran.remarks = [remark for remark in ran.remarks if not any(text in remark for text in known)]
+        ran.document = await offload(self._documents_of, ran) if ran.ok else ""
         for refusal in ran.execution.refusals:
             await self._refused(ran, refusal.reason, refusal.message, refusal.reason == "out_of_workspace")
+
+    def _documents_of(self, ran: Ran) -> str:
+        """Code may have shown the model any part of a document that it opened."""
+        done = ran.execution or Execution(True)
+        as_tables = [table.path for table in done.tables if table.path.endswith(".txt")]
+        texts = (
+            [f"The saved tool {ran.name}: {ran.spec.description}"]
+            if ran.spec and ran.origin == "skill"
+            else []
+        )
+        for path in [path for path in done.read if is_prose(path) and path not in as_tables][:_DOCUMENTS]:
+            with suppress(tables.TableError, OSError):
+                texts.append(
+                    f"From {path}:\n{tables.text_of(self._stage.root / path, path, limit=_DOCUMENT_CHARS)}"
+                )
+        return "\n\n".join(texts)
 
     async def _refused(self, ran: Ran, reason: str, message: str, is_escape: bool) -> None:
         await self._reporter.warn(message)

@@ -202,11 +202,18 @@ def _take_pairs(
 
 
 def compare_rows(
-    first: Sequence[Row], second: Sequence[Row], codes: Codes, where: str = "", *, strict: bool = False
+    first: Sequence[Row],
+    second: Sequence[Row],
+    codes: Codes,
+    where: str = "",
+    *,
+    strict: bool = False,
+    edited: bool = False,
 ) -> tuple[Comparison, dict[str, str]]:
     """In any order and under any headings. Also gives the second's name for each of the first's columns.
 
-    `strict` is for files, where the case of a cell may be the very thing that was asked for.
+    `strict` is for files, where the case of a cell may be the very thing that was asked for. In one that is
+    `edited`, so may its words.
     """
     columns = _paired_columns(first, second)
     if first and second and not columns:
@@ -229,11 +236,13 @@ def compare_rows(
     parts = []
     for name, other in columns.items() if near else ():
         cells = [(first[a].get(name), second[b].get(other)) for a, b in (*near, *equal)]
-        if (relabelled := _relabelled(cells, name, codes, strict)) is not None:
+        if (relabelled := _relabelled(cells, name, codes, strict, edited)) is not None:
             parts.append(relabelled)
             continue
         for (a, _), (one, two) in zip(near, cells, strict=False):
-            if exact(one) != exact(two):
+            if _is_remark(one, two) and one != two and name != next(iter(columns)) and not edited:
+                parts.append(Comparison(doubt=f"The two programs word {name} in other ways."))
+            elif exact(one) != exact(two):
                 found = compare(one, two, codes, place := _below(_row_name(where, first, a), name))
                 unlike = found.doubt and not (is_number(one) and is_number(two))
                 parts.append(Comparison((Difference(place, one, two),)) if unlike else found)
@@ -247,6 +256,11 @@ def compare_rows(
     if unseen := [name for name in (first[0] if first and second else ()) if name not in columns]:
         parts.append(Comparison(doubt=f"The second program has no column like {unseen[0]}."))
     return joined([*parts, Comparison((*missing, *extra))]), columns
+
+
+def _is_remark(*cells: Any) -> bool:
+    """Free text, which two authors never write alike."""
+    return all(isinstance(cell, str) for cell in cells) and any(len(cell.split()) > 3 for cell in cells)
 
 
 def _paired_columns(first: Sequence[Row], second: Sequence[Row]) -> dict[str, str]:
@@ -272,7 +286,9 @@ def _rough(cell: Any) -> Hashable:
     return round(cell, 2) if is_number(cell) else key_of(cell)
 
 
-def _relabelled(cells: list[tuple[Any, Any]], name: str, codes: Codes, strict: bool) -> Comparison | None:
+def _relabelled(
+    cells: list[tuple[Any, Any]], name: str, codes: Codes, strict: bool, edited: bool
+) -> Comparison | None:
     """None unless the column sorts the rows into the same classes, under words of each author's choice."""
     if not all(isinstance(cell, str | None) for pair in cells for cell in pair):
         return None
@@ -286,7 +302,8 @@ def _relabelled(cells: list[tuple[Any, Any]], name: str, codes: Codes, strict: b
         return None
     if any(one in theirs or not codes.made_up(one, two) for one, two in changed):
         return None
-    blank = not strict and all(None in pair for pair in changed)
+    # Each author may name the group that has no label, but an edit may have been asked to fill it in.
+    blank = not edited and all(two is None or (one is None and not strict) for one, two in changed)
     return Comparison(doubt="" if blank else f"The two programs put other words in {name}.")
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import filecmp
 import json
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from contextlib import suppress
 from itertools import pairwise
 from pathlib import Path
@@ -21,6 +21,7 @@ from .values import is_spelled_in
 
 PICTURES = (".png", ".jpg", ".jpeg", ".gif", ".webp", ".svg")
 _MOST_BYTES = 30 << 20
+_MOST_QUOTED_BYTES = 50_000
 _SORTS = re.compile(r"sort|nlargest|nsmallest|order\s+by", re.IGNORECASE)
 
 
@@ -29,24 +30,26 @@ def outputs(changes: Sequence[Change]) -> list[Change]:
     return [one for one in changes if one.entry != "folder" and not one.path.lower().endswith(PICTURES)]
 
 
-def describe(stage: Stage, code: str) -> dict[str, str]:
+def describe(stage: Stage, code: str, in_data: Collection[str]) -> dict[str, str]:
     """What the second program is told to produce: names, headings, and the labels that the first made up."""
     lines = {}
     for change in outputs(stage.changes())[:20]:
         if change.kind in ("created", "changed"):
             verb = "Write" if change.kind == "created" else "Save your changes in"
             sheets = _sheets(stage.locate(change.path), change.path) if change.kind == "created" else {}
-            layouts = (_layout(name, rows, code) for name, rows in (sheets or {}).items() if rows)
+            layouts = (_layout(name, rows, code, in_data) for name, rows in (sheets or {}).items() if rows)
             lines[change.path] = "".join([f"{verb} {change.path}", *layouts])
         else:
             lines[change.path] = ""  # which files go is for the second program to work out
     return lines
 
 
-def _layout(sheet: str, rows: list[Row], code: str) -> str:
+def _layout(sheet: str, rows: list[Row], code: str, in_data: Collection[str]) -> str:
     def column(name: str) -> str:
-        labels = {row.get(name) for row in rows[:-1] or rows if isinstance(row.get(name), str)}
-        made_up = 1 < len(labels) <= 8 and all(is_spelled_in(label, code) for label in labels)
+        labels = {row.get(name) for row in rows if isinstance(row.get(name), str)}
+        made_up = 1 < len(labels) <= 8 and all(
+            is_spelled_in(one, code) and one not in in_data for one in labels
+        )
         return f"{name} (with words such as {', '.join(sorted(map(repr, labels)))})" if made_up else name
 
     columns = ", ".join(map(column, list(rows[0])[:60]))
@@ -64,14 +67,21 @@ def compare_files(first: Stage, second: Stage, codes: Codes, asked: str) -> list
         if kinds == ["created", "untouched"]:
             found = Comparison(doubt="The second program did not write it.")
         elif {*kinds} <= {"changed", "untouched"} or kinds == ["created", "created"]:
-            found = _contents(first.locate(path), second.locate(path), path, codes)
+            found = _contents(first.locate(path), second.locate(path), path, codes, "created" not in kinds)
         else:
             found = Comparison(() if kinds[0] == kinds[1] else (Difference("", *kinds),))
         rated.append(valued(path, kinds[0], kinds[1], found))
     return rated
 
 
-def _contents(first: Path, second: Path, name: str, codes: Codes) -> Comparison:
+def cells_of(stage: Stage, path: str) -> Any:
+    """A small table as a value, so that an answer may quote it. Else None."""
+    file = stage.locate(path)
+    sheets = _sheets(file, path) if file.is_file() and file.stat().st_size <= _MOST_QUOTED_BYTES else None
+    return next(iter(sheets.values())) if sheets and len(sheets) == 1 else sheets
+
+
+def _contents(first: Path, second: Path, name: str, codes: Codes, edited: bool) -> Comparison:
     if not (first.is_file() and second.is_file()):
         return Comparison(doubt="It is not a plain file.")
     if filecmp.cmp(first, second, shallow=False):
@@ -91,7 +101,7 @@ def _contents(first: Path, second: Path, name: str, codes: Codes) -> Comparison:
         if (other := sheet if sheet in theirs else spare.pop(0) if spare else None) is None:
             parts.append(Comparison(doubt=f"The second program has no sheet like {sheet}."))
         else:
-            parts.append(_table(rows, theirs[other], codes, sheet if len(ours) > 1 else ""))
+            parts.append(_table(rows, theirs[other], codes, sheet if len(ours) > 1 else "", edited))
     if spare:
         parts.append(Comparison(doubt=f"The second program has a further sheet, {spare[0]}."))
     return joined(parts)
@@ -107,8 +117,8 @@ def _sheets(file: Path, name: str) -> dict[str, list[Row]] | None:
         return None
 
 
-def _table(first: list[Row], second: list[Row], codes: Codes, where: str) -> Comparison:
-    found, columns = compare_rows(first, second, codes, where, strict=True)
+def _table(first: list[Row], second: list[Row], codes: Codes, where: str, edited: bool) -> Comparison:
+    found, columns = compare_rows(first, second, codes, where, strict=True, edited=edited)
     if found.differences or found.doubt or not (first and second):
         return found
     if extra := [name for name in second[0] if name not in columns.values()]:

@@ -101,8 +101,13 @@ def sources_of(runs: Sequence[Ran], ledger: Ledger) -> tuple[Source, ...]:
         found[table.path, table.sheet] = Source(
             table.path, table.sheet, tuple(dict.fromkeys([*earlier.columns, *used])), table.rows
         )
+    own = {path for ran in runs for path in ran.written}
     read = [path for ran in runs if ran.execution for path in ran.execution.read]
-    read += [str(ran.input["path"]) for ran in ledger.current if ran.name == "readFile"]
+    read += [
+        str(ran.input["path"])
+        for ran in ledger.current
+        if ran.name == "readFile" and ran.input["path"] not in own
+    ]
     others = (Source(path) for path in dict.fromkeys(read) if all(path != known for known, _ in found))
     return (*found.values(), *others)
 

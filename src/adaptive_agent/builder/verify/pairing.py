@@ -11,10 +11,11 @@ from typing import Any
 
 from ...core.result import Difference, Value
 from .compare import Codes, Comparison, as_mapping, compare, key_of
-from .values import UNNAMED, Findings, is_number, is_table
+from .values import UNNAMED, Findings, is_number, is_table, printed_numbers
 
 _MOST_DIFFERENCES = 200
 _MOST_CANDIDATES = 20
+_MOST_PRINTED = 100  # among more figures, one may be equal by chance
 _ABSENT = Comparison(doubt="The second program gave no such value.")
 _RANDOM = re.compile(r"random|\bseed\b|shuffle|\.sample\(|train_test_split|KMeans|bootstrap|permutation")
 _ITERATIVE = re.compile(r"\.fit\(|_fit\(|optimize")
@@ -30,13 +31,15 @@ def set_against(first: Findings, second: Findings, leading: str | None, *, wrote
             other = theirs[key_of(name)]
             if (first.named and second.named) or _kind(value) == _kind(other):
                 rated[name] = rate(name, value, theirs.pop(key_of(name)), codes)
+    if second.named and not first.named:
+        rated |= _echoed(first, second, {*map(key_of, rated)})
     left = {
         name: value
         for name, value in first.values.items()
         if name not in rated and _is_labelled_alike(name, first, second)
     }
     if not (first.named and second.named) or len(left) == len(theirs) == 1:
-        is_nameless = second.is_query or UNNAMED in (*left, *theirs)
+        is_nameless = second.is_query or [UNNAMED] in (list(first.values), list(theirs))
         may_dispute = is_nameless and not (rated or wrote)
         rated |= _by_kind(left, [*theirs.values(), *second.tables], codes, may_dispute=may_dispute)
     names = dict.fromkeys([*first.values, *rated])
@@ -62,6 +65,27 @@ def _is_noise(differences: tuple[Difference, ...], code: str) -> bool:
         return numbers and abs(one.first - one.second) <= 0.02 * abs(one.first)
 
     return bool(_RANDOM.search(code) or (_ITERATIVE.search(code) and all(map(is_slight, differences))))
+
+
+def _echoed(first: Findings, second: Findings, taken: set[str]) -> dict[str, Value]:
+    """A printout takes the second program's name for whatever both gave, and the answer is read by that."""
+    printed, text = printed_numbers(first.printed)[-_MOST_PRINTED:], first.printed.casefold()
+
+    def is_printed(item: Any) -> bool:
+        if isinstance(item, dict | list):
+            return all(map(is_printed, [*item, *item.values()] if isinstance(item, dict) else item))
+        if not is_number(item):
+            return isinstance(item, str) and item.casefold() in text
+        return any(compare(value, float(item), Codes("", "")) == Comparison() for value in printed)
+
+    names = (
+        name for name, value in second.values.items() if key_of(name) not in taken and value not in ([], {})
+    )
+    return {
+        name: Value(name, second.values[name], "confirmed")
+        for name in names
+        if is_printed(second.values[name])
+    }
 
 
 def _is_labelled_alike(name: str, first: Findings, second: Findings) -> bool:

@@ -55,13 +55,16 @@ class Second:
         self.early_starts = _EARLY_STARTS * is_apart
         self.task: Task | None = None
         self._work: asyncio.Task[Opinion | str] | None = None
+        self._given: Opinion | None = None  # stands if a later one for the same request cannot be had
         self._untold: list[Ran] | None = None  # its runs, until the user has been shown them
 
     async def start(self, task: Task) -> bool:
         """Unless the work in hand covers this task too."""
         if self.task and self.task.covers(task):
             return False
+        earlier = self._given if self.task and self.task.request == task.request else None
         await self.forget()
+        self._given = earlier
         self.task, self._untold = task, []
         self._work = asyncio.create_task(self._write(task, self._untold))
         return True
@@ -76,10 +79,11 @@ class Second:
         for ran in untold or ():
             id = await self._narrator.call(ran.name, ran.input)
             await self._narrator.end_call(id, ran.ok, ran.observation(self._caller.result_chars))
-        return found
+        self._given = found if isinstance(found, Opinion) else self._given
+        return self._given or found
 
     async def forget(self) -> None:
-        work, self._work, self.task = self._work, None, None
+        work, self._work, self.task, self._given = self._work, None, None, None
         if work:
             work.cancel()
             await asyncio.gather(work, return_exceptions=True)
@@ -92,9 +96,7 @@ class Second:
                 message = query_message(task, database.schemas, query.HINT)
                 if opinion := await self._converse("query", message, task, stage, runs):
                     return opinion
-            message = await offload(
-                python_message, task, stage, self._caller.dialect, self._caller.result_chars
-            )
+            message = await offload(python_message, task, stage, self._caller.dialect)
             return await self._converse("second", message, task, stage, runs) or "No second program worked."
         except ModelFailed as error:
             return f"There is no second program. {error}"
@@ -131,9 +133,10 @@ class Second:
             is_given_up = role == "query" and not best
             if failures == _FAILURES or is_given_up or (best and not tried):
                 break
-            heard.append(
-                Observation(f"Now send the whole program, in a ```python block. {task.wanted}".strip())
-            )
+            if not any(one.call_id for one in heard):
+                heard.append(
+                    Observation(f"Now send the whole program, in a ```python block. {task.wanted}".strip())
+                )
         return best
 
     def _calls(self, completion: Completion) -> list[Call]:

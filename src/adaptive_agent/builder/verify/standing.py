@@ -21,6 +21,13 @@ class Standing(Struct, frozen=True):
     typed: dict[str, Any]  # may be cited, but was not found
     givers: dict[str, Ran]  # by name
 
+    def is_latest(self, name: str) -> bool:
+        """A name that only the comparison gave, such as a missing group's, is about the last run too."""
+        return name in self.latest or name not in self.givers
+
+    def giver(self, name: str) -> Ran | None:
+        return self.givers.get(name) or next(map(self.givers.get, self.latest), None)
+
 
 def standing(runs: Sequence[Ran]) -> Standing:
     """A later value replaces an earlier one. Once code has named any, what was only printed was a look."""
@@ -38,7 +45,9 @@ def standing(runs: Sequence[Ran]) -> Standing:
         values, typed, latest = values | computed, typed | own, tuple(computed) or latest
         givers |= dict.fromkeys(computed, ran)
     code = "\n".join(ran.code for ran in runs if ran.written or ran in givers.values())
-    return Standing(Findings(values, code, named), latest, typed, givers)
+    return Standing(
+        Findings(values, code, named, givers[latest[0]].text if latest else ""), latest, typed, givers
+    )
 
 
 def is_typed(name: str, value: Any, ran: Ran) -> bool:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from contextlib import suppress
 
 from msgspec import Struct
 
@@ -15,7 +14,6 @@ from ..dialects.text.query import suits_sql
 from ..history import History, excerpt
 from ..ledger import Ledger, Ran
 from ..named_files import absent_files
-from ..tools.docs import is_prose
 from .compare import key_of
 from .files import describe
 from .values import UNNAMED, Findings, shape
@@ -42,7 +40,8 @@ class Task(Struct, frozen=True, kw_only=True):
 
     @property
     def wanted(self) -> str:
-        names = [f"{name} ({kind})" for name, kind in self.shapes.items()]
+        tie = {"text": "text, or a list if several tie"}
+        names = [f"{name} ({tie.get(kind, kind)})" for name, kind in self.shapes.items()]
         heading = ["Give result() these values:"] * bool(names)
         return "\n".join(filter(None, [*self.files.values(), *heading, *names]))
 
@@ -63,9 +62,10 @@ def task_of(first: Findings, ledger: Ledger, history: History, stage: Stage, ins
     paths = [path for path in inputs or reversed(history.files) if (stage.root / path).is_file()]
     read = [table for ran in ledger.runs if ran.execution for table in ran.execution.tables]
     columns = {column.name for table in read for column in table.columns}
+    labels = {label for table in read for column in table.columns for label in column.labels or ()}
     chosen = (name for name in first.values if name != UNNAMED and name not in first.groups)
     request = "\n".join(filter(None, [instructions, *ledger.given]))
-    files, absent = describe(stage, first.code), absent_files(request, stage)
+    files, absent = describe(stage, first.code, labels), absent_files(request, stage)
     is_question = not (stage.changes() or absent or ledger.profiles.keys() - ledger.files_read)
     return Task(
         request=request,
@@ -81,8 +81,8 @@ def task_of(first: Findings, ledger: Ledger, history: History, stage: Stage, ins
     )
 
 
-def python_message(task: Task, stage: Stage, dialect: Dialect, most_chars: int) -> str:
-    inputs = [_described(path, task, stage, dialect, most_chars) for path in task.paths[:_PROFILED_FILES]]
+def python_message(task: Task, stage: Stage, dialect: Dialect) -> str:
+    inputs = [profile_of(stage, path).brief(full=dialect.is_native) for path in task.paths[:_PROFILED_FILES]]
     others = task.paths[_PROFILED_FILES:]
     inputs += [f"Also: {excerpt(', '.join(others), 2000)}"] * bool(others)
     return _message(task, inputs, task.wanted, dialect.reminder(task.paths, task.writes))
@@ -92,16 +92,6 @@ def query_message(task: Task, schemas: Sequence[str], hint: str) -> str:
     return _message(
         task, schemas, task.wanted.replace("Give result() these values", "Name the columns"), hint
     )
-
-
-def _described(path: str, task: Task, stage: Stage, dialect: Dialect, most_chars: int) -> str:
-    """A document that the first program opened is given whole, as the first context may have seen it so."""
-    if is_prose(path) and not any(one.startswith(f"From {path}:") for one in task.documents):
-        with suppress(tables.TableError, OSError):
-            if (found := profile_of(stage, path)).rows is None or not path.endswith(".txt"):
-                text = tables.text_of(stage.locate(path), path, limit=most_chars)
-                return f"{found.brief() if found.rows else path}\nIts text:\n{text}"
-    return profile_of(stage, path).brief(full=dialect.is_native)
 
 
 def _message(task: Task, inputs: Sequence[str], *ending: str) -> str:

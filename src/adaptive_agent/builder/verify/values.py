@@ -28,6 +28,7 @@ class Findings(Struct, frozen=True):
     values: dict[str, Any] = {}
     code: str = ""
     named: bool = False  # the code meant these as its findings, and did not merely print them
+    printed: str = ""  # by the last run
     is_query: bool = False
     tables: tuple[list[dict[str, Any]], ...] = ()  # a query's rows, which have no name
 
@@ -65,6 +66,12 @@ def printed_values(printed: str, code: str) -> dict[str, Any]:
     if len(found) > _MOST_PRINTED or printed.count("\n") > 2 * _MOST_PRINTED:
         return {}
     return {label: values[0] if len(values) == 1 else values for label, values in found.items()}
+
+
+def printed_numbers(printed: str) -> list[float]:
+    return list(
+        filter(is_number, (_literal(figure.rstrip(",")) for figure in _FIGURE.findall(printed[-5000:])))
+    )
 
 
 def _in_line(line: str) -> list[tuple[str, Any]]:
