@@ -7,7 +7,8 @@ from adaptive_agent.tables import drain_notes, drain_reads, read_table, sources
 def fresh(tmp_path, monkeypatch):
     """Like a tool's call: its own folder, and no table read yet."""
     monkeypatch.chdir(tmp_path)
-    sources._recent.clear()
+    for remembered in (sources._recent, sources._options, sources._names):
+        remembered.clear()
     drain_notes()
     drain_reads()
     yield

@@ -88,6 +88,19 @@ def test_a_frame_is_written_back_in_place(save):
     assert text(write_table(path, frame)) == before.replace(";1\n", ";7\n")
 
 
+def test_a_frame_keeps_its_spelling_in_a_new_file_but_a_summary_is_plain(save):
+    frame = read_frame(
+        save("who,on,paid\n Ann,13/10/2026,$152.00\nBo,14/10/2026,$8.50\nBo,15/10/2026,$1.00\n")
+    )
+    assert text(write_table("a.csv", frame[:1])) == "who,on,paid\nAnn,13/10/2026,$152.00\n"
+    assert text(write_table("b.csv", frame[["on", "paid"]][2:])) == "on,paid\n15/10/2026,$1.00\n"
+    assert text(write_table("c.csv", frame.groupby("who", as_index=False).paid.sum())).endswith(
+        ",152.0\nBo,9.5\n"
+    )
+    changed = frame.assign(paid=frame.paid * 3, on=frame.on.dt.strftime("%Y-%m-%d"))
+    assert text(write_table("d.csv", changed)).endswith("Bo,2026-10-15,$3.00\n")
+
+
 def test_stripping_each_cell_trims_the_file_at_the_first_try(save):
     rows = read_table(path := save(PADDED))
     for row in rows:

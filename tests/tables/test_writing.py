@@ -100,14 +100,14 @@ def test_the_name_and_options_can_change_the_dialect(save):
     assert Path("o.csv").read_bytes() == b"a;b\n1.50;\xe9\n"
 
 
-def test_rewriting_in_place_keeps_the_title_and_brings_the_total_up_to_date(save):
+def test_rewriting_in_place_keeps_the_title_and_the_total_and_says_if_that_is_stale(save):
     content = "sep=;\nSales\n\nwho;n\nb;1\na;2\nTotal;3\n\nSource: us\n"
     path = save(content)
     write_table(path, sorted(read_table(path), key=lambda row: row["who"]))
     assert text(path) == content.replace("b;1\na;2", "a;2\nb;1")
     write_table(path, read_table(path)[:1])
-    assert text(path) == content.replace("b;1\na;2\nTotal;3", "a;2\nTotal;2")
-    assert "brought up to date" in drain_notes()[-1]
+    assert text(path) == content.replace("b;1\na;2\nTotal;3", "a;2\nTotal;3")
+    assert "still gives 3 for 'n', but the rows now add up to 2" in drain_notes()[-1]
 
 
 def test_a_stream_can_replace_its_own_file(save):

@@ -8,7 +8,7 @@ import pytest
 
 from adaptive_agent import Deny
 from adaptive_agent.sandbox import Job, Sandbox
-from adaptive_agent.tables import drain_notes, drain_reads, read_table
+from adaptive_agent.tables import drain_notes, drain_reads, read_table, write_table
 from adaptive_agent.tables.workbook.mend import mended
 from adaptive_agent.workspace import Workspace, mending
 from adaptive_agent.workspace.approval import settle
@@ -133,6 +133,37 @@ def test_the_extensions_that_excel_writes_do_not_stop_the_calculation():
     xml = parts(invoice())["xl/workbook.xml"].replace(b"</workbook>", extension + b"</workbook>")
     new = by_rows(with_parts(invoice(), {"xl/workbook.xml": xml}), lambda rows: rows[1].update(qty=8))
     assert (values(new)["My summary"][1][1], parts(new)["xl/workbook.xml"]) == (82.5, xml)
+
+
+@pytest.mark.parametrize("way", ["rows", "openpyxl"])
+def test_macros_stay_and_do_not_stop_the_calculation(way):
+    old = parts(invoice())
+    usual = b"openxmlformats-officedocument.spreadsheetml.sheet.main"
+    types = old["[Content_Types].xml"].replace(usual, b"ms-excel.sheet.macroEnabled.main")
+    old = with_parts(invoice(), {"[Content_Types].xml": types, "xl/vbaProject.bin": b"macros"})
+    if way == "rows":
+        Path("t.xlsm").write_bytes(old)
+        rows = read_table("t.xlsm")
+        rows[1]["qty"] = 8
+        new = Path(write_table("t.xlsm", rows)).read_bytes()
+    else:
+        new = by_openpyxl(old, OPENPYXL_EDITS["one cell"][0])
+    assert (parts(new)["xl/vbaProject.bin"], parts(new)["[Content_Types].xml"]) == (b"macros", types)
+    assert values(new)["My summary"][1][1] == 82.5
+
+
+def test_a_table_that_no_formula_names_does_not_stop_the_calculation():
+    xml = parts(old := invoice(table=True))[SUMMARY].replace(b"Lines[line]", b"Amounts")
+    new = by_rows(with_parts(old, {SUMMARY: xml}), lambda rows: rows[3].update(qty=4))
+    assert values(new)["My summary"][3][1] == 40
+
+
+def test_a_column_that_is_named_without_its_table_is_followed():
+    xml = parts(old := invoice(table=True))[SHEET].replace(
+        b"<f>B4*C4</f><v>3.0</v>", b"<f>SUM([qty])</f><v>10</v>"
+    )
+    new = by_rows(with_parts(old, {SHEET: xml}), lambda rows: rows[1].update(qty=8))
+    assert values(new)["Orders"][3][3] == 14
 
 
 def test_a_result_that_the_edit_cannot_reach_stays_as_excel_stored_it():

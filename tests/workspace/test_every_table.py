@@ -34,6 +34,7 @@ def table(*rows):
         (table("kn", "a1", "b2", "c3"), table("kn", "c3", "a1", "b5"), "n: 1 cell changed; rows reordered"),
         (table("kn", "a1", "", "", "b2"), table("kn", "a1", "b2"), "2 blank rows removed"),
         (table("kn", "a1", "b2"), table("xkn", "7a1", "8b2"), "x: column added"),
+        (table("12", "23", "34", "45"), table("23", "34", "45"), "1 row removed"),
         (table("kn", "a1", "b2"), table("nk", "1a", "2b"), "columns reordered"),
         (
             table("kn", "a1", "b2"),

@@ -67,7 +67,10 @@ def in_order(pairs: Pairs) -> list[tuple[int, int]]:
     ends: list[int] = []
     holders: list[int] = []
     previous = []
+    if all(a[1] < b[1] for a, b in pairwise(items)):
+        return items
     for index, (_, old) in enumerate(items):
+        check_stop()
         at = bisect_left(ends, old)
         ends[at : at + 1], holders[at : at + 1] = [old], [index]
         previous.append(holders[at - 1] if at else -1)
@@ -83,6 +86,8 @@ def _pair_middle(old: Sequence[Row], new: Sequence[Row]) -> Pairs:
     for left, right in list(_gaps(pairs, len(old), len(new))):
         pairs.update(_equal_in_order(old, new, left, right))
     pairs.update(_equal_anywhere(old, new, pairs))
+    if len(pairs) == min(len(old), len(new)):
+        return pairs
     pairs.update(_by_key(old, new, pairs))
     for left, right in list(_gaps(pairs, len(old), len(new))):
         pairs.update(_alike_in_order(old, new, left, right))
@@ -103,6 +108,8 @@ def _unique_matches(old: Mapping[int, Hashable], new: Mapping[int, Hashable]) ->
 
 def _gaps(pairs: Pairs, old_count: int, new_count: int) -> Iterator[tuple[list[int], list[int]]]:
     """The unpaired rows of both sides between each two pairs that keep their order."""
+    if len(pairs) == min(old_count, new_count):
+        return
     taken = set(pairs.values())
     for (j1, i1), (j2, i2) in pairwise([(-1, -1), *in_order(pairs), (new_count, old_count)]):
         if i2 - i1 > 1 and j2 - j1 > 1:
@@ -184,6 +191,7 @@ def _cost(old: Sequence[Row], new: Sequence[Row], pairs: Pairs) -> float:
     """Roughly how many cells a reader has to look at."""
     taken = set(pairs.values())
     moved = pairs.items() - in_order(pairs)
+    check_stop()
     cost = float(sum(1 if old[i] == new[j] else 3 for j, i in moved))
     # Half, so that a row which has nothing in common with its successor is removed, not changed.
     lone = [

@@ -11,6 +11,7 @@ from .read.rows import Source, origin_of
 _recent: deque[Source] = deque(maxlen=4)
 _stamps: WeakKeyDictionary[Source, object] = WeakKeyDictionary()
 _options: dict[tuple[str, str | None], Any] = {}  # by path and sheet, for longer than the rows are kept
+_names: dict[str, set[str]] = {}
 
 
 def remember(source: Source) -> None:
@@ -20,6 +21,14 @@ def remember(source: Source) -> None:
 
 def remember_options(source: Source) -> None:
     _options[source.path, source.sheet] = source.options
+    if source.format == "csv" and not source.packed:
+        _names[source.path] = set(source.names)
+
+
+def likeliest_reading(names: Sequence[Any]) -> tuple[str, Any] | None:
+    """The path and options of the text table read that shares the most of these columns."""
+    best = max(reversed(_names), key=lambda path: len(_names[path].intersection(names)), default=None)
+    return (best, options_for(best, None)) if best and _names[best].intersection(names) else None
 
 
 def outdate(path: str) -> None:

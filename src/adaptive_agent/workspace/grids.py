@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from itertools import islice
 
 from ..core.changes import Row
 from ..tables.stopping import check_stop
@@ -48,7 +49,7 @@ class Grid:
         """The index of the first row that is about as full as the fullest. Titles stand above it."""
         if not self.addressed:
             return 0
-        filled = [sum(map(bool, row)) for row in self.rows[:HEAD_ROWS]]
-        used = sorted(filter(None, filled))
-        usual = used[len(used) * 3 // 4] if used else 0
-        return next((i for i, count in enumerate(filled) if count > usual / 2), 0)
+        first = islice(((index, row) for index, row in enumerate(self.rows) if row), HEAD_ROWS)
+        filled = {index: sum(map(bool, row)) for index, row in first}
+        usual = sorted(filled.values())[len(filled) * 3 // 4] if filled else 0
+        return next((index for index, count in filled.items() if count > usual / 2), 0)

@@ -65,7 +65,7 @@ class BookComparison:
         if not alike or a.epoch != b.epoch:
             return set()
         shares = old.masters == new.masters
-        head = min(old.rows) + HEAD_ROWS
+        head = next((n for n, xml in old.rows.items() if "</c>" in xml), 0) + HEAD_ROWS
         return {
             n
             for n, xml in old.rows.items()
@@ -98,7 +98,7 @@ class BookComparison:
 def _grid(book: Book, tab: Tab, skipped: set[int], allowance: Allowance) -> Grid:
     sheet, grid = book.sheet(tab), Grid(tab.name, True, allowance)
     used = [n for n, xml in sheet.rows.items() if "</c>" in xml]
-    for number in range(min(used, default=1), max(used, default=0) + 1):
+    for number in range(1, max(used, default=0) + 1):
         if number in skipped:
             continue
         cells = {column: cell for column, cell in sheet.cells(number).items() if cell.body}

@@ -38,9 +38,9 @@ class Comparison:
         other = new or old or Grid()
         self.old = old or Grid(other.name, other.addressed)
         self.new = new or Grid(other.name, other.addressed)
-        self._tops = self.old.header(), self.new.header()
+        self._tops = self._headers()
         self._old_names, self._names = (
-            grid.rows[top] if grid.rows else ()
+            grid.rows[top] if grid.rows and top >= 0 else ()
             for grid, top in zip((self.old, self.new), self._tops, strict=True)
         )
         self.columns = pair_columns(self._old_names, self._names, _samples(self.old), _samples(self.new))
@@ -57,21 +57,31 @@ class Comparison:
         before = _keys(self.old, None if self._straight else [a for a, _ in shared])
         after = _keys(self.new, None if self._straight else [b for _, b in shared])
         i, j = self._tops
-        if not before or not after or not self._is_same_header():
+        if not before or not after or i < 0:
             return pair(before, after)
         below = pair(before[i + 1 :], after[j + 1 :])
         return pair(before[:i], after[:j]) | {j: i} | {b + j + 1: a + i + 1 for b, a in below.items()}
 
-    def _is_same_header(self) -> bool:
-        """Or the first row of a table that has none, which may have been removed."""
-        if self._names == self._old_names:
-            return True
-        return self._names not in self.old.rows[:100] and self._old_names not in self.new.rows[:100]
+    def _headers(self) -> tuple[int, int]:
+        """-1 if the first row is data, which may have been removed like any other."""
+        tops = self.old.header(), self.new.header()
+        if not self.old.rows or not self.new.rows or not self.new.addressed:
+            return tops
+        old, new = self.old.rows[tops[0]], self.new.rows[tops[1]]
+        if set(old) <= set(new) or set(new) <= set(old):
+            return tops
+        figures = 2 * sum(cell[:1].isdigit() for cell in (*old, *new)) > len(old) + len(new)
+        return (-1, -1) if figures or new in self.old.rows or old in self.new.rows else tops
 
     @property
     def entries(self) -> list[Entry]:
         if self._entries is None:
             self._entries = list(self._walk())
+            if self.kind != "changed":  # all of it is new or gone, and its gaps are no news
+                grid = self.new if self.kind == "created" else self.old
+                self._entries = [
+                    e for at, e in enumerate(self._entries) if grid.rows[at] or at in grid.formulas
+                ]
         return self._entries
 
     def _walk(self) -> Iterator[Entry]:

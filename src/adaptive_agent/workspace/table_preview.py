@@ -10,6 +10,7 @@ from msgspec.structs import replace
 
 from .. import tables
 from ..core.changes import Change, TableChange
+from ..tables.read.reader import collector_paused
 from ..tables.stopping import check_stop
 from ..tables.workbook import features
 from ..tables.workbook.book import Book
@@ -46,8 +47,9 @@ class Compared(NamedTuple):
 
 
 def with_rows(change: Change, versions: Versions) -> Change:
-    found = compare(versions)
-    shown = (replace(comparison.table(), partial=found.partial) for comparison in found.tables)
+    with collector_paused():
+        found = compare(versions)
+        shown = [replace(comparison.table(), partial=found.partial) for comparison in found.tables]
     sheets = tuple(filter(_has_news, shown))
     change = replace(
         change,

@@ -19,7 +19,6 @@ ORDER = (  # noqa: SIM905
     "externalReferences definedNames calcPr oleSize customWorkbookViews pivotCaches smartTagPr smartTagTypes "
     "webPublishing fileRecoveryPr webPublishObjects extLst"
 ).split()
-_TYPE = "application/vnd.openxmlformats-officedocument.spreadsheetml.{}+xml"
 _EMPTY_SHEET = f'{PROLOG}<worksheet xmlns="{MAIN}"><dimension ref="A1"/><sheetData/></worksheet>'
 _STRING = re.compile(r"<si\s*/>|<si(?:\s[^>]*)?>(.*?)</si>", re.DOTALL)
 _DAY = timedelta(days=1)
@@ -87,7 +86,7 @@ class Book:
     def add_tab(self, name: str, link: Link | None = None) -> Tab:
         """An empty sheet, or the part that `link` leads to."""
         if link is None:
-            part = self.package.add("xl/worksheets/sheet1.xml", _EMPTY_SHEET, _TYPE.format("worksheet"))
+            part = self.package.add("xl/worksheets/sheet1.xml", _EMPTY_SHEET, content_type("worksheet"))
             link = Link("", f"{OFFICE}/worksheet", part)
         link = link._replace(id=self.package.link(self.part, link._replace(id="")))
         number = max((int(attributes(tab.xml).get("sheetId", 0)) for tab in self.tabs), default=0) + 1
@@ -196,10 +195,8 @@ class Book:
             options = {"name": name.name, "localSheetId": place, **name.options}
             return element("definedName", escape(name.formula), **options)
 
-        return {
-            "sheets": "".join(tab.xml for tab in self.tabs),
-            "definedNames": "".join(map(spelled, self.names)),
-        }
+        sheets = "".join(tab.xml for tab in self.tabs)
+        return {"sheets": sheets, "definedNames": "".join(map(spelled, self.names))}
 
     def _drop_chain(self) -> None:
         """Excel rebuilds its order of calculation, but calls a workbook damaged if a stale one is left."""
@@ -224,11 +221,15 @@ class Book:
             self.package.write(self.part, self._written)
         needs_styles = self._is_new or self.styles.changed
         if not (parts := self.package.targets(self.part, "styles")) and needs_styles:
-            part = self.package.add("xl/styles.xml", self.styles.xml(), _TYPE.format("styles"))
+            part = self.package.add("xl/styles.xml", self.styles.xml(), content_type("styles"))
             self.package.link(self.part, Link("", f"{OFFICE}/styles", part))
         elif parts and self.styles.changed:
             self.package.write(parts[0], self.styles.xml())
         return self.package.changed
+
+
+def content_type(kind: str) -> str:
+    return f"application/vnd.openxmlformats-officedocument.spreadsheetml.{kind}+xml"
 
 
 def link_id(tag: dict[str, str]) -> str:
@@ -252,6 +253,6 @@ def _blank() -> Package:
         + element("Types", links, xmlns="http://schemas.openxmlformats.org/package/2006/content-types"),
     )
     xml = f'{PROLOG}<workbook xmlns="{MAIN}"><bookViews><workbookView/></bookViews></workbook>'
-    part = package.add("xl/workbook.xml", xml, _TYPE.format("sheet.main"))
+    part = package.add("xl/workbook.xml", xml, content_type("sheet.main"))
     package.link("", Link("", f"{OFFICE}/officeDocument", part))
     return package

@@ -4,7 +4,6 @@ It is given only the formulas that an edit can reach. The rest keep what Excel s
 where they use a function that formualizer lacks.
 """
 
-import copy
 import re
 from collections.abc import Callable, Iterable
 from contextlib import suppress
@@ -13,14 +12,13 @@ from typing import Any, NamedTuple
 from ..notes import Notes, show_some
 from .book import Book, Tab
 from .dependence import Dependence, Formula
-from .markup import Node
+from .extract import extract
 from .package import DAMAGE
-from .references import address, area
-from .sheet import Cell, Place, row_xml
+from .references import address, area, shape
+from .sheet import Cell, Place
 
 _RETRIES = 8
-_BEARING = ("workbookPr", "sheets", "externalReferences", "definedNames", "sheetData", "tableParts")
-_UNKNOWN = "UNCALCULABLE"
+_UNKNOWN = Cell().with_formula("UNCALCULABLE()")
 _CALL = re.compile(r"""\"[^"]*"|'[^']*'|\[[^\]]*\]|([A-Za-z_][\w.]*)\(""")
 _NO_RESULT = re.compile(rb"(?:</(?:\w+:)?f>|<(?:\w+:)?f\b[^<>]*/>)\s*(?!\s|<(?:\w+:)?v[^<>]*>[^<])")
 
@@ -68,22 +66,26 @@ def _calculate(book: Book, graph: Dependence, due: list[Formula]) -> tuple[Book 
         from formualizer import recalculate_xlsx_bytes
     except ImportError:
         return None, due, "that needs formualizer, from the [data] extra"
-    wanted, reason = set(map(id, due)), ""
-    instead = {(f.tab, f.row, f.column): f.cell.frozen() for f in graph.formulas if id(f) not in wanted}
-    instead |= {(f.tab, f.row, f.column): f.cell.with_formula(f.text).with_result(Cell()) for f in due}
+    reason, rows = "", graph.rows_needed(due)
+    instead = {(f.tab, f.row, f.column): f.cell.frozen() for f in graph.formulas if f.row in rows[f.tab]}
+    for f in due:
+        what_if = "r1" in f.cell.formula_options
+        instead[f.tab, f.row, f.column] = (
+            _UNKNOWN if what_if else f.cell.with_formula(f.text).with_result(Cell())
+        )
     by_name = {f"{f.tab.name}!{address(f.row, f.column)}": f for f in due}
     for _ in range(_RETRIES):
         try:
-            outcome = recalculate_xlsx_bytes(_copy(book, instead))
+            outcome = recalculate_xlsx_bytes(extract(book, rows, instead, "\n".join({f.text for f in due})))
         except (OSError, RuntimeError) as refusal:
             reason = _reason(str(refusal))
             # It refuses a whole workbook for one formula, so that one is set aside.
             named = re.search(r" in (.+?![A-Z]+[0-9]+)", str(refusal))
-            culprits = [by_name.pop(named[1])] if named and named[1] in by_name else []
+            culprits = _alike(by_name[named[1]], due, str(refusal)) if named and named[1] in by_name else []
             culprits = culprits or (graph.circular(due) if "#CIRC" in str(refusal) else [])
             if not culprits or len(culprits) == len(due):
                 break
-            instead |= {(f.tab, f.row, f.column): Cell().with_formula(f"{_UNKNOWN}()") for f in culprits}
+            instead |= {(f.tab, f.row, f.column): _UNKNOWN for f in culprits}
         else:
             names = _unknown_functions(book, due, recalculate_xlsx_bytes)
             results = Book(outcome["bytes"])
@@ -96,6 +98,12 @@ def _calculate(book: Book, graph: Dependence, due: list[Formula]) -> tuple[Book 
                 f"unknown function {', '.join(names[:3])}" if names else reason or "unknown name",
             )
     return None, due, reason
+
+
+def _alike(formula: Formula, among: list[Formula], refusal: str) -> list[Formula]:
+    """Its copies, and whatever else calls a function that the refusal names."""
+    blamed, like = set(re.findall("[A-Z]{3,}", refusal)), shape(formula.text)
+    return [f for f in among if shape(f.text) == like or blamed.intersection(_CALL.findall(f.text))]
 
 
 def _reason(refusal: str) -> str:
@@ -127,25 +135,6 @@ def _failed(book: Book, results: Book, due: list[Formula], unknown: list[str], e
         if calls.search(f.text)
         or (errors and _result(book, results, f.tab, (f.row, f.column)).stored == "#NAME?")
     ]
-
-
-def _copy(book: Book, instead: dict[tuple[Tab, int, int], Cell]) -> bytes:
-    """With only what bears on results, since formualizer refuses any markup that it has doubts about."""
-    by_row: dict[Tab, dict[int, dict[int, Cell]]] = {}
-    for (tab, row, column), cell in instead.items():
-        by_row.setdefault(tab, {}).setdefault(row, {})[column] = cell
-    book.flush()
-    parts = {book.part: _bare(book.node)}
-    for tab, sheet in book.sheets():
-        rows = {n: row_xml(n, sheet.cells(n) | new) for n, new in by_row.get(tab, {}).items()}
-        parts[tab.link.target] = sheet.xml(rows, _bare(sheet.frame))
-    return book.package.packed(instead=parts)
-
-
-def _bare(node: Node) -> str:
-    bare = copy.copy(node)
-    bare.children = [(name, xml) for name, xml in node.children if name in _BEARING]
-    return str(bare)
 
 
 def _result(book: Book, results: Book, tab: Tab, place: Place) -> Cell:
@@ -188,7 +177,7 @@ def for_reading(data: bytes, notes: Notes) -> bytes:
     if gap:
         advice = "Open the workbook in a spreadsheet and save it."
         notes.add("uncalculated", f"{gap}, so such cells are read as None.", advice, doubt=True)
-    return book.package.packed(instead={}) if book.flush() else data
+    return book.package.packed(quickly=True) if book.flush() else data
 
 
 def _may_lack_results(xml: bytes, *, zeros: bool) -> bool:

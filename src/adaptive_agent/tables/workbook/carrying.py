@@ -34,11 +34,12 @@ def is_by_openpyxl(data: bytes) -> bool:
 def carried(original: bytes, edited: Book) -> Book | None:
     """None if `edited` was not made from `original`, or if some of the edit cannot be carried."""
     book = Book(original)
-    if created(book) not in ("", created(edited)):
+    dated = "docProps/core.xml" in book.package and created(book)  # openpyxl looks nowhere else
+    if dated and dated != created(edited):
         return None
     base = Book(_resaved(original, macros="macroEnabled" in edited.package.content_type(edited.part)))
     styles = range(len(base.styles.lists["cellXfs"]))
-    alike = created(book) or all(base.styles.look(s) == edited.styles.look(s) for s in styles)
+    alike = dated or all(base.styles.look(s) == edited.styles.look(s) for s in styles)
     tabs = match_tabs(base, edited)
     if not alike or not any(was and now for was, now in tabs) or base.epoch != edited.epoch:
         return None
@@ -73,17 +74,17 @@ class _Merge:
     def apply(self, tabs: list[tuple[Tab | None, Tab | None]]) -> None:
         book = self._book
         own = {was: book.tab(was.name) for was, _ in tabs if was}
-        unseen = [tab for tab in book.tabs if tab not in own.values()]  # of a kind that openpyxl skips
+        unseen = [one for one in book.tabs if one not in own.values()]  # of a kind that openpyxl skips
         kept = {now: (was, mine) for was, now in tabs if was and now and (mine := own[was])}
         rows = {now: self._moves(was, now) for now, (was, _) in kept.items()}
-        for now, (_, tab) in kept.items():
-            restructure(book, tab, rows[now], Moves())
-        for was, now in reversed(tabs):
-            if was and (renamed := own[was]) and (not now or now.name != was.name):
-                rename_tab(book, renamed, now.name if now else None)
-        order = []
+        for now, (_, moved) in kept.items():
+            restructure(book, moved, rows[now], Moves())
+        for old, new in reversed(tabs):
+            if old and (renamed := own[old]) and (not new or new.name != old.name):
+                rename_tab(book, renamed, new.name if new else None)
+        order: list[Tab] = []
         for now in self._edited.tabs:
-            was, tab = kept.get(now) or (None, self._added(now))
+            was, tab = kept[now] if now in kept else (None, self._added(now))
             if now.state != (was.state if was else "visible"):
                 tab.xml = with_attributes(tab.xml, state=now.state)
             if now.has_cells:

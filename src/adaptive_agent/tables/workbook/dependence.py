@@ -1,6 +1,7 @@
 """Which formulas can be affected by some cells. It errs towards yes."""
 
-from bisect import bisect_left, insort
+import re
+from bisect import bisect_left, bisect_right, insort
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
@@ -8,10 +9,11 @@ from ..stopping import check_stop
 from .book import Book, Tab
 from .markup import attributes
 from .moving import parts_with_formulas
-from .references import Area, Span, area, mentions
+from .references import LAST_ROW, Area, Span, area, mentions, qualified
 from .sheet import Cell, Place
 
 _COMPUTED_REFERENCES = ("INDIRECT(", "OFFSET(")
+_COMPUTED_RANGE = re.compile(r":[\w.]+[(!]|\):")  # A1:INDEX(...)
 _PASSES = 12
 _NAME_DEPTH = 20
 Use = tuple[Tab, Span, Span]  # rows, then columns
@@ -52,9 +54,10 @@ class _Marks:
 
 class Dependence:
     def __init__(self, book: Book) -> None:
+        self._sheets = book.sheets()
         self.formulas = [
             Formula(tab, row, column, cell, sheet.formula(row, column, cell))
-            for tab, sheet in book.sheets()
+            for tab, sheet in self._sheets
             for row, column, cell in sheet.formulas()
         ]
         self._tabs = {tab.name.lower(): tab for tab in book.tabs}
@@ -67,6 +70,12 @@ class Dependence:
                 given = attributes(book.package.text(part))
                 place = area(given["ref"])
                 self._tables[given.get("displayName", "").lower()] = tab, place.rows, place.columns
+        for index, formula in enumerate(self.formulas) if self._tables else ():
+            for table, (tab, (top, bottom), (left, right)) in (
+                self._tables.items() if "[" in formula.text else ()
+            ):
+                if tab is formula.tab and top <= formula.row <= bottom and left <= formula.column <= right:
+                    self.formulas[index] = formula._replace(text=qualified(formula.text, table))
         self._named: dict[tuple[str, Tab], list[Use | None]] = {}
 
     def spread(self, seeds: Iterable[Formula], edited: dict[Tab, set[Place]]) -> list[Formula]:
@@ -93,6 +102,25 @@ class Dependence:
             waiting = clear[::-1]  # a chain may run either way
         return found + [formula for formula, _ in waiting]
 
+    def rows_needed(self, formulas: list[Formula]) -> dict[Tab, set[int]]:
+        """The rows of each sheet that these read or fill, and those that they may spill into."""
+        every = {tab: set(sheet.rows) for tab, sheet in self._sheets}
+        spans: dict[Tab, set[Span]] = {tab: set() for tab in every}
+        for formula in formulas:
+            uses = list(self._uses(formula.text, formula.tab, 0))
+            # Only a function or a range can give more than one value.
+            spills = "(" in formula.text or any(use and use[1][0] < use[1][1] for use in uses)
+            spans[formula.tab].add((formula.row, LAST_ROW if spills else formula.row))
+            if (
+                None in uses or "SUMIF(" in formula.text or "AVERAGEIF(" in formula.text
+            ):  # these stretch a range
+                return every
+            for tab, rows, _ in filter(None, uses):
+                spans.setdefault(tab, set()).add(rows)
+        for tab, rows, _ in self._tables.values():
+            spans[tab].add((rows[0], rows[0]))
+        return {tab: set(_within(sorted(rows), sorted(spans[tab]))) for tab, rows in every.items()}
+
     def circular(self, formulas: list[Formula]) -> list[Formula]:
         """Those that may rest on their own result, or on one that does."""
         waiting = [(f, [use for use in self._uses(f.text, f.tab, 0) if use]) for f in formulas]
@@ -106,6 +134,8 @@ class Dependence:
     def _uses(self, text: str, home: Tab, depth: int) -> Iterator[Use | None]:
         """None stands for what cannot be told without calculating."""
         check_stop()
+        if ":" in text and _COMPUTED_RANGE.search(text):
+            yield None
         for sheet, what in mentions(text):
             if isinstance(what, Area):
                 if tab := self._tabs.get(sheet.lower()) if sheet else home:
@@ -122,3 +152,12 @@ class Dependence:
                     uses = {use for one in self._names[name] for use in self._uses(one, home, depth + 1)}
                     self._named[name, home] = list(uses)
                 yield from self._named[name, home]
+
+
+def _within(rows: list[int], spans: list[Span]) -> Iterator[int]:
+    """Both are sorted."""
+    done = 0
+    for top, bottom in spans:
+        start, end = max(done, bisect_left(rows, top)), bisect_right(rows, bottom)
+        yield from rows[start:end]
+        done = max(done, end)

@@ -165,13 +165,13 @@ class Package:
                 self.link(name, inner._replace(target=names.get(inner.target, inner.target)))
         return link._replace(target=names[link.target])
 
-    def packed(self, *, instead: dict[str, str] | None = None, sealed: bool = False) -> bytes:
+    def packed(self, *, quickly: bool = False, sealed: bool = False) -> bytes:
         """The zip file. `sealed` says that its formulas are calculated; any later edit breaks the seal."""
         buffer = io.BytesIO()
         with zipfile.ZipFile(buffer, "w") as archive:
             for name in sorted(self.names(), key=lambda name: name != TYPES):
-                content = instead[name] if instead and name in instead else self.read(name)
-                level = 1 if instead is not None else 6 if len(content) < 1 << 22 else 3
+                content = self.read(name)
+                level = 1 if quickly else 6 if len(content) < 1 << 22 else 3
                 archive.writestr(zipfile.ZipInfo(name), content, zipfile.ZIP_DEFLATED, level)
             if sealed:
                 archive.infolist()[0].comment = _seal(archive)

@@ -130,6 +130,20 @@ def with_sheet_renamed(formula: str, old: str, new: str | None) -> str:
     return _TOKEN.sub(replaced, formula)
 
 
+def qualified(formula: str, table: str) -> str:
+    """Inside a table, `[price]` may stand without the table's name."""
+
+    def replaced(token: re.Match[str]) -> str:
+        bare = (
+            token[0].startswith("[")
+            and token[0].endswith("]")
+            and not re.match(r"\w", formula[token.start() - 1 : token.start()])
+        )
+        return table + token[0] if bare else token[0]
+
+    return _TOKEN.sub(replaced, formula)
+
+
 def copied(formula: str, down: int, right: int = 0) -> str:
     """The formula as it reads when it is copied to another cell."""
 

@@ -20,6 +20,7 @@ ORDER = (  # noqa: SIM905
 _DATA = "<sheetData/>"
 _ROW = re.compile(r'<row r="([0-9]+)"([^>]*)>')
 _CELL = re.compile(r'<c r="([A-Z]+)[0-9]+"([^>]*?)(?:/>|>(.*?)</c>)', re.DOTALL)
+_FORMULA_CELL = re.compile(r'<c r="([A-Z]+)[0-9]+"([^>]*+)>(\s*<f[\s/>].*?)</c>', re.DOTALL)
 _ANY_START = re.compile(r"<(row|c)(\s[^>]*?)?(/?)>")
 _FORMULA = re.compile(r"<f(\s[^>]*?)?(?:/>|>([^<]*)</f>)")
 _VALUE = re.compile(r"<v(?:\s[^>]*)?>([^<]*)</v>")
@@ -112,8 +113,8 @@ class Sheet:
             body = "" if options.endswith("/") else data[row.end() : data.index("</row>", row.end())]
             self.rows[number] = self.rows.get(number, "") + body
 
-    def xml(self, instead: dict[int, str] | None = None, frame: str = "") -> str:
-        rows = self.rows | instead if instead else self.rows
+    def xml(self, rows: dict[int, str] | None = None, frame: str = "") -> str:
+        rows = self.rows if rows is None else rows
         options = self.row_attributes
         data = "".join(f'<row r="{n}"{options.get(n, "")}>{rows[n]}</row>' for n in sorted(rows))
         return (frame or str(self.frame)).replace(_DATA, f"<sheetData>{data}</sheetData>", 1)
@@ -160,8 +161,10 @@ class Sheet:
         return f"TABLE({options.get('r1', '')},{options.get('r2', '')})" if "r1" in options else ""
 
     def formulas(self, having: str = "<f") -> Iterator[tuple[int, int, Cell]]:
-        for row in [row for row, xml in self.rows.items() if having in xml]:
-            yield from ((row, column, cell) for column, cell in self.cells(row).items() if cell.has_formula)
+        for row, xml in [(row, xml) for row, xml in self.rows.items() if having in xml]:
+            check_stop()
+            for name, options, body in _FORMULA_CELL.findall(xml):
+                yield row, column_of(name), Cell(options, body)
 
     @cached_property
     def masters(self) -> dict[str, tuple[int, int, str]]:

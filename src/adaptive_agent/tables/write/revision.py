@@ -8,7 +8,7 @@ from functools import cached_property
 from operator import is_
 from typing import Any, NamedTuple
 
-from ..notes import TableError, show
+from ..notes import Notes, TableError, show
 from ..pairing import Pairs, pair, pair_columns
 from ..read.rows import Origin, Source, origin_of
 from ..read.stored import Stored, as_shown, spell
@@ -189,21 +189,24 @@ class Revision:
         same_header = columns.in_place and not any(columns.renamed())
         return same_header and self.keeps_rows and not self.changes and not columns.cleaning.trim
 
-    def totals(self, cells: Sequence[str]) -> dict[int, int | float]:
-        """New sums for those cells of a total row that were the sums of their columns."""
-        found = {}
+    def note_total(self, cells: Sequence[str], notes: Notes) -> None:
+        """`cells` are those of the total row that were typed in. They are the user's, so they stay."""
+        source = self.columns.source
         for name, index in self.columns.places.items():
-            if (
-                index is None
-                or index >= len(cells)
-                or (column := self.columns.source.columns[index]).kind != "number"
-            ):
+            if index is None or index >= len(cells) or source.columns[index].kind != "number":
                 continue
-            before = _sum(origin.values[index] for origin in self.origins)
-            after, total = _sum(comparable(dict.get(row, name)) for row in self.rows), column[cells[index]]
+            before, total = (
+                _sum(origin.values[index] for origin in self.origins),
+                source.columns[index][cells[index]],
+            )
+            after = _sum(comparable(dict.get(row, name)) for row in self.rows)
             if type(total) in (int, float) and math.isclose(total, before, abs_tol=1e-6) and after != before:
-                found[index] = after
-        return found
+                text = (
+                    f"The total row still gives {total} for {show(name)}, but the rows now add up to {after}."
+                )
+                notes.add(
+                    "stale_total", text, "To change it too, read with totals=True.", columns=(str(name),)
+                )
 
 
 def _sum(values: Iterator[Any]) -> int | float:

@@ -45,7 +45,7 @@ class SheetEdit:
             else:
                 self._add(number, revision.rows[j], model)
         if layout.total:
-            self._update_totals(layout.total)
+            revision.note_total(self._typed(layout.total), self._notes)
         if self._columns.cleaning.trim:
             self._trim()
         gap = recalculate(self._book)
@@ -133,21 +133,13 @@ class SheetEdit:
             sheet.row_attributes.setdefault(number, with_attributes(options, hidden=None, spans=None))
         sheet.put(number, new)
 
-    def _update_totals(self, number: int) -> None:
-        """Those that were typed in. A formula sees to itself."""
-        cells, places = self._sheet.cells(number), self._columns.places
-        at = {index: self._layout.columns[name] for name, index in places.items() if index is not None}
-        typed = {
-            i: cells[c]
-            for i, c in at.items()
-            if c in cells and cells[c].type == "n" and not cells[c].has_formula
-        }
-        spelled = [
-            self._book.text(typed[i]) if i in typed else "" for i in range(len(self._columns.source.names))
-        ]
-        for index, total in self._revision.totals(spelled).items() if typed else ():
-            self._sheet.put(number, {at[index]: self._book.cell(total, typed[index].style)})
-            self._notes.add("total", "The total row was brought up to date.")
+    def _typed(self, number: int) -> list[str]:
+        """A row's cells in the order in which they were read, but for formulas."""
+        at = {index: self._layout.columns[name] for name, index in self._columns.places.items()}
+        cells = (
+            self._sheet.cell(number, at.get(index, 0)) for index in range(len(self._columns.source.names))
+        )
+        return ["" if cell.has_formula else self._book.text(cell) for cell in cells]
 
     def _trim(self) -> None:
         book, layout = self._book, self._layout

@@ -273,7 +273,9 @@ class Speller:
                     advice = f"Pass plain=[{show(column.name, 200)}] for bare numbers."
                     said = f"New values of {show(column.name)} are written like the others: {show(text)}."
                     self._notes.add("unit", said, advice, columns=(column.name,))
-            elif column.kind == "date" and (plain is False or index in self.dated_alike):
+            elif column.kind == "date" and (
+                plain is False or index in self.dated_alike or isinstance(value, date)
+            ):
                 text = self._manner(index).date(text)
         if not is_formula(text):
             return text

@@ -9,8 +9,10 @@ from typing import Any
 
 from ..notes import Notes, TableError, show
 from ..read.files import StrPath, named_format, suffix
+from ..read.reader import collector_paused
 from ..read.rows import Origin, Source, Stream, no_column, origin_of
 from ..sources import latest_reading, options_for, source_of
+from .frames import source_of_frame
 from .revision import Cleaning, Fields
 from .target import holds, read_again
 from .texts import SEPARATORS, TextWrite
@@ -46,11 +48,19 @@ def write_table(
     names = _names(start, columns)
     source = source_of(start, names, target)
     if (not source or source.path != target) and options_for(target, None) and os.path.isfile(name):
-        source = read_again(name)  # it was read too long ago to be still at hand
+        source = read_again(name)  # it was read as a frame, or too long ago to be still at hand
+    is_copy = named_format(name) == "csv" and not (source and source.path == target)
+    if is_copy and type(rows).__name__ == "DataFrame":
+        source, trim = (
+            source_of_frame(start, names) or source,
+            True,
+        )  # a frame does not tell what was stripped
     names = names or (source.names if source else [])
     if not names and named_format(name) not in ("json", "jsonl"):
         raise TableError(f"There are no rows for {name}. Pass columns=[...] to write only a header.")
-    records = chain(start, rest if columns else _within(rest, names))
+    records: Iterator[Fields] = chain(start, rest if columns else _within(rest, names))
+    if columns and named_format(name) in ("json", "jsonl"):
+        records = ({key: dict.get(row, key) for key in names} for row in records)
     listed = [plain] if isinstance(plain, str) else names if plain is True else plain
     cleaning = Cleaning(trim, _names(start, listed) if listed else ())
     replaced = source if source and source.path == target and os.path.isfile(name) else None
@@ -59,17 +69,13 @@ def write_table(
     elif replaced.format == "excel" if replaced else suffix(name) in (".xlsx", ".xlsm"):
         from .books import write_book
 
-        write_book(name, names, list(records), source, notes, sheet=sheet, cleaning=cleaning)
+        with collector_paused():
+            write_book(name, names, list(records), source, notes, sheet=sheet, cleaning=cleaning)
     elif sheet is not None:
         raise TableError(f"{name} has no sheets. Leave out sheet=, or write an .xlsx file.")
     else:
-        write = TextWrite(
-            name, names, None if plain is True else source, notes, cleaning, encoding, separator
-        )
-        if columns and named_format(name) in ("json", "jsonl"):
-            write.save(({key: dict.get(row, key) for key in names} for row in records), replaced, origins)
-        else:
-            write.save(records, replaced, origins)
+        model = None if plain is True else source
+        TextWrite(name, names, model, notes, cleaning, encoding, separator).save(records, replaced, origins)
     return name
 
 

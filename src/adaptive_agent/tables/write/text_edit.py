@@ -31,7 +31,6 @@ class TextEdit:
         self._columns, self._speller, self._new, self._notes = columns, speller, dialect, notes
         self._source, self._old = columns.source, columns.source.dialect
         self._respelled = dialect.separator != self._old.separator or columns.cleaning.trim
-        self._totals: dict[int, int | float] = {}
         self._moved: dict[int, Spelled] = {}
         self._first = 0
         self.changed = False
@@ -45,11 +44,14 @@ class TextEdit:
         slots = dict(zip(revision.pairs, sorted(lines[i] for i in revision.pairs.values()), strict=True))
         came = {j: lines[i] for j, i in revision.pairs.items()}
         moved = {line for j, line in came.items() if line != slots[j]}
-        if moved or self._source.total_line:
-            wanted = {*moved, self._source.total_line}
-            self._moved = {record.line: record for record in self._records() if record.line in wanted}
-        if total := self._moved.get(self._source.total_line or 0):
-            self._totals = revision.totals(total.cells[self._source.left :])
+        if moved:
+            self._moved = {record.line: record for record in self._records() if record.line in moved}
+        for total in (
+            (r for r in self._records() if r.line == self._source.total_line)
+            if self._source.total_line
+            else ()
+        ):
+            revision.note_total(total.cells[self._source.left :], self._notes)
         placed = (
             Placed(row, slots.get(j), came.get(j), revision.changes.get(j))
             for j, row in enumerate(revision.rows)
@@ -70,7 +72,7 @@ class TextEdit:
 
         yield from self._text(placed(), lines)
         if self.changed and self._source.total_line:
-            self._notes.add("total", "The total row is left as it was, and may no longer fit the rows.")
+            self._notes.add("stale_total", "The total row is left as it was, and may no longer fit the rows.")
 
     def _text(self, placed: Iterator[Placed], lines: Iterator[int]) -> Iterator[str]:
         """A file that does not end in a line break still does not."""
@@ -110,15 +112,11 @@ class TextEdit:
 
     def _other(self, record: Spelled) -> str:
         """What is no row. It follows the columns if it is laid out in them."""
-        source, names = self._source, self._columns.places
+        source = self._source
         cells = record.cells[source.left :]
         repeated = record.line > self._first and cells[: len(source.header)] == list(source.header)
         if record.line in source.header_lines[-1:] or repeated:
             return self._edited(record, {name: name for name, _ in self._columns.renamed()}, self._title)
-        if record.line == source.total_line and self._totals:
-            self._notes.add("total", "The total row was brought up to date.")
-            sums = {name: self._totals[index] for name, index in names.items() if index in self._totals}
-            return self._edited(record, sums, self._spell)
         in_table = record.line >= min(source.header_lines, default=self._first)
         if in_table and len(cells) >= len(source.names) and sum(map(bool, cells)) > 1:
             return self._edited(record, {}, self._spell)
