@@ -4,6 +4,7 @@ import asyncio
 import json
 import os
 import signal
+from types import SimpleNamespace
 
 import pytest
 
@@ -298,3 +299,9 @@ async def test_the_environment_is_chosen_and_the_prompt_is_not_an_argument(name,
 def test_bad_options_are_refused_at_once(attempt, error):
     with pytest.raises(error):
         attempt()
+
+
+def test_a_run_is_served_its_callers_library(tmp_path):
+    turn = SimpleNamespace(skills_dir=tmp_path / "ada", workspace=tmp_path, policy=Policy())
+    servers = Claude(skills=tmp_path)._servers(SimpleNamespace(turn=turn, tool_server=None))
+    assert f"--skills-dir={tmp_path}/ada" in servers["skills"].args

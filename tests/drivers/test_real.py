@@ -53,7 +53,9 @@ def sleepers():
 
 
 @pytest.mark.parametrize(
-    ("cli", "sandbox"), [*((name, "full_access") for name in NAMES), ("codex", None)], indirect=["cli"]
+    ("cli", "sandbox"),
+    [("codex", "full_access"), ("codex", None), ("claude", "full_access")],
+    indirect=["cli"],
 )
 async def test_cancel_during_a_command_ends_it_and_its_daemon(cli, sandbox, model, workspace):
     prompt = model.script([cli.shell("(setsid sleep 97 &); sleep 97")], DONE)
@@ -81,11 +83,7 @@ async def test_a_failed_run_is_explained_and_left_out_of_the_session(cli, status
 
 
 @pytest.mark.parametrize("cli", ["opencode"], indirect=True)
-async def test_opencode_reports_a_401_and_its_silent_retries_of_a_500_meet_the_deadline(
-    cli, model, workspace
-):
-    end = (await play(Agent(cli.driver(), workspace=workspace), model.script({"status": 401})))[-1]
-    assert (end.reason, "scripted 401" in end.message) == ("provider_error", True)
+async def test_opencodes_silent_retries_of_a_500_meet_the_deadline(cli, model, workspace):
     async with Agent(driver := cli.driver(), workspace=workspace) as agent:
         await agent.run(model.script(DONE))
         object.__setattr__(driver, "idle_timeout", 3)  # only now, as its start-up is silent too

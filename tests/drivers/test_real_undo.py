@@ -70,3 +70,12 @@ async def test_the_command_line_undoes_a_turn_in_which_it_was_killed(cli, model,
     assert "changed ignored/append.txt" in subprocess.check_output(command("history"), text=True, **place)
     subprocess.run(command("undo"), check=True, **place)
     assert files(workspace) == project
+
+
+@pytest.mark.parametrize("cli", NAMES, indirect=True)
+async def test_in_a_home_folder_the_agents_own_files_are_left_alone(cli, model, tmp_path):
+    policy = Policy(sandbox="full_access", approvals="allow")
+    driver = cli.driver(env={"TMPDIR": str(tmp_path)})
+    agent = Agent(driver, workspace=cli.home, policy=policy, checkpoints=True)
+    result = await agent.run(model.script([cli.shell("echo > mine")], [say("Done")]), session="a")
+    assert [change.path for change in result.changes if change.entry != "folder"] == ["mine"]

@@ -171,11 +171,12 @@ async def test_a_caller_brings_an_environment_a_policy_instructions_and_a_budget
     own = {"env": {"KEY": "ada's"}, "instructions": "Call me Ada", "budget": a.Budget(steps=3)}
     caller = Caller("ada", policy=a.Policy(sandbox="read_only"), **own)
     hosts = {"policy": a.Policy(network=False), "instructions": "Be kind", "env": {"A": "b"}}
+    hosts["budget"] = a.Budget(steps=1, tokens=500)
     async with served(turns := Turns(), identify=lambda _: caller, run_options=hosts) as client:
         await client.chat()
     (turn,) = turns
     assert turn.policy == a.Policy(sandbox="read_only", network=False, isolated=True)
-    assert (turn.env, turn.budget.steps) == ({"A": "b", "KEY": "ada's"}, 3)
+    assert (turn.env, turn.budget) == ({"A": "b", "KEY": "ada's"}, a.Budget(steps=3, tokens=500))
     assert turn.instructions == "Be kind\n\nCall me Ada"
 
 
@@ -218,3 +219,47 @@ async def test_the_builder_calls_a_front_end_tool_but_none_takes_the_place_of_it
     assert [notice.split()[-1] for notice in notices(frames)] == ["readFile.", "stock."]
     assert ([*thread.names.values()], thread.text) == (["pick"], "Red")
     assert "Crimson" in model.requests[-1][-1].content
+
+
+async def test_a_file_in_a_request_is_held_to_the_rules_of_an_upload(tmp_path):
+    agent = a.Agent(ScriptedDriver(HELLO), workspace=tmp_path)
+    async with served(agent=agent, files=True, max_upload_bytes=5) as client:
+        for name, data, status in ((".envrc", "eA==", 422), ("large.gif", GIF, 413)):
+            body = {"prompt": "Go", "files": [{"name": name, "data": data}]}
+            assert (await client.post("/v1/chat", json=body)).status_code == status
+    assert not any(tmp_path.iterdir())
+
+
+async def test_a_checkpoint_does_not_show_what_a_hidden_file_holds(tmp_path):
+    async def write(turn):
+        for name in ("audit.txt", "open.txt"):
+            (turn.workspace / name).write_text(f"inside {name}")
+
+    agent = a.Agent(ScriptedDriver([write]), workspace=tmp_path, checkpoints=True)
+    async with served(agent=agent, files=True, hidden=["audit.txt"]) as client:
+        shown = repr(await client.chat())
+    assert ("inside open.txt" in shown, "inside audit.txt" in shown) == (True, False)
+
+
+def doubling(levels):
+    twice = {str(n): {"allOf": [{"$ref": f"#/$defs/{n + 1}"}] * 2} for n in range(levels)}
+    return {"$ref": "#/$defs/0", "$defs": twice | {str(levels): {"type": "integer"}}}
+
+
+async def test_a_schema_that_could_stall_the_server_is_refused():
+    unbounded = [
+        doubling(40),
+        {"items": {"allOf": [{"$ref": "#"}] * 2}},
+        {"items": {"$ref": "#anchor"}},
+        {"items": {"$ref": "#/$defs/missing"}},
+        {"items": doubling(1) | {"$id": "inner"}},
+        {"$schema": "http://json-schema.org/draft-04/schema#", "items": {"id": "inner"}},
+        {"items": {"$dynamicRef": "#a"}},
+        {"allOf": [{}], "unevaluatedItems": False},
+        {"enum": [*range(20_000)]},
+    ]
+    async with served(a.Outcome(text="7")) as client:
+        for schema in unbounded:
+            response = await client.post("/v1/chat", json={"prompt": "Go", "outputSchema": schema})
+            assert refusal(response) == (422, "unsupported"), schema
+        assert (await client.chat({"prompt": "Go", "outputSchema": doubling(3)}))[-1]["result"]["output"] == 7

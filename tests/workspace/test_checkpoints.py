@@ -13,7 +13,9 @@ from contextlib import closing
 
 import pytest
 
-from adaptive_agent import Agent, Checkpoints, DriverError, Notice, Outcome, RunFailed, SqliteStore
+from adaptive_agent import Agent, Checkpoints, DriverError, File, Notice, Outcome, RunFailed, SqliteStore
+from adaptive_agent.core.driver import Trace
+from adaptive_agent.telemetry import JsonlLog
 from adaptive_agent.testing import ScriptedDriver
 from adaptive_agent.workspace import Conflict, Workspace, WorkspaceBusy, WorkspaceError
 from adaptive_agent.workspace.checkpoints import scan
@@ -316,3 +318,63 @@ def test_a_run_that_died_with_its_witness_is_dated_by_its_last_beat(tmp_path):
     assert died_ns(path) is None
     pulse.stop()  # kills the witness before it can write
     assert time.time_ns() - 60e9 < path.stat().st_mtime_ns < died_ns(path)
+
+
+@pytest.mark.parametrize("name", ["new.txt", "in/new.txt", "a.txt"])
+async def test_undo_returns_to_an_upload_that_the_agent_then_edited(root, workspace, name):
+    def upload_then_edit(root):
+        commit(workspace, {name: "mine\n"})
+        (root / name).write_text("the agent's\n")
+
+    populate(root, {"a.txt": "old\n"})
+    old = snapshot(root)
+    (change,) = (await Agent(Shell(upload_then_edit), workspace=root, checkpoints=True).run("true")).changes
+    assert change.diff.endswith("-mine\n+the agent's\n")
+    workspace.undo()
+    assert (root / name).read_text() == "mine\n"
+    workspace.undo()
+    assert snapshot(root) == old
+
+
+@pytest.mark.parametrize("afterwards", ["", "more\n"])
+async def test_the_original_is_rescued_if_an_upload_replaced_the_agents_edit(root, workspace, afterwards):
+    def upload_then_append(root):
+        commit(workspace, {"a.txt": "mine\n"})
+        with (root / "a.txt").open("a") as file:
+            file.write(afterwards)
+
+    populate(root, {"a.txt": "old\n"})
+    driver = Shell(upload_then_append)
+    await Agent(driver, workspace=root, checkpoints=True).run("echo more >> a.txt")
+    assert "rescued" in workspace.reverse("undo").message
+    texts = [path.read_text() for path in (root / "a.txt", *root.glob(".session/rescued/*/a.txt"))]
+    assert texts == [f"mine\n{afterwards}", "old\n"]
+
+
+@pytest.mark.parametrize("packing", ["gzip big", "mkdir parts; split -b 150 big parts/; rm big"])
+async def test_undo_keeps_what_may_be_made_of_a_deleted_file_that_was_not_kept(root, workspace, packing):
+    populate(root, {"big": "x" * 200, "a.txt": "old\n"})
+    await Agent(Shell(), workspace=root, checkpoints=Checkpoints(max_bytes=180)).run(f"{packing}; rm a.txt")
+    left = snapshot(root)
+    assert kinds(workspace.undo()) == {"a.txt": "created"}
+    assert snapshot(root).keys() == {*left, "a.txt"}
+
+
+async def test_our_log_is_no_change_of_the_agents(root):
+    async def speak(turn):
+        turn.trace(Trace("llm_call", {}))
+
+    agent = Agent(
+        ScriptedDriver([speak]), workspace=root, checkpoints=True, observers=[JsonlLog(root / "log")]
+    )
+    assert (await agent.run("Go")).changes == ()
+
+
+async def test_a_file_that_came_with_an_overlapping_turn_outlives_the_undo(root, workspace, agent):
+    async with agent.start("touch a.txt ../began # go") as slow:
+        await until((root.parent / "began").exists)
+        await agent.run("true", files=[File("mine.txt", b"mine")])
+        (root.parent / "go").touch()
+        assert kinds((await slow.result()).changes) == {"a.txt": "created"}
+    workspace.undo()
+    assert (root / "attachments/mine.txt").read_text() == "mine"

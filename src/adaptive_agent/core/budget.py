@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, fields, replace
 
 from msgspec import structs
 
@@ -29,6 +29,11 @@ class Budget:
             cap = getattr(self, name)
             if cap is not None and not (type(cap) in (int, float) and 0 < cap < float("inf")):
                 raise ValueError(f"Budget.{name} must be a number above zero, not {cap!r}.")
+
+    def merged(self, other: Budget) -> Budget:
+        """This budget, with each field that `other` sets taken from there."""
+        given = {one.name: getattr(other, one.name) for one in fields(other)}
+        return replace(self, **{name: value for name, value in given.items() if value is not None})
 
     def require_enforceable(self, can: Capabilities, driver: str) -> None:
         for kind, cap in (("tokens", self.tokens), ("steps", self.steps)):

@@ -9,6 +9,8 @@ from typing import TYPE_CHECKING
 from msgspec import Struct
 
 if TYPE_CHECKING:
+    from pathlib import Path
+
     from ..workspace.checkpoints.watch import Watch
     from .driver import Turn
     from .events import Notice
@@ -32,12 +34,16 @@ class Checkpoints(Struct, frozen=True, kw_only=True):
             raise ValueError("max_bytes and max_ignored_bytes are whole numbers of bytes, from 0.")
 
 
-def watch_over(turn: Turn, spec: RunSpec, publish: Callable[[Notice], object]) -> Watch | None:
+def watch_over(
+    turn: Turn, spec: RunSpec, concealed: Sequence[Path], publish: Callable[[Notice], object]
+) -> Watch | None:
     """None if the turn needs no checkpoint and there can be no undo to tell its agent of."""
     staged = getattr(spec.driver, "stages_changes", False)
     if not ((spec.session or spec.fork) if staged else spec.checkpoints):
         return None
     from ..workspace.checkpoints.watch import Watch
 
-    own_files = getattr(spec.store, "files", ())
-    return Watch(turn, None if staged else spec.checkpoints, spec.fork, own_files, publish)
+    own_files = [path for part in (spec.store, *spec.observers) for path in getattr(part, "files", ())]
+    if of_driver := getattr(spec.driver, "own_files", None):
+        own_files += of_driver(turn)
+    return Watch(turn, None if staged else spec.checkpoints, spec.fork, own_files, concealed, publish)

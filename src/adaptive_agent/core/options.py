@@ -61,7 +61,7 @@ _LISTS = ("tools", "images", "files")
 
 
 def combined(base: RunOptions, more: RunOptions) -> RunOptions:
-    """Texts, lists, mappings and policies add up. Of any other option, `more` has the last word."""
+    """Texts, lists, mappings, policies and budgets add up. Of any other option, `more` is taken."""
     whole: dict[str, Any] = dict(base)
     for name, value in cast(dict[str, Any], more).items():
         if value is None:
@@ -75,7 +75,7 @@ def combined(base: RunOptions, more: RunOptions) -> RunOptions:
         elif name in ("mcp_servers", "env"):
             whole[name] = {**before, **value}
         else:
-            whole[name] = before.merged(value) if name == "policy" else value
+            whole[name] = before.merged(value) if name in ("policy", "budget") else value
     return cast(RunOptions, whole)
 
 

@@ -91,6 +91,7 @@ class Run:
         self._result_so_far: Result | None = None
         self._concluded = False
         self._remarks: list[str] = []
+        self._concealed: list[Path] = []
         self._watch: Watch | None = None
 
     async def __aenter__(self) -> Run:
@@ -320,7 +321,7 @@ class Run:
         return outcome
 
     async def _work(self, turn: Turn) -> Outcome:
-        self._watch = watch_over(turn, self._spec, self._publish)
+        self._watch = watch_over(turn, self._spec, self._concealed, self._publish)
         if self._watch:
             await self._watch.begin()
         async with self._spec.equipment.connected(turn):
@@ -350,6 +351,11 @@ def tap(run: Run, listener: Callable[[Event], None]) -> None:
 def remark(run: Run, texts: Sequence[str]) -> None:
     """Have a run that has not begun open with these warnings."""
     run._remarks += texts
+
+
+def conceal(run: Run, paths: Sequence[Path]) -> None:
+    """Have a run that has not begun keep what these paths hold out of its checkpoint's previews."""
+    run._concealed += paths
 
 
 def _stopped(result: Result, error: BaseException | None) -> RunEnded:

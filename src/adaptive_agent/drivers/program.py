@@ -9,6 +9,7 @@ import shutil
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar
 
 from ..core.driver import Outcome, Turn
@@ -98,6 +99,12 @@ class ProgramDriver(ABC):
         """A server of the host's under our server's name leaves no name for a host tool."""
         return SERVER in self.mcp_servers
 
+    def own_files(self, turn: Turn) -> list[Path]:
+        """What checkpoints must leave alone: putting back its transcripts or login would lose a session."""
+        env = self._environment(turn.env)
+        kept = self._state_paths(Path(env.get("HOME") or os.path.expanduser("~")), env)
+        return [*kept, *map(Path, filter(None, (self.skills, turn.skills_dir)))]
+
     async def run(self, turn: Turn) -> Outcome:
         if not turn.workspace.is_dir():
             raise DriverError("workspace_missing", f"The workspace {turn.workspace} is not a folder.")
@@ -151,6 +158,10 @@ class ProgramDriver(ABC):
         """Patterns for the host's variables that belong to this program."""
 
     @abstractmethod
+    def _state_paths(self, home: Path, env: Mapping[str, str]) -> Sequence[Path]:
+        """Where the program keeps its own things."""
+
+    @abstractmethod
     async def _converse(self, relay: Relay) -> Outcome: ...
 
     @abstractmethod
@@ -162,14 +173,18 @@ class ProgramDriver(ABC):
         words = prompt_of(turn, instructions="\n\n".join(told), schema=True)
         return words if self.commands else as_data(words)
 
+    def _environment(self, given: Mapping[str, str]) -> dict[str, str]:
+        env = {**self.env, **given}
+        if self.inherit_env is False:
+            return env
+        more = () if self.inherit_env is True else self.inherit_env
+        wanted = [*self._own_variables({**os.environ, **env}), *more]
+        return inherited(os.environ, wanted, self.withhold) | env
+
     def _launch(
         self, arguments: Sequence[str], cwd: str | os.PathLike[str] = "/", env: Mapping[str, str] = {}
     ) -> Launch:
-        env = {**self.env, **env}
-        if self.inherit_env is not False:
-            more = () if self.inherit_env is True else self.inherit_env
-            wanted = [*self._own_variables({**os.environ, **env}), *more]
-            env = inherited(os.environ, wanted, self.withhold) | env
+        env = self._environment(env)
         for program in self._programs():
             if found := shutil.which(os.path.expanduser(program), path=env.get("PATH", os.defpath)):
                 return Launch([os.path.abspath(found), *arguments], os.fspath(cwd), env)
@@ -184,7 +199,7 @@ class ProgramDriver(ABC):
         if self.skills is not None:
             from ..skills.handover import SERVER_NAME, library_server
 
-            servers[SERVER_NAME] = library_server(self.skills, turn.workspace, turn.policy)
+            servers[SERVER_NAME] = library_server(turn.skills_dir or self.skills, turn.workspace, turn.policy)
         return servers
 
     async def _pool(self, turn: Turn) -> Pool[Any]:
@@ -221,6 +236,13 @@ def older_than(reported: object, needed: tuple[int, ...]) -> str | None:
     """The version, if so. An unreadable one, or a source build's 0.0.0, gets the benefit of the doubt."""
     found = re.search(r"(\d+)\.(\d+)\.(\d+)", str(reported))
     return found[0] if found and (0, 0, 0) < tuple(map(int, found.groups())) < needed else None
+
+
+def usual_places(name: str, home: Path, env: Mapping[str, str]) -> list[Path]:
+    """Where a program of this name keeps its things, if it follows custom."""
+    bases = {"CONFIG": ".config", "DATA": ".local/share", "STATE": ".local/state", "CACHE": ".cache"}
+    below = [Path(env.get(f"XDG_{kind}_HOME") or home / base, name) for kind, base in bases.items()]
+    return [home / f".{name}", *below]
 
 
 def started_as(server: McpServer) -> dict[str, Any]:

@@ -18,13 +18,14 @@ from ..agui.marks import Mark
 from ..agui.request import ChatRequest, read_request
 from ..core.agent import Agent, RunOptions
 from ..core.decisions import Deny, Question, Reply, reply_to
-from ..core.run import Run, remark
+from ..core.run import Run, conceal, remark
 from ..core.tools import ClientTool
 from ..runs.protocol import RunRefused, Runs, RunState, Ticket
 from .access import Caller
 from .bodies import parse_json, read_body
 from .errors import HttpError, bad_request, json_response
 from .granting import granted
+from .libraries import private_paths
 from .options import Config, StreamProtocol
 from .sse import EventStream, Produce, Write
 from .streams import encoded, write_agui, write_raw
@@ -33,6 +34,7 @@ from .streams import encoded, write_agui, write_raw
 class Chat:
     def __init__(self, agent: Agent, config: Config, runs: Runs) -> None:
         self._agent, self._config, self._runs = agent, config, runs
+        self._hidden = private_paths(agent, config)
 
     async def start(self, request: Request, caller: Caller) -> Response:
         """Start a run and stream it, or go on with one that waits for this client."""
@@ -45,6 +47,7 @@ class Chat:
                 return await self._resume(asked, caller)
             options, notices = granted(self._agent, self._config, caller, asked)
             remark(run := self._agent.start(asked.prompt, **options), notices)
+            conceal(run, self._hidden)
         except ValueError as fault:
             raise bad_request(fault) from None
         ticket = self._ticket(run, asked, caller, options)

@@ -3,17 +3,19 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any
 
 from ..agui.request import ChatRequest
 from ..core.agent import Agent, RunOptions
+from ..core.content import File
 from ..core.errors import Unsupported
 from ..core.options import combined
 from ..core.policy import Policy
 from ..core.tools import ClientTool
 from .access import Caller
+from .errors import HttpError
 from .libraries import library_of
 from .options import Config
+from .schemas import require_bounded
 
 _MOST_TOOLS = 128
 _MOST_NAMED = 20
@@ -62,10 +64,8 @@ def granted(agent: Agent, config: Config, caller: Caller, asked: ChatRequest) ->
     if schema is not None and options.get("output_schema") is not None:
         schema = None
         notices.append("The server has an output schema of its own, and uses that one.")
-    if _has_pattern(schema):
-        raise Unsupported("An outputSchema may not hold a regular expression, which could stall the server.")
-    if asked.files and not config.files:
-        raise Unsupported("This server takes no files.")
+    require_bounded(schema)
+    _require_uploadable(asked.files, config)
     wanted = RunOptions(
         context=asked.context,
         fork=asked.fork and caller.scoped(asked.fork),
@@ -80,6 +80,17 @@ def granted(agent: Agent, config: Config, caller: Caller, asked: ChatRequest) ->
     if asked.session is not None and (asked.run_id is None or agent.capabilities.resume):
         wanted["session"] = caller.scoped(asked.session)
     return combined(options, wanted), notices
+
+
+def _require_uploadable(files: Sequence[File], config: Config) -> None:
+    """A file that comes with a prompt is an upload by another road, so the same rules hold."""
+    if files and not config.files:
+        raise Unsupported("This server takes no files.")
+    for file in files:
+        if file.name.startswith("."):
+            raise Unsupported("A name that begins with a dot may hold settings. Rename the file.")
+        if len(file.data) > config.max_upload_bytes:
+            raise HttpError(413, "too_large", f"A file may hold at most {config.max_upload_bytes:,} bytes.")
 
 
 def _chosen(what: str, asked: object, listed: Sequence[str], notices: list[str]) -> str | None:
@@ -118,15 +129,3 @@ def _usable(
 def _named(fields: Sequence[str]) -> str:
     more = [f"and {len(fields) - _MOST_NAMED} more"] if len(fields) > _MOST_NAMED else []
     return ", ".join([*(name[:80] for name in fields[:_MOST_NAMED]), *more])
-
-
-def _has_pattern(schema: Any) -> bool:
-    waiting = [schema]
-    while waiting:
-        if isinstance(node := waiting.pop(), dict):
-            if isinstance(node.get("pattern"), str) or "patternProperties" in node:
-                return True
-            waiting += node.values()
-        elif isinstance(node, list):
-            waiting += node
-    return False

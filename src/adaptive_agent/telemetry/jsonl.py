@@ -33,6 +33,7 @@ class JsonlLog:
     def __init__(self, folder: str | os.PathLike[str], *, secrets: Iterable[str] = ()) -> None:
         name = f"session-{datetime.now(UTC):%Y%m%dT%H%M%S%fZ}-{os.urandom(4).hex()}.jsonl"
         self.path = Path(os.path.abspath(folder)) / name
+        self.files = (self.path.parent, self.path)  # which checkpoints leave alone
         self._secrets = tuple(secrets)
         self._runs: WeakKeyDictionary[Run, _Followed] = WeakKeyDictionary()
         self._lock = threading.Lock()  # `run_sync` may be called from several threads

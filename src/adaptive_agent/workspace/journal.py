@@ -108,6 +108,9 @@ class Journal:
                 raise
             with suppress(OSError):  # the commit stands; the next one prunes again
                 self._prune()
+        if turns := self._kept_turns():
+            with suppress(OSError, WorkspaceError):  # the turn's end also looks for commits
+                turns.note_commit(steps)
 
     def _open(self, page: Page, record: Record, files: Sequence[str]) -> dict[str, str]:
         """Make the page's folders. Returns the shelf of each file that needs one."""

@@ -8,6 +8,7 @@ import re
 from collections.abc import Hashable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import KW_ONLY, dataclass, field, replace
+from pathlib import Path
 
 from ...core.driver import Outcome, Turn
 from ...core.errors import DriverError, Unsupported
@@ -15,7 +16,7 @@ from ...core.mcp import McpServer
 from ...core.policy import Capabilities
 from ...process.channel import Refused
 from ...process.lines import Message
-from ..program import Product, ProgramDriver, restored, saved, started_as
+from ..program import Product, ProgramDriver, restored, saved, started_as, usual_places
 from ..relay import Relay
 from ..shapes import encoded, fingerprint, mapping
 from .connection import AUTH_REQUIRED, Connection
@@ -72,11 +73,17 @@ class Acp(ProgramDriver):
     def _programs(self) -> Sequence[str]:
         return self.command[:1]
 
-    def _own_variables(self, host: Mapping[str, str]) -> Sequence[str]:
-        # A program's settings mostly begin with its name: OPENCODE_CONFIG, GOOSE_MODEL.
+    @property
+    def _stem(self) -> str:
+        """A program's settings mostly begin with its name: OPENCODE_CONFIG, GOOSE_MODEL."""
         stem = re.split(r"[^A-Za-z0-9]", self._product.title)[0].upper()
-        own = [f"{stem}_*"] if stem and not _LAUNCHER.fullmatch(stem) else []
-        return [*own, *_PROVIDERS.split()]
+        return "" if _LAUNCHER.fullmatch(stem) else stem
+
+    def _own_variables(self, host: Mapping[str, str]) -> Sequence[str]:
+        return [*([f"{self._stem}_*"] if self._stem else []), *_PROVIDERS.split()]
+
+    def _state_paths(self, home: Path, env: Mapping[str, str]) -> Sequence[Path]:
+        return usual_places(self._stem.lower(), home, env) if self._stem else []
 
     async def _converse(self, relay: Relay) -> Outcome:
         turn, pool = relay.turn, await self._pool(relay.turn)

@@ -7,6 +7,7 @@ import os
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from pathlib import Path
 
 from ...core.driver import Outcome, Turn
 from ...core.errors import DriverError
@@ -15,7 +16,7 @@ from ...core.policy import Capabilities, Policy
 from ...core.result import Usage
 from ...process.channel import Refused
 from ...process.lines import Message, parse
-from ..program import Product, ProgramDriver, restored, started_as
+from ..program import Product, ProgramDriver, restored, started_as, usual_places
 from ..relay import Relay
 from ..shapes import as_text, mapping
 from . import settings
@@ -73,6 +74,11 @@ class Claude(ProgramDriver):
         clouds = [name for switch, names in _CLOUDS.items() if host.get(switch) for name in names]
         own = "ANTHROPIC_* CLAUDE_* DISABLE_* BASH_*_MS MCP_*TIMEOUT MAX_*_TOKENS API_TIMEOUT_MS"
         return [*own.split(), *clouds]
+
+    def _state_paths(self, home: Path, env: Mapping[str, str]) -> Sequence[Path]:
+        if folder := env.get("CLAUDE_CONFIG_DIR"):
+            return [Path(folder)]
+        return [home / ".claude.json", home / ".cache/claude-cli-nodejs", *usual_places("claude", home, env)]
 
     async def _attempt(self, turn: Turn, *, again: bool) -> Outcome:
         try:

@@ -74,6 +74,9 @@ class Codex(ProgramDriver):
     def _own_variables(self, host: Mapping[str, str]) -> Sequence[str]:
         return ["CODEX_*", "OPENAI_*", *_named_in(_home(host) / "config.toml")]
 
+    def _state_paths(self, home: Path, env: Mapping[str, str]) -> Sequence[Path]:
+        return [_home(env)]
+
     def _server_launch(self, env: Mapping[str, str] = {}) -> Launch:
         overrides = [word for setting in settings.SERVER_OVERRIDES for word in ("-c", setting)]
         return self._launch(["app-server", *overrides, *self.extra_args], env=env)

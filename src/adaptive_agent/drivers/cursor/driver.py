@@ -7,13 +7,14 @@ import os
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
 from ...core.driver import Outcome
 from ...core.errors import DriverError, Unsupported
 from ...core.policy import Capabilities, Policy
 from ...process.channel import Channel
 from ...process.lines import Message
-from ..program import Product, ProgramDriver, restored, saved
+from ..program import Product, ProgramDriver, restored, saved, usual_places
 from ..relay import Relay
 from ..shapes import as_text, fingerprint
 from .translate import Translator
@@ -60,6 +61,9 @@ class Cursor(ProgramDriver):
 
     def _own_variables(self, host: Mapping[str, str]) -> Sequence[str]:
         return ["CURSOR_*"]
+
+    def _state_paths(self, home: Path, env: Mapping[str, str]) -> Sequence[Path]:
+        return usual_places("cursor", home, env)
 
     async def _converse(self, relay: Relay) -> Outcome:
         turn, state = relay.turn, restored(relay.turn, "session")

@@ -24,6 +24,7 @@ GAPS = {
     "unreadable": "It could not be read.",
     "deep": f"It is more than {MAX_DEPTH} folders deep.",
     "heir": "It may be all that is left of something that was not kept.",
+    "replaced": "An upload or another commit replaced it during the turn.",
     "late": "It changed after the run was killed, so it may be your own edit.",
 }
 _HISTORY = {".git", ".hg", ".svn", ".jj"}
@@ -34,11 +35,17 @@ _IGNORE_FILE_BYTES = 1 << 20
 
 
 class Scope(Struct, frozen=True):
-    """`excluded` holds relative paths."""
+    """`excluded` holds relative paths, and `unshown` the rules of a HiddenRule."""
 
     excluded: tuple[str, ...]
     max_bytes: int
     max_ignored_bytes: int
+    unshown: tuple[str, ...] = ()
+
+    def joined(self, other: Scope) -> Scope:
+        """For turns that overlap: what either keeps out stays out."""
+        excluded, unshown = sorted({*self.excluded, *other.excluded}), sorted({*self.unshown, *other.unshown})
+        return Scope(tuple(excluded), self.max_bytes, self.max_ignored_bytes, tuple(unshown))
 
     def excludes(self, folder: str, name: str) -> bool:
         """Our own files, which change in every turn."""

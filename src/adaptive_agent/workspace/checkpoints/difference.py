@@ -7,6 +7,7 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from ..commit import ENTERABLE, chmod_steps, in_order
+from ..databases import database_of
 from ..paths import within
 from ..records import Op, Step
 from .vault import Item
@@ -25,9 +26,15 @@ def differences(pairs: Iterable[Difference], late_ns: int | None = None) -> list
     """The real ones, sorted. Files written after `late_ns` are not taken for the agent's."""
     found = sorted((one for one in pairs if _differs(one)), key=lambda one: one.path)
     lost = {_identity(one.old) for one in found if one.old and one.old.gap and not _stays(one)}
-    # Undoing `mv big.bin other.bin` must not delete the one copy.
+    present = {_identity(one.new) for one in found if one.new}
+    gone = any(_is_lost_file(one, present) for one in found)
+    # Undoing `mv big.bin other.bin` must not delete the one copy. After `gzip big.bin`, it is any new file.
     heirs = {
-        path for path, _, new, _ in found if new and lost and (new.gap == "large" or _identity(new) in lost)
+        path
+        for path, old, new, _ in found
+        if new
+        and lost
+        and (new.gap == "large" or _identity(new) in lost or (gone and not old and new.version))
     }
     return [one._replace(gap=one.gap or _gap(one, heirs, late_ns)) for one in found]
 
@@ -45,6 +52,13 @@ def _differs(one: Difference) -> bool:
     if old.gap or new.gap:
         return old[:5] != new[:5]
     return old.content != new.content
+
+
+def _is_lost_file(one: Difference, present: set[tuple[int, int, int]]) -> bool:
+    """Deleted, not kept and not merely renamed. A database's log goes whenever the database is closed."""
+    if one.new or not (one.old and one.old.gap and one.old.kind == "file"):
+        return False
+    return _identity(one.old) not in present and database_of(one.path) == one.path
 
 
 def _stays(one: Difference) -> bool:

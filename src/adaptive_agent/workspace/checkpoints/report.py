@@ -11,7 +11,7 @@ from ..home import Home
 from ..plan import Plan
 from ..tree import Tree
 from ..view import View
-from .coverage import GAPS
+from .coverage import GAPS, Scope
 from .difference import Difference
 from .vault import Contents, Item
 
@@ -56,8 +56,9 @@ class Previews:
     Neither a full temporary folder nor a file that trips a reader may cost the undo.
     """
 
-    def __init__(self, root: Path, contents: Contents, found: Sequence[Difference]) -> None:
-        self._found, self._shown = found, list(_worth_showing(found))
+    def __init__(self, root: Path, contents: Contents, found: Sequence[Difference], scope: Scope) -> None:
+        is_hidden = HiddenRule([rule for rule in scope.unshown if not rule.startswith("!")])
+        self._found, self._shown = found, list(_worth_showing(found, is_hidden))
         try:
             if self._shown:
                 self._home = Home(root)
@@ -94,14 +95,14 @@ class Previews:
         return tuple(sorted([*rest, *detailed], key=lambda change: (change.path, change.kind != "deleted")))
 
 
-def _worth_showing(found: Sequence[Difference]) -> Iterator[Difference]:
+def _worth_showing(found: Sequence[Difference], is_hidden: HiddenRule) -> Iterator[Difference]:
     """Of a deleted file the name says the most, so those come last."""
     files, room = _PREVIEWED_FILES, _PREVIEWED_BYTES
     for one in sorted(found, key=lambda one: one.new is None):
         sides = [side for side in (one.old, one.new) if side and side.kind != "folder"]
         size = sum(side.size for side in sides)
         kept = sides and not one.gap and not any(side.gap for side in sides)
-        if kept and files and size <= room and not _is_secret(one.path):
+        if kept and files and size <= room and not is_hidden(one.path):
             files, room = files - 1, room - size
             yield one
 

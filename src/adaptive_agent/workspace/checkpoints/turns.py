@@ -13,12 +13,11 @@ from functools import cache
 from typing import NamedTuple
 
 import msgspec
-from msgspec.structs import replace
 
 from ...core.changes import Change
 from ..errors import WorkspaceError
 from ..ledger import Ledger
-from ..paths import within
+from ..paths import ancestors, within
 from ..records import Author, Record, Step, brief
 from .coverage import Scope, touched
 from .difference import Difference, differences, spared, steps_of
@@ -44,15 +43,18 @@ class Turns:
             raise WorkspaceError("There is no home folder to keep checkpoints in. Set XDG_STATE_HOME.")
         self.vault = Vault(folder)
 
-    def begin(self, run_id: str, session: str | None, scope: Scope) -> Pulse:
+    def begin(self, run_id: str, session: str | None, scope: Scope, attached: Sequence[str]) -> Pulse:
+        """`attached` came with the prompt, so no turn that is at work made them."""
         self.vault.make()
         with self.vault.open(write=True) as contents:
             if _working(contents):
-                scope = replace(scope, excluded=tuple(sorted({*scope.excluded, *_scope(contents).excluded})))
+                scope = scope.joined(_scope(contents))
             if (wanted := json.dumps(msgspec.to_builtins(scope))) != contents.setting("scope"):
                 contents.set("scope", wanted)
                 contents.db.execute("UPDATE folders SET stamp = NULL")
             began_ns = self._scan(contents).began_ns
+            new = [(os.fsencode(path),) for one in attached for path in (one, *ancestors(one))]
+            contents.db.executemany("DELETE FROM earlier WHERE path = ? AND item = 'null'", new)
             if not _working(contents):
                 contents.release(0)
             rows = [(_ALL, None, began_ns), (run_id, session, began_ns)]
@@ -64,7 +66,7 @@ class Turns:
             scan = self._scan(contents)
             shared = contents.db.execute("SELECT count(*) FROM runs").fetchone()[0] > 2
             found = self._leave(contents, scan, run_id)
-            previews = Previews(self._tree.root, contents, found)
+            previews = Previews(self._tree.root, contents, found, _scope(contents))
             recorded = False
             contents.set("ended_ns", str(time.time_ns()))
             if not _working(contents):
@@ -72,6 +74,18 @@ class Turns:
                 recorded = self._record(contents, whole, brief(outlines(whole)))
         (self.vault.runs / run_id).unlink(missing_ok=True)
         return Ending(previews.changes(), recorded, shared)
+
+    def note_commit(self, steps: Sequence[Step]) -> None:
+        """What a commit has just left, such as an upload, is what an undo of the turns at work returns to."""
+        if not self.at_work():
+            return
+        first = {step.path: step for step in reversed(steps)}
+        with self.vault.open(write=True) as contents:
+            self._scan(contents)
+            for run, raw, stored in contents.db.execute("SELECT run, path, item FROM earlier").fetchall():
+                step, fields = first.get(os.fsdecode(raw)), json.loads(stored)
+                if step and (fields is None or _was_found(step, Item(*fields))):
+                    contents.db.execute("DELETE FROM earlier WHERE run = ? AND path = ?", (run, raw))
 
     def at_work(self) -> bool:
         return None in self._deaths().values()
@@ -99,7 +113,8 @@ class Turns:
                 late_ns = max(*dead.values(), ended_ns) if all(dead.values()) else None
                 found = self._differences(contents, scan, _ALL, late_ns)
                 # No result will ever show these previews, so the history does.
-                recorded = self._record(contents, found, Previews(self._tree.root, contents, found).changes())
+                previews = Previews(self._tree.root, contents, found, _scope(contents))
+                recorded = self._record(contents, found, previews.changes())
         for run in dead:
             (self.vault.runs / run).unlink(missing_ok=True)
         return recorded
@@ -137,9 +152,14 @@ class Turns:
         for path in scan.skipped:
             if (item := now(path)) and touched(self._tree, path, row[0]):
                 pairs[path] = pairs.get(path, Difference(path, item, item))._replace(gap=item.gap)
-        for step in self._committed(row[0]):
-            if step.path in pairs and _is_outcome(step, pairs[step.path].new):
-                del pairs[step.path]
+        newest = {step.path: step for step in reversed([*self._committed(row[0])])}
+        for path in newest.keys() & pairs.keys():
+            old, step = pairs[path].old, newest[path]
+            if old and old.version and not _is_outcome(step, old):
+                # The agent had changed it first, so only we have the version from before the turn.
+                pairs[path] = pairs[path]._replace(gap="replaced")
+            elif _is_outcome(step, pairs[path].new):
+                del pairs[path]
         excluded = _scope(contents).excluded
         return differences((one for path, one in pairs.items() if not within(path, excluded)), late_ns)
 
@@ -192,3 +212,10 @@ def _is_outcome(step: Step, item: Item | None) -> bool:
         same_file = (step.size, step.mtime_ns) == (item.size, item.mtime_ns)
         return same_file if item.gap else item.content == (step.sha256 or step.target)
     return step.op in ("mkdir", "chmod") and item.kind == "folder"
+
+
+def _was_found(step: Step, item: Item) -> bool:
+    """Is this what the commit found at the path, so that the agent had not changed it?"""
+    if step.op == "take":
+        return (step.size, step.mtime_ns) == (item.size, item.mtime_ns)
+    return step.op in ("rmdir", "chmod") and item.kind == "folder"

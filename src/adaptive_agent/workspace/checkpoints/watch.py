@@ -22,6 +22,7 @@ from ..hidden import SESSION
 from ..journal import Journal
 from ..news import News
 from ..offload import offload
+from ..paths import within
 from ..tree import Tree
 from ..workspace import HISTORY_BYTES, Workspace
 
@@ -42,9 +43,12 @@ class Watch:
         settings: Checkpoints | None,
         forked: str | None,
         own_files: Sequence[Path],
+        concealed: Sequence[Path],
         publish: Callable[[Notice], object],
     ) -> None:
         self._turn, self._settings, self._own_files, self._publish = turn, settings, own_files, publish
+        self._concealed = concealed
+        self._excluded: tuple[str, ...] = ()
         self._listener = forked or turn.session
         self._journal = Journal(Tree(turn.workspace), HISTORY_BYTES)
         self._news: News | None = None
@@ -87,9 +91,11 @@ class Watch:
         self._had_session = os.path.isdir(root / SESSION)
         with explained("take a checkpoint"):
             ours = Workspace(root, hidden=[*settings.exclude, *self._own_files]).hidden
-            excluded = tuple(path.relative_to(root).as_posix() for path in ours)
-            scope = Scope(excluded, settings.max_bytes, settings.max_ignored_bytes)
-            self._pulse = self._journal.turns().begin(self._turn.run_id, self._turn.session, scope)
+            self._excluded = tuple(path.relative_to(root).as_posix() for path in ours)
+            unshown = Workspace(root, hidden=self._concealed).rules
+            scope = Scope(self._excluded, settings.max_bytes, settings.max_ignored_bytes, unshown)
+            turn = self._turn
+            self._pulse = self._journal.turns().begin(turn.run_id, turn.session, scope, turn.files)
 
     async def end(self) -> None:
         """Once the driver has stopped, whatever stopped it."""
@@ -114,7 +120,8 @@ class Watch:
             finally:
                 self._pulse.stop()
             changes = self._turn.changes
-            changes[:] = [*ending.changes, *map(_uncovered, filter(_is_outside, changes))]
+            unwatched = [c for c in changes if _is_outside(c) or within(c.path, self._excluded)]
+            changes[:] = [*ending.changes, *map(_uncovered, unwatched)]
             if ending.recorded:
                 self._journal.forget_redo()
         missed = [change.path for change in changes if NOT_COVERED in change.flags]
@@ -143,6 +150,5 @@ def _is_outside(change: Change) -> bool:
 
 
 def _uncovered(change: Change) -> Change:
-    return replace(
-        change, flags=(*change.flags, NOT_COVERED), notes=(*change.notes, "It is outside the workspace.")
-    )
+    note = "It is outside the workspace." if _is_outside(change) else "Checkpoints do not watch it."
+    return replace(change, flags=(*change.flags, NOT_COVERED), notes=(*change.notes, note))
