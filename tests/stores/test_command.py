@@ -78,6 +78,7 @@ def test_a_failed_first_run_can_be_shown_exported_and_deleted(cli, place):
     assert "\x1b" not in shown
     exported = json.loads(cli("sessions", "export", "k").out)
     assert (exported["exchanges"], exported["runs"][0]["events"][-1]["status"]) == ([], "failed")
+    assert [turn["status"] for turn in exported["turns"]] == ["failed"]
     assert cli("sessions", "delete", "k").code == 0
     assert sql(place, "SELECT count(*) FROM batches") == [(0,)]
 

@@ -7,7 +7,7 @@ from adaptive_agent.skills import Library, ToolSpec
 from adaptive_agent.testing import ScriptedServer
 
 from .story import fenced
-from .support import builder_command, confirm, downloaded, finish, press, show_tab
+from .support import ask, builder_command, confirm, downloaded, finish, press, show_tab
 
 pytestmark = pytest.mark.external
 
@@ -112,7 +112,33 @@ async def test_a_tool_is_kept_and_runs_on_next_months_file_with_no_model(page, t
 
             model.replies.append({"action": "respond", "text": "Yes."})
             await finish(page, "Is that right?")
-            assert "paid_total" in "".join(message.content for message in model.requests[-1])
+            assert '"value":40' in "".join(message.content for message in model.requests[-1])
+
+            (work / "june.csv").write_text(_ORDERS.replace("status", "state"))
+            await press(page, "Run Paid orders")
+            await page.get_by_label("File", exact=True).select_option(label="june.csv")
+            await confirm(page, "Run")
+            await expect(page.get_by_role("alert")).to_contain_text("could not handle this input")
+            await expect(page.locator(".turn > .warn")).to_contain_text("'status' is now called 'state'")
+
+
+async def test_an_input_edited_during_the_preview_is_worked_out_again(page, tmp_path):
+    (work := tmp_path / "workspace").mkdir()
+    (sales := work / "sample-sales.csv").write_text("region,quantity\nNorth,1\n")
+    steps = [{"action": "runPython", "code": _TOTALS}, {"action": "respond", "text": "Done."}]
+    with ScriptedServer(steps * 2) as model:
+        async with builder_command(page, tmp_path, model.base_url, verify="checks"):
+            await ask(page, "Total by region")
+            await expect(page.locator(".decision tr.added").last).to_contain_text("North")
+            sales.write_text("region,quantity\nSouth,25\n")
+            await press(page, "Approve")
+            await expect(page.locator(".decision")).to_contain_text("sample-sales.csv changed")
+            await expect(page.locator("#chats")).to_contain_text("Waiting for you")
+            await press(page, "Approve")
+            await expect(page.locator(".decision tr.added").last).to_contain_text("South")
+            await press(page, "Approve")
+            words = ["Approved, but not saved", "Approved", "Approved"]
+            await expect(page.locator(".over .settled strong")).to_have_text(words)
 
 
 async def test_a_tool_goes_back_a_version_fails_in_plain_words_and_is_removed(page, tmp_path):

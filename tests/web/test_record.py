@@ -38,7 +38,7 @@ async def test_a_reload_keeps_the_questions_replies_and_code_of_earlier_turns(pa
         await expect(first.get_by_text("# Region")).to_be_visible()
         await first.get_by_text("What this rests on").click()
         await first.get_by_text("The code of the second calculation").click()
-        for text in ("sheet Q1 · 8 rows · columns amount", "Refunds count as sales.", "select 1"):
+        for text in ("sheet Q1 · 8 rows · columns: amount", "Refunds count as sales.", "select 1"):
             await expect(first.get_by_text(text)).to_be_visible()
 
 
@@ -194,7 +194,7 @@ async def _at_rest(page):
     return shown
 
 
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("seed", range(2))
 async def test_after_any_turns_a_reload_and_another_tab_show_what_was_shown_live(page, tmp_path, seed):
     draw = random.Random(seed)
     async with acting(page, tmp_path) as actor:

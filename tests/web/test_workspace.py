@@ -110,6 +110,10 @@ async def test_an_undo_gets_past_an_upload_shows_on_its_turn_and_is_told(page, t
         assert "k.csv" in actor.turns[-1].context
         await page.reload()
         await expect(page.locator(".changed-files strong")).to_have_text(["Undone", "Saved"])
+        file.with_name("other.csv").write_text("edited since")
+        await press(page.locator(".turn").last, "Undo")
+        await confirm(page, "Undo")
+        await expect(page.locator(".toast.bad")).to_contain_text("rename")
 
 
 async def test_what_a_hosted_agent_changed_is_undone_from_the_history(page, tmp_path):

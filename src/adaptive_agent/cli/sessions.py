@@ -10,7 +10,7 @@ from msgspec import structs
 from ..core import events as e
 from ..core.decisions import Question
 from ..core.result import Result
-from ..core.sessions import MemoryStore, Session, Store
+from ..core.sessions import MemoryStore, Session, Store, transcripts
 from ..stores.remote import RemoteRuns
 from ..stores.sqlite import SqliteStore
 from ..stores.store import SqlStore
@@ -128,7 +128,11 @@ async def _export(store: Store, args: argparse.Namespace) -> int:
         stdout().document(export(session.exchanges, args.format))
         return Exit.DONE
     runs = [{"run_id": run_id, "events": log} for run_id, log in logs.items()]
-    stdout().json_lines([{"version": EXPORT_VERSION, **structs.asdict(session), "runs": runs}])
+    transcript = await transcripts(store).transcript(args.key)
+    turns = transcript.turns if transcript else ()
+    stdout().json_lines(
+        [{"version": EXPORT_VERSION, **structs.asdict(session), "turns": turns, "runs": runs}]
+    )
     return Exit.DONE
 
 
@@ -148,9 +152,10 @@ async def _kept(store: Store, key: str, *, finished_logs: bool) -> tuple[Session
         if logs.keys() - finished:  # one of them may have finished meanwhile
             session = await store.get(key)
     if session is None:
-        if not (starts := [log[0] for log in logs.values() if isinstance(log[0], e.RunStarted)]):
+        starts = [log[0] for log in logs.values() if isinstance(log[0], e.RunStarted)]
+        if not (starts or await transcripts(store).transcript(key, last=0)):
             raise _unknown(key)
-        session = Session(key=key, driver=starts[-1].driver)
+        session = Session(key=key, driver=starts[-1].driver if starts else "unknown")
     if not finished_logs:
         for exchange in session.exchanges:
             logs.pop(exchange.run_id, None)

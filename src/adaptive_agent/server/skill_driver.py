@@ -12,14 +12,14 @@ from ..core.errors import DriverError
 from ..core.events import Notice, ToolCalled, ToolEnded
 from ..core.policy import Policy
 from ..core.result import Program, Source, Value
-from ..skills import NotApproved, Skill, SkillError
+from ..skills import NotApproved, Skill, SkillError, SkillFailed
 from ..workspace import Conflict, WorkspaceError
 
 if TYPE_CHECKING:
     from ..skills import SkillResult, SkillRunner
 
 _CALL = "run_skill"
-_DRIFTED = "This differs from the data that the tool was saved on, so check the result."
+_DRIFTED = "This differs from the data that the tool was saved on."
 
 
 class SkillDriver:
@@ -57,13 +57,13 @@ class SkillDriver:
             await turn.emit(ToolEnded(_CALL, output=str(refusal)))
             return Outcome(text=str(refusal), state=turn.state)
         except SkillError as error:
+            await _warn(turn, error.drift if isinstance(error, SkillFailed) else ())
             raise DriverError("skill_failed", str(error)) from error
         except WorkspaceError as error:
             reason = "conflict" if isinstance(error, Conflict) else "commit_failed"
             raise DriverError(reason, str(error)) from error
         await turn.emit(ToolEnded(_CALL, output="\n".join([ran.printed, *ran.notes]).strip()))
-        for warning in (*(f"{_DRIFTED} {text}" for text in ran.drift), *ran.doubts):
-            await turn.emit(Notice(warning, "warning"))
+        await _warn(turn, ran.drift, ran.doubts)
         return self._outcome(ran, turn)
 
     def _outcome(self, ran: SkillResult, turn: Turn) -> Outcome:
@@ -79,3 +79,8 @@ class SkillDriver:
             programs=(Program(role="first", code=spec.code, entrypoint=spec.entrypoint, input=self._input),),
             images=ran.figures,
         )
+
+
+async def _warn(turn: Turn, drift: tuple[str, ...], doubts: tuple[str, ...] = ()) -> None:
+    for warning in (*(f"{_DRIFTED} {text}" for text in drift), *doubts):
+        await turn.emit(Notice(warning, "warning"))

@@ -90,7 +90,9 @@ def _error(
         said = execution.stderr.strip()[-4000:] or f"It exited with status {execution.exit_code}."
     if said is None:
         return None
-    return SkillFailed("\n".join([f"The skill {spec.name} failed. No file was changed.", *drifted, said]))
+    failure = SkillFailed("\n".join([f"The skill {spec.name} failed. No file was changed.", *drifted, said]))
+    failure.drift = drifted
+    return failure
 
 
 def returned(execution: Execution) -> Any:

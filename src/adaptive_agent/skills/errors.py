@@ -31,6 +31,8 @@ class NotApproved(SkillError):
 class SkillFailed(SkillError):
     """The skill's code raised an error or broke a limit. No file in the workspace was changed."""
 
+    drift: tuple[str, ...] = ()  # how its input differs from what it was saved on; also in the message
+
 
 class NewerFormat(SkillError):
     """A later release wrote this skill, so this one leaves it alone."""

@@ -25,7 +25,7 @@ class UndoPlan:
         self._left: set[str] = set()
         self._skipped: dict[str, Op] = {}  # files that the user had deleted
         self._conflicts: set[str] = set()
-        self.advice = f"Nothing was {direction}ne. To {direction} anyway, move your version elsewhere first."
+        self.advice = f"Nothing was {direction}ne. To {direction} anyway, rename or move your version first."
         self.steps: list[Step] = []
         mover = Mover(tree, folder)
         for step in inverted(record.steps) if direction == "undo" else record.steps:

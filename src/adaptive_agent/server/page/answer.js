@@ -12,7 +12,16 @@ const VERDICTS = {
 };
 const BY_SKILL = ["play", "Saved tool", "The code that you approved ran, with no model and no second check."];
 
-const cellOf = (value) => el(typeof value === "number" ? "td.figure" : "td", plain(value));
+const decimalsOf = (value) =>
+  typeof value === "number" ? (/[.e](.*)/.exec(plain(value))?.[1].length ?? 0) : 0;
+
+/** Amounts line up at the decimal point. Zeros are only ever added: nothing is rounded. */
+function cellOf(value, places) {
+  if (typeof value !== "number") return el("td", plain(value));
+  const text = plain(value);
+  if (places !== 2 || text.includes("e")) return el("td.figure", text);
+  return el("td.figure", (text.includes(".") ? text : `${text}.`) + "0".repeat(places - decimalsOf(value)));
+}
 const badge = (status) => el(`span.status.${status}`, icon(VERDICTS[status][0]), VERDICTS[status][1]);
 const isTabular = (value) =>
   isObject(value) || (Array.isArray(value) && (value.length > 5 || value.some(isObject)));
@@ -31,10 +40,16 @@ export function asRows(value) {
 function tabulated(value) {
   const [heads, rows] = asRows(value);
   if (!rows.length) return el("p.foot", "Nothing was found.");
+  const places = heads.map((_, at) => rows.reduce((most, row) => Math.max(most, decimalsOf(row[at])), 0));
   const draw = (some) => {
     const node = table(
       heads.map(visible),
-      some.map((row) => el("tr", row.map(cellOf))),
+      some.map((row) =>
+        el(
+          "tr",
+          row.map((one, at) => cellOf(one, places[at])),
+        ),
+      ),
     );
     node
       .querySelectorAll("th")
@@ -145,7 +160,7 @@ function basis({ sources, assumptions, checks, programs }) {
     const facts = [
       sheet && `sheet ${sheet}`,
       rows !== null && count(rows, "row"),
-      columns.length && `columns ${columns.join(", ")}`,
+      columns.length && `columns: ${columns.join(", ")}`,
     ];
     return el(
       "li",

@@ -1,7 +1,7 @@
 // The public HTTP API. Paths are relative, so the page works wherever the app is mounted.
 import { form } from "./dialogs.js";
 import { el } from "./dom.js";
-import { parse } from "./words.js";
+import { asJson, parse } from "./words.js";
 
 /** What `GET /v1/capabilities` said. */
 export const server = {};
@@ -27,6 +27,8 @@ export const local = {
 };
 
 let asking = null; // { field, answered } while the dialog is open
+let declinedAt = -Infinity; // so that polling does not open it again at once
+const QUIET_MS = 60000;
 
 /** Moves a token out of the address bar, where it would be bookmarked or shared. */
 export function adoptToken() {
@@ -67,7 +69,7 @@ const wantsToken = (response) => response.status === 401 && response.headers.has
 function send(method, path, { json, body, signal, headers }, token) {
   headers = { ...headers };
   if (token) headers.Authorization = `Bearer ${token}`;
-  if (json) [headers["Content-Type"], body] = ["application/json", JSON.stringify(json)];
+  if (json) [headers["Content-Type"], body] = ["application/json", asJson(json)];
   return fetch(`v1/${path}`, { method, headers, body, signal }).catch((error) => {
     throw error.name === "AbortError" ? error : new Error("The server cannot be reached.");
   });
@@ -80,8 +82,11 @@ export async function request(method, path, options = {}) {
     if (response.ok) return response;
     const { error } = await response.json().catch(() => ({}));
     if (!wantsToken(response)) throw new Refusal(response.status, error);
-    if (token === local.get("token") && !(await (asking ??= askForToken()).answered))
-      throw new Refusal(401, { message: "This server needs its token." });
+    if (token !== local.get("token")) continue;
+    const quiet = method === "GET" && Date.now() - declinedAt < QUIET_MS;
+    if (!quiet && (await (asking ??= askForToken()).answered)) continue;
+    if (!quiet) declinedAt = Date.now();
+    throw new Refusal(401, { message: "This server needs its token." });
   }
 }
 

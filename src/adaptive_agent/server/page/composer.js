@@ -142,8 +142,11 @@ function waitingFor(turn, now) {
 export function showState() {
   const [turn, decision] = [chat.running, openDecision(chat.running)];
   const working = turn?.status === "running";
+  const offered = offersToKeep(decision?.request)
+    ? "You can keep this as a saved tool, below the answer."
+    : "";
   const [words, figure] = !working
-    ? [""]
+    ? [offered]
     : decision
       ? ["Waiting for you"]
       : waitingFor(turn, Date.now() / 1000);

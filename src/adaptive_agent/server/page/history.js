@@ -60,7 +60,7 @@ export function redoButton(commit) {
 
 function entry(commit, byAgent) {
   const { changes, undone, time } = commit;
-  const who = undone ? "Undone" : byAgent ? "From a chat" : "By you";
+  const who = undone ? "Undone" : byAgent ? "From a chat" : "Saved";
   const rest = changes.length - NAMED;
   return el(
     `li.${undone ? "undone" : ""}`,

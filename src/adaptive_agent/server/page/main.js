@@ -11,7 +11,7 @@ import { enablePanels, showDrawer } from "./panels.js";
 import { isOver, openDecision, skillCall } from "./record.js";
 import { refreshSkills } from "./skills.js";
 import { TurnView } from "./turn.js";
-import { offersFor, showModel, welcome } from "./welcome.js";
+import { learnModel, offersFor, showModel, welcome } from "./welcome.js";
 import { count } from "./words.js";
 
 // Polled, since a browser allows a server six connections, and a stream in each tab would use them up.
@@ -138,6 +138,7 @@ function show(next) {
   local.set("chat", chat.key);
   chat.addEventListener("change", drawSoon);
   chat.addEventListener("settled", refresh);
+  chat.addEventListener("settled", learnModel);
   chat.addEventListener("lost", sync);
   composeFor(chat);
   draw();
@@ -212,7 +213,7 @@ async function start() {
   try {
     Object.assign(server, await call("GET", "capabilities"));
   } catch (error) {
-    const again = button("small", start, "Try again");
+    const again = button("small", () => location.reload(), "Try again");
     return fill(turns, el("div.callout.bad", { role: "alert" }, el("p", error.message), again));
   }
   wire();

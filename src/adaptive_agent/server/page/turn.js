@@ -20,6 +20,7 @@ const FAILURES = {
   skill_failed: "The saved tool could not handle this input. No file was changed.",
 };
 const CUT_SHORT = 1e9; // the notice in a lost run's log, which says no more than its failure
+const SHOWN_ELSEWHERE = ["disputed", "denied", "unanswered_question"];
 const squeezed = (text) => text.replace(/\s+/g, "");
 
 function request({ prompt, startedAt }) {
@@ -117,7 +118,6 @@ export class TurnView {
       turn.status !== "running" &&
         changes.length > 0 &&
         keep("changes", [changes.length, commit], () => changed(changes, commit)),
-      turn.status === "completed" && this.#verdict(turn, changes),
       broke && keep("again", null, () => el("p", button("small", again, icon("undo"), "Try again"))),
       afterwards.map((one) =>
         one.request ? decision(one) : keep(keyOf(one), null, () => el("p.remark", visible(one.text))),
@@ -187,30 +187,25 @@ export class TurnView {
     return this.#kept.get(key, unsaved, () => settled({ by: "withdrawn", ...item, reply }, unsaved));
   }
 
-  #findings({ result }, say) {
-    const keep = this.#kept.get.bind(this.#kept);
+  /** The verdict comes before the values, so that a long table cannot push it out of sight. */
+  #findings(turn, say) {
+    const [{ result }, keep] = [turn, this.#kept.get.bind(this.#kept)];
     const text = result.text && keep("answer", null, prose).show(result.text);
-    if (text) text.className = text.className.replace(/ draft| answer/g, "") + " answer";
-    const unsaid = result.attention.filter(
-      ({ reason }) => !["disputed", "denied", "unanswered_question"].includes(reason),
-    );
+    if (text) text.classList.remove("draft");
+    if (text) text.classList.add("answer");
+    const unsaid = result.attention.filter(({ reason }) => !SHOWN_ELSEWHERE.includes(reason));
+    const ran = Boolean(skillCall(turn)) && result.programs.length > 0;
+    const judged = ran || result.verdict !== "unchecked" || (result.text && !result.attention.length);
     return [
       result.verdict === "disputed" && keep("dispute", Boolean(say), () => dispute(result, say)),
       text,
-      keep("values", null, () => values(result)),
-      keep("images", null, () => images(result.images)),
+      judged && keep("verdict", null, () => verdict(result, ran)),
       keep("attention", null, () => unsaid.map(({ message }) => el("p.callout.warn", visible(message)))),
-    ];
-  }
-
-  #verdict(turn, changes) {
-    const { result } = turn;
-    const ran = Boolean(skillCall(turn)) && result.programs.length > 0;
-    const says = ran || result.verdict !== "unchecked" || (result.text && !result.attention.length);
-    const untouched = result.programs.length > 0 && !changes.length;
-    return [
-      says && this.#kept.get("verdict", null, () => verdict(result, ran)),
-      untouched && this.#kept.get("untouched", null, () => el("p.remark.untouched", "No file was changed.")),
+      keep("images", null, () => images(result.images)),
+      keep("values", null, () => values(result)),
+      result.programs.length > 0 &&
+        !result.changes.length &&
+        keep("untouched", null, () => el("p.remark.untouched", "No file was changed.")),
     ];
   }
 }

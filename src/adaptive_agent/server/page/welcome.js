@@ -1,5 +1,5 @@
 // The first minute: what an empty chat offers, and which model is in use.
-import { server } from "./api.js";
+import { call, server } from "./api.js";
 import { addFiles, suggest } from "./composer.js";
 import { button, byId, el, fill, icon } from "./dom.js";
 import { pickFiles, upload } from "./files.js";
@@ -83,4 +83,11 @@ export function showModel() {
   const name = server.model?.name ?? server.agent;
   const title = name === "auto" ? "A local model" : name;
   fill(byId("about"), el("strong.name", { title }, title), el("p", whereDataGoes()));
+}
+
+/** With no model configured, the server chooses one at the first request. */
+export async function learnModel() {
+  if (server.model?.name !== "auto") return;
+  Object.assign(server, await call("GET", "capabilities").catch(() => ({})));
+  showModel();
 }
