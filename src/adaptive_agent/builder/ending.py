@@ -11,6 +11,7 @@ from ..core.decisions import Allow, Deny, Permission, Reply
 from ..core.driver import Outcome, Turn
 from ..core.errors import DriverError
 from ..core.result import Attention
+from ..core.tasks import uninterrupted
 from ..workspace import Conflict, InputsChanged, Stage, WorkspaceError
 from ..workspace.approval import settle
 from ..workspace.display import listed
@@ -48,15 +49,13 @@ class Ending(Struct):
         images = await asyncio.to_thread(self._images)
         doubt = doubts and f"This result is disputed. {doubts}"
         try:
-            settled = await settle(self.stage, self._approve, doubt=doubt, applied=self.turn.changes.extend)
+            reply = await self._commit(doubt, may_reread)
         except WorkspaceError as error:
-            if may_reread and isinstance(error, InputsChanged) and await self._wants_rerun(error):
-                return Outdated()
             raise DriverError(
                 "conflict" if isinstance(error, Conflict) else "commit_failed", str(error)
             ) from error
-        if isinstance(settled.reply, Deny):
-            return settled.reply
+        if isinstance(reply, Deny | Outdated):
+            return reply
         await self.narrator.say(judgement.outcome.text or "")
         outcome = self._remember(structs.replace(judgement.outcome, images=images), judgement)
         if offers:
@@ -86,12 +85,25 @@ class Ending(Struct):
             structs.replace(request, subject="workspace" * (not request.needs_person)), tool
         )
 
-    async def _wants_rerun(self, error: InputsChanged) -> bool:
-        title = f"Work it out again, as {listed(error.paths)} changed after it was read"
-        return isinstance(
-            await self.reporter.permit(Permission("rerun", title, str(error), optional=True), "request"),
-            Allow,
-        )
+    async def _commit(self, doubt: str, may_reread: bool) -> Reply | Outdated:
+        """An input that keeps changing, as a log does, is read again once. Then a person may let it go."""
+        stage, applied = self.stage, self.turn.changes.extend
+        try:
+            return (await settle(stage, self._approve, doubt=doubt, applied=applied)).reply
+        except InputsChanged as error:
+            paths = listed(error.paths)
+            if may_reread:
+                title = f"Work it out again, as {paths} changed after it was read"
+                request = Permission("rerun", title, str(error), optional=True)
+            else:
+                title = f"Save it as made from the earlier {paths}, which has changed again"
+                request = Permission("outdated_input", title, str(error), needs_person=True)
+            if not isinstance(await self.reporter.permit(request, "request"), Allow):
+                raise
+        if may_reread:
+            return Outdated()
+        await uninterrupted(asyncio.to_thread(lambda: applied(stage.commit(check_inputs=False))))
+        return Allow()
 
     def _images(self) -> tuple[Image, ...]:
         """The pictures that are staged, and those that the last code to show any showed."""

@@ -28,7 +28,9 @@ class Citation(Struct, frozen=True):
 class Filled(Struct, frozen=True):
     text: str
     citations: tuple[Citation, ...] = ()
-    broken: tuple[str, ...] = ()  # those that name a value, and then a part that it lacks
+    broken: tuple[
+        str, ...
+    ] = ()  # those that name a value, and then a part that it lacks or an unknown format
 
 
 def fill(text: str, values: Mapping[str, Any], *, as_json: bool = False) -> Filled:
@@ -63,7 +65,7 @@ def unfinished(text: str) -> int:
 
 
 def _look_up(cited: str, values: Mapping[str, Any]) -> tuple[Path, Any] | None:
-    name = cited if cited in values else re.split(r"[.\[]", cited)[0]
+    name = cited if cited in values else re.split(r"[.\[]|:\S", cited)[0]
     if name not in values:
         return None
     path: list[str | int] = [name]
@@ -88,7 +90,7 @@ def worded(value: Any, spec: str = "") -> str:
     if is_number(value):
         return _number(value, spec)
     if not isinstance(value, dict | list):
-        return {True: "yes", False: "no", None: "none"}.get(value, value)
+        return str({True: "yes", False: "no", None: "none"}.get(value, value))
     more = f" … and {len(value) - _MOST_ITEMS:,} more" if len(value) > _MOST_ITEMS else ""
     if is_table(value):
         rows = [list(value[0]), ["---"] * len(value[0])]
@@ -106,8 +108,8 @@ def worded(value: Any, spec: str = "") -> str:
 
 def _number(number: float, spec: str) -> str:
     if spec.strip("+,"):
-        whole = spec.endswith("d") and "." not in spec
-        return format(number, spec[:-1] + ".0f" if whole else spec.replace("d", "f"))
+        kind = spec[-1] if spec[-1] in "feg%" else "f" if "." in spec else ".0f"
+        return format(number, spec.rstrip("fdeg%") + kind)
     if isinstance(number, float) and round(number, 6) != round(number, 10):  # not rounded by the code
         number = round(number, 2) if abs(number) >= 10 else float(f"{number:.4g}")
     elif isinstance(number, float):

@@ -37,7 +37,7 @@ _DATES = (
 )
 # Numbers that claim nothing about the data: code, list markers, precision, an encoding's name.
 _NO_CLAIM = re.compile(
-    r"```(?!json).*?```|^[\s#>*|]*\d{1,2}(?:[.)]\s|\s*\|)"
+    r"```(?:py|sql|sh|bash).*?```|^[ \t#>*|]*\d{1,2}(?:[.)]\s|\s*\|)"
     r"|\b\d+(?: decimals?| d\.?p\b| significant)|\b[A-Z]{2,}-\d+",
     re.DOTALL | re.MULTILINE,
 )
@@ -55,10 +55,15 @@ class Figure(Struct, frozen=True):
         scale = self.scale if scaled else 1
         return any(abs(number - value * scale) <= slack * scale for value, slack in self.readings)
 
-    def echoes(self, number: float) -> bool:
-        """Whether it could have been taken from this number, with whatever sign or scale."""
-        forms = (number, -number, *((number * 100, number * -100) if self.percent else ()))
-        return any(self.means(form) or self.means(form, scaled=False) for form in forms)
+    @property
+    def sizes(self) -> list[tuple[float, float]]:
+        """The ranges of the numbers that it could have been taken from, with whatever sign or scale."""
+        factors = {by / per for by in (1, self.scale) for per in (1, 100 if self.percent else 1)}
+        return [
+            ((abs(value) - slack) * by, (abs(value) + slack) * by)
+            for value, slack in self.readings
+            for by in sorted(factors, reverse=True)
+        ]
 
 
 def blanked(text: str, start: int, end: int) -> str:

@@ -3,44 +3,60 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Hashable, Iterator, Sequence
+from functools import cache
 
+from ...tables.stopping import check_stop
 from ..verify.values import is_number
 from .leaves import Leaf, Mention
-from .wording import Span, clause, distance, heading, places, sentence, spans, words_of
+from .wording import Span, clause, distance, heading, places, sentence, setting, spans, words_of
 
 _RANKS = re.compile(
     r"(?<!at )(?<!second.)(?<!third.)(?<!next.)"
-    r"\b(?:(?P<top>most(?! of| recent)|highest|largest|biggest|leads|led)"
+    r"\b(?:(?P<top>most(?! of| recent)|highest|largest|biggest|leads|led|best"
+    r"|top(?![ -](?:\d|two|three|four|five|ten|of\b)))"
     r"|least|lowest|smallest|fewest|(?P<pair>(?P<over>higher|larger)|lower|smaller))\b"
 )
 
 
-def wrong_label(
-    text: str, mention: Mention, leaf: Leaf, leaves: Sequence[Leaf], mentions: Sequence[Mention]
-) -> str:
-    around = f"{text[slice(*sentence(text, mention.at))]} {heading(text, mention.at[0])}"
-    for rival in leaves:
-        if (
-            (len(rival.labels), len(rival.path)) != (len(leaf.labels), len(leaf.path))
-            or rival.item == leaf.item
-            or isinstance(rival.item, bool | None)
-        ):
-            continue
-        pairs = [pair for pair in zip(leaf.labels, rival.labels, strict=True) if pair[0] != pair[1]]
-        if len(pairs) == 1 and is_number(leaf.item) == is_number(rival.item):
-            own, other = pairs[0]
-            ours, theirs = words_of(own) - words_of(other), words_of(other) - words_of(own)
-            if theirs and all(places(word, around) for word in theirs):
-                twins = [one.at for one in mentions if rival in one.leaves and one is not mention]
-                if _stands_beside(text, mention.at, ours, theirs, twins):
+class Rivals:
+    """The leaves that differ in one label, found by a word of that label."""
+
+    def __init__(self, text: str, leaves: Sequence[Leaf], mentions: Sequence[Mention]) -> None:
+        self._text = text
+        self._by_word: dict[Hashable, list[Leaf]] = {}
+        self._mentions: dict[Leaf, list[Span]] = {}
+        for leaf in (one for one in leaves if not isinstance(one.item, bool | None)):
+            for at, label in enumerate(leaf.labels):
+                for word in words_of(label):
+                    self._by_word.setdefault((_series(leaf, at), word), []).append(leaf)
+        for mention in mentions:
+            for leaf in mention.leaves:
+                self._mentions.setdefault(leaf, []).append(mention.at)
+        words = {word for leaf in leaves for label in leaf.labels for word in words_of(label)}
+        used = [word for word in words if places(word, text)]
+        self._words_in = cache(lambda around: {word for word in used if places(word, around)})
+
+    def wrong_label(self, at: Span, leaf: Leaf) -> str:
+        check_stop()
+        near = self._words_in(setting(self._text, at))
+        for place, own in enumerate(leaf.labels):
+            keys = ((_series(leaf, place), word) for word in sorted(near - words_of(own)))
+            for rival in (one for key in keys for one in self._by_word.get(key, ()) if one.item != leaf.item):
+                other = rival.labels[place]
+                ours, theirs = words_of(own) - words_of(other), words_of(other) - words_of(own)
+                twins = [twin for twin in self._mentions.get(rival, ()) if twin != at]
+                if theirs <= near and _stands_beside(self._text, at, ours, theirs, twins):
                     return f"belongs to {own}, but stands beside {other}"
-    return ""
+        return ""
+
+    def is_beside(self, at: Span, leaf: Leaf) -> bool:
+        near = self._words_in(setting(self._text, at))
+        return any(near & words_of(label) for label in leaf.labels)
 
 
-def is_beside(text: str, at: Span, leaf: Leaf) -> bool:
-    around = f"{text[slice(*sentence(text, at))]} {heading(text, at[0])}"
-    return any(places(word, around) for label in leaf.labels for word in words_of(label))
+def _series(leaf: Leaf, at: int) -> Hashable:
+    return at, len(leaf.path), is_number(leaf.item), leaf.labels[:at], leaf.labels[at + 1 :]
 
 
 def _stands_beside(
@@ -65,6 +81,7 @@ def _stands_beside(
 def ranked_labels(text: str, labels: Collection[str]) -> Iterator[tuple[str, re.Match[str], Collection[str]]]:
     """Each label that is called the highest or the lowest, the word, and all the labels in that sentence."""
     for word in _RANKS.finditer(text):
+        check_stop()
         whole, part = sentence(text, word.span()), clause(text, word.span())
         named = {label: found[0] for label in labels if (found := spans(label.lower(), text, whole))}
         before = [label for label in named if named[label][0] < word.start()]
@@ -75,12 +92,10 @@ def ranked_labels(text: str, labels: Collection[str]) -> Iterator[tuple[str, re.
 
 def false_ranks(text: str, leaves: Sequence[Leaf]) -> Iterator[str]:
     """A label is called the highest or the lowest, and in no value is it that, or not alone."""
-    series: dict[tuple[str, ...], dict[str, float]] = {}
+    series: dict[Hashable, dict[str, float]] = {}
     for leaf in leaves:
         for at in range(len(leaf.labels) > 1, len(leaf.labels)) if is_number(leaf.item) else ():
-            series.setdefault((str(at), *leaf.labels[:at], *leaf.labels[at + 1 :]), {})[leaf.labels[at]] = (
-                leaf.item
-            )
+            series.setdefault(_series(leaf, at), {})[leaf.labels[at]] = leaf.item
     winners = {leaf.item.lower() for leaf in leaves if isinstance(leaf.item, str) and len(leaf.labels) == 1}
     for subject, word, named in ranked_labels(
         text, {label: None for one in series.values() for label in one}

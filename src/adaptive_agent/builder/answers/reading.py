@@ -12,14 +12,16 @@ from typing import Any
 
 from msgspec import Struct, field
 
+from ...tables.stopping import check_stop
 from ..verify.values import is_number
 from .citations import Filled, Path
 from .figures import Date, Figure, blanked, dates_in, figures_in, numbers_in
 from .forms import wrong_form
-from .labels import false_ranks, is_beside, other_categories, wrong_label
+from .labels import Rivals, false_ranks, other_categories
 from .leaves import Leaf, Mention, leaves_of
-from .wording import folded, sentence, spans
+from .wording import clause, folded, places, sentence, spans, words_of
 
+_COUNTS = "zero one two three four five six seven eight nine ten eleven twelve".split()  # noqa: SIM905
 _CONVENTIONAL = re.compile(r"confiden|interval|signific|level|alpha|α|\bci\b|\bp\b")
 
 
@@ -47,6 +49,7 @@ class _Reader:
     def __init__(self, answer: Filled, values: Mapping[str, Any], given: Given) -> None:
         self._answer, self._values, self._given = answer, values, given
         self._leaves = [leaf for name, value in values.items() for leaf in leaves_of(value, (name,), (name,))]
+        self._numbers = [leaf for leaf in self._leaves if is_number(leaf.item)]
         self._labels = {
             one for leaf in self._leaves for one in (*leaf.labels, leaf.item) if isinstance(one, str)
         }
@@ -71,31 +74,28 @@ class _Reader:
             *sizes,
             *numbers_in(" ; ".join([given.asked, *self._labels, *given.names])),
         }
+        rivals = Rivals(text, self._leaves, mentions)
         for mention in mentions:
-            self._weigh(mention, mentions, allowed)
+            self._weigh(mention, rivals, allowed)
         known = folded(" ; ".join([given.asked, *self._labels]))
-        found.cautions += [*self._unsaid(), *false_ranks(text, self._leaves)]
+        found.cautions += [*self._unfounded(known), *self._unsaid(), *false_ranks(text, self._leaves)]
         claims = " ".join(self._answer.text[slice(*sentence(text, one.at))] for one in mentions if one.leaves)
         found.cautions += other_categories(claims, known, given.categories)
         return found
 
-    def _weigh(self, mention: Mention, mentions: list[Mention], allowed: set[float]) -> None:
+    def _weigh(self, mention: Mention, rivals: Rivals, allowed: set[float]) -> None:
         figure, text = mention.figure, self._text
         context = " ".join([self._given.asked, *self._given.names])
         forms = {leaf: wrong_form(text, figure, leaf, context) if figure else "" for leaf in mention.leaves}
-        labels = {
-            leaf: wrong_label(text, mention, leaf, self._leaves, mentions)
-            for leaf in forms
-            if not forms[leaf]
-        }
+        labels = {leaf: rivals.wrong_label(mention.at, leaf) for leaf in forms if not forms[leaf]}
         plain = [leaf for leaf, fault in labels.items() if not fault]
         # Where one reading of it is mislabelled, another counts only with its own label beside it.
-        named = [leaf for leaf in plain if is_beside(text, mention.at, leaf)]
+        named = [leaf for leaf in plain if rivals.is_beside(mention.at, leaf)]
         faults = list(filter(None, [*labels.values(), *forms.values()]))
         if stated := named or ([] if any(labels.values()) else plain):
             self._found.stated.add(str(stated[0].path[0]))
         elif not (figure and not self._cited(figure) and self._is_given(figure, allowed)):
-            said = self._answer.text[slice(*mention.at)]
+            said = self._answer.text[slice(*mention.at)][:60]
             self._found.cautions.append(f"{said} {faults[0] if faults else 'is not one of the values'}.")
             self._found.loose += [figure] if figure and not faults else []
 
@@ -134,11 +134,11 @@ class _Reader:
         )
 
     def _matches(self, figure: Figure) -> list[Leaf]:
-        cited = self._cited(figure)
-        numbers = [leaf for leaf in self._leaves if is_number(leaf.item)]
+        check_stop()
+        cited, numbers = self._cited(figure), self._numbers
         if own := [leaf for leaf in numbers if leaf.path == cited]:
             return [*own, *(leaf for leaf in numbers if leaf.item == own[0].item and leaf is not own[0])][:50]
-        return [leaf for leaf in numbers if figure.echoes(leaf.item)][:50]
+        return [leaf for low, high in figure.sizes for leaf in numbers if low <= abs(leaf.item) <= high][:50]
 
     def _is_given(self, figure: Figure, allowed: set[float]) -> bool:
         if _CONVENTIONAL.search(self._text, *sentence(self._text, (figure.start, figure.end))):
@@ -147,6 +147,20 @@ class _Reader:
         if figure.percent and (exact == [100] or any(number / 100 in allowed for number in exact)):
             return True
         return not allowed.isdisjoint(exact) or any(map(figure.means, self._given.earlier))
+
+    def _unfounded(self, known: str) -> Iterator[str]:
+        """Claims with no digit in them: a citation of what no code found, and a count in words."""
+        yield from (f"{one} is not one of the values." for one in self._answer.broken)
+        for one in self._answer.citations:
+            said = self._text[one.start : one.end]
+            if one.path[0] not in self._values and not re.search(r"\d", said) and not spans(said, known):
+                yield f"{said[:60]} was not computed in this turn."
+        for name, value in self._values.items():
+            if is_number(value) and value in range(len(_COUNTS)) and name not in self._found.stated:
+                near = [clause(self._text, at) for word in words_of(name) for at in places(word, self._text)]
+                counts = {word for part in near for word in _COUNTS[2:] if spans(word, self._text, part)}
+                if counts and _COUNTS[int(value)] not in counts and not spans(min(counts), known):
+                    yield f"{min(counts)} is not the value of {name}."
 
     def _unsaid(self) -> Iterator[str]:
         """A name that the code found and the answer leaves out, or a yes where it found a no."""

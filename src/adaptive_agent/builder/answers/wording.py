@@ -27,6 +27,7 @@ def folded(text: str) -> str:
     return text.translate(str.maketrans("İ_", "i ")).lower()
 
 
+@lru_cache(maxsize=64)
 def sentence(text: str, at: Span, ends: re.Pattern[str] = _SENTENCE_END) -> Span:
     floor = max(at[0] - 600, 0)
     starts = (found.end() for found in ends.finditer(text, floor, at[0] + 1) if found.end() <= at[0])
@@ -38,6 +39,7 @@ def clause(text: str, at: Span) -> Span:
     return sentence(text, at, _CLAUSE_END)
 
 
+@lru_cache(maxsize=16)
 def heading(text: str, at: int) -> str:
     """In a Markdown table, the heading of the cell's column."""
     *above, line = text[:at].split("\n")
@@ -46,6 +48,11 @@ def heading(text: str, at: int) -> str:
     )
     headings = rows[1].split("|") if rows else []
     return headings[line.count("|")] if line.count("|") < len(headings) else ""
+
+
+def setting(text: str, at: Span) -> str:
+    """The words that can label what stands here."""
+    return f"{text[slice(*sentence(text, at))]} {heading(text, at[0])}"
 
 
 def distance(text: str, at: Span, others: list[Span]) -> float:

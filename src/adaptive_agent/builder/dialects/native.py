@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import re
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
@@ -12,7 +13,7 @@ from ...core.tools import Tool
 from ...core.wire import scrubbed, well_formed
 from ...models.protocol import Completion, Message, OnPiece, ToolCall, ToolSchema
 from ..steps import BadReply, Call, Reply
-from ..tools.table import schemas
+from ..tools.table import built_in, canonical, schemas
 from .base import Dialect, Role, prompt, require_whole
 from .text.parsing import parse_reply, without_thinking
 from .text.peek import Splitter
@@ -61,7 +62,15 @@ class Native(Dialect):
         )
         if not (calls or text):
             raise BadReply("It is empty.")
-        if not calls and _ONLY_AN_ACTION.fullmatch(text):
+        if not calls and _ONLY_AN_ACTION.fullmatch(text) and not _is_data(text):
             with suppress(BadReply):
                 return parse_reply(text)
         return Reply(text, calls)
+
+
+def _is_data(text: str) -> bool:
+    """An answer in JSON may have an "action" of its own, such as "reorder"."""
+    with suppress(ValueError, KeyError, RecursionError):
+        action = str(json.loads(text)["action"])
+        return not (built_in(action) or canonical(action) in ("respond", "finish"))
+    return False

@@ -52,7 +52,10 @@ def outputs(answer: str, ledger: Ledger, stage: Stage, changes: Sequence[Change]
 def figures(readings: Sequence[Reading], seen: Sequence[float]) -> Check:
     """Fails only for a figure that nothing has shown, in a text that gives no value besides."""
     loose = (figure for reading in readings if not reading.stated for figure in reading.loose)
-    if invented := [figure.text for figure in loose if not any(map(figure.echoes, seen))]:
+    invented = [
+        one.text for one in loose if not any(low <= abs(n) <= high for low, high in one.sizes for n in seen)
+    ]
+    if invented:
         return Check("figures", False, f"No result gives {', '.join(list(dict.fromkeys(invented))[:8])}.")
     return Check("figures", True, "No invented figure stands in place of the result.")
 

@@ -1,6 +1,6 @@
 """Compares what two programs give for one thing: a number, text, list, mapping or table. Pure.
 
-The tolerance: numbers agree to nine significant digits, or where one is the other rounded.
+The tolerance: numbers agree to nine significant digits, or where one is the other rounded and still near it.
 """
 
 from __future__ import annotations
@@ -70,6 +70,8 @@ def as_mapping(value: Any) -> dict[str, Any] | None:
 def compare(first: Any, second: Any, codes: Codes, where: str = "") -> Comparison:
     first, second = _unwrapped(first, second), _unwrapped(second, first)
     first, second = _truth(first, second), _truth(second, first)
+    if first == second:
+        return Comparison()
     if is_table(first) and is_table(second):
         return compare_rows(first, second, codes, where)[0]
     if (ours := as_mapping(first)) is not None and (theirs := as_mapping(second)) is not None:
@@ -81,9 +83,13 @@ def compare(first: Any, second: Any, codes: Codes, where: str = "") -> Compariso
         return _numbers(first, second, where)
     elif key_of(first) == key_of(second):
         return Comparison()
-    elif type(first) is type(second) or None in (first, second):
+    elif None in (first, second) or len({(type(one), _is_date(one)) for one in (first, second)}) == 1:
         return Comparison((Difference(where, first, second),))
     return Comparison(doubt="The second program gave another kind of value.")
+
+
+def _is_date(value: Any) -> bool:
+    return re.match(r"\d{4}-\d\d\b", str(value)) is not None
 
 
 def _unwrapped(value: Any, other: Any) -> Any:
@@ -103,13 +109,13 @@ def _truth(value: Any, other: Any) -> Any:
 def _numbers(first: float, second: float, where: str) -> Comparison:
     if isinstance(first, int) and isinstance(second, int):
         return Comparison(() if first == second else (Difference(where, first, second),))
-    if math.isclose(first, second, rel_tol=1e-9, abs_tol=1e-12):
+    if math.isclose(first, second, rel_tol=1e-9, abs_tol=0 if first and second else 1e-12):
         return Comparison()
-    if _rounds_to(second, first, range(2, 10)) or _rounds_to(first, second, range(2, 10)):
+    fine = _rounds_to(second, first, range(2, 10)) or _rounds_to(first, second, range(2, 10))
+    coarse = _rounds_to(second, first, range(2))
+    if (fine or coarse) and math.isclose(first, second, rel_tol=0.05 if fine else 0.01):
         return Comparison()
-    if _rounds_to(second, first, range(2)) and math.isclose(first, second, rel_tol=0.01):
-        return Comparison()
-    if _rounds_to(second, first, range(2)) or _rounds_to(first, second, range(2)):
+    if fine or coarse or _rounds_to(first, second, range(2)) or abs(first - second) < 1e-12:
         return Comparison(doubt="The two programs agree only roughly, as one of them rounds.")
     small, large = sorted((first, second), key=abs)
     if abs(small) <= 1 and math.isclose(small * 100, large, rel_tol=0.005):
@@ -151,12 +157,13 @@ def _mappings(first: Row, second: Row, codes: Codes, where: str) -> Comparison:
     ours, theirs = list(first), list(second)
     pairs = _take_pairs(ours, theirs, str) + _take_pairs(ours, theirs, key_of)
     parts = [compare(first[a], second[b], codes, _below(where, a)) for a, b in pairs]
+    gists = {other: _gist(second[other]) for other in theirs[:100]}
     for name in ours[:100]:  # the same figure under a label that an author chose
-        twins = [
-            other for other in theirs[:100] if compare(first[name], second[other], codes) == Comparison()
-        ]
+        gist = _gist(first[name])
+        alike = (other for other in theirs[:100] if gists.get(other) == gist)
+        twins = [other for other in alike if compare(first[name], second[other], codes) == Comparison()]
         if len(twins) == 1 and (codes.made_up(name, twins[0]) or (not pairs and len(first) > 2)):
-            if not codes.made_up(name, twins[0]):
+            if key_of(name) and key_of(twins[0]) and not is_spelled_in(twins[0], codes.second):
                 parts.append(Comparison(doubt="The two programs spell the labels in other ways."))
             ours.remove(name)
             theirs.remove(twins[0])
@@ -173,6 +180,12 @@ def _mappings(first: Row, second: Row, codes: Codes, where: str) -> Comparison:
         Difference(_below(where, b), None, second[b]) for b in theirs if not _is_sum(b, second, codes.second)
     ]
     return joined([*parts, Comparison((*missing, *extra))])
+
+
+def _gist(value: Any) -> list[float]:
+    """The figures inside a list or a mapping, so that only likely twins are compared in full."""
+    items = value.values() if isinstance(value, dict) else value if isinstance(value, list) else ()
+    return sorted(n for item in items for n in ([round(item, 2)] if is_number(item) else _gist(item)))
 
 
 def _is_sum(name: str, mapping: Row, code: str) -> bool:
@@ -295,7 +308,7 @@ def _relabelled(
     pairs = {(exact(one), exact(two)) for one, two in cells}
     changed = [(one, two) for one, two in pairs if one != two]
     if all(key_of(one) == key_of(two) for one, two in changed):
-        cased = [pair for pair in changed if strict and not codes.made_up(*pair)]
+        cased = [pair for pair in changed if edited or (strict and not codes.made_up(*pair))]
         return Comparison(doubt=f"The two programs spell {name} in other ways." if cased else "")
     ours, theirs = ({pair[side] for pair in pairs} for side in (0, 1))
     if not len(pairs) == len(ours) == len(theirs) <= 20:

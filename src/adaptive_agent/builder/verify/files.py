@@ -17,24 +17,28 @@ from ...core.result import Difference, Value
 from ...workspace import Stage
 from .compare import Codes, Comparison, Row, compare, compare_rows, exact, joined
 from .pairing import valued
-from .values import is_spelled_in
+from .values import is_number, is_spelled_in, is_table
 
 PICTURES = (".png", ".jpg", ".jpeg", ".gif", ".webp", ".svg")
+_WRITTEN = ("created", "changed")
 _MOST_BYTES = 30 << 20
 _MOST_QUOTED_BYTES = 50_000
+_UNTIDY = re.compile(r"\d|^\s|\s$")
+_PLAIN = re.compile(r"=.*|-?\d*\.?\d+(?:e[-+]?\d+)?|\d{4}-\d\d-\d\d(?:[T ][\d:.]+)?", re.IGNORECASE)
 _SORTS = re.compile(r"sort|nlargest|nsmallest|order\s+by", re.IGNORECASE)
 
 
 def outputs(changes: Sequence[Change]) -> list[Change]:
     """The changes that a second program can be held to. Two charts of one thing never match."""
-    return [one for one in changes if one.entry != "folder" and not one.path.lower().endswith(PICTURES)]
+    drawn = {one.path for one in changes if one.kind in _WRITTEN and one.path.lower().endswith(PICTURES)}
+    return [one for one in changes if one.entry != "folder" and one.path not in drawn]
 
 
 def describe(stage: Stage, code: str, in_data: Collection[str]) -> dict[str, str]:
     """What the second program is told to produce: names, headings, and the labels that the first made up."""
     lines = {}
     for change in outputs(stage.changes())[:20]:
-        if change.kind in ("created", "changed"):
+        if change.kind in _WRITTEN:
             verb = "Write" if change.kind == "created" else "Save your changes in"
             sheets = _sheets(stage.locate(change.path), change.path) if change.kind == "created" else {}
             layouts = (_layout(name, rows, code, in_data) for name, rows in (sheets or {}).items() if rows)
@@ -59,12 +63,14 @@ def _layout(sheet: str, rows: list[Row], code: str, in_data: Collection[str]) ->
 def compare_files(first: Stage, second: Stage, codes: Codes, asked: str) -> list[Value]:
     """One value for each file, named by its path. `asked` is all that the user said."""
     ours, theirs = ({one.path: one for one in outputs(stage.changes())} for stage in (first, second))
-    rated = []
+    rated, suffixes = [], {Path(path).suffix for path, one in ours.items() if one.kind == "created"}
     for path in dict.fromkeys([*ours, *theirs]):
-        kinds = [side[path].kind if path in side else "untouched" for side in (ours, theirs)]
-        if kinds[0] == "untouched" and Path(path).name not in asked:
-            continue  # the second program's own scratch work
-        if kinds == ["created", "untouched"]:
+        kinds = [_kind(side.get(path)) for side in (ours, theirs)]
+        if kinds == ["untouched", "created"] and Path(path).name not in asked:
+            if Path(path).suffix not in suffixes:
+                continue  # the second program's own scratch work
+            found = Comparison(doubt="Only the second program wrote it.")
+        elif kinds == ["created", "untouched"]:
             found = Comparison(doubt="The second program did not write it.")
         elif {*kinds} <= {"changed", "untouched"} or kinds == ["created", "created"]:
             found = _contents(first.locate(path), second.locate(path), path, codes, "created" not in kinds)
@@ -72,6 +78,12 @@ def compare_files(first: Stage, second: Stage, codes: Codes, asked: str) -> list
             found = Comparison(() if kinds[0] == kinds[1] else (Difference("", *kinds),))
         rated.append(valued(path, kinds[0], kinds[1], found))
     return rated
+
+
+def _kind(change: Change | None) -> str:
+    if change is None:
+        return "untouched"
+    return f"renamed from {change.old_path}" if change.kind == "renamed" else change.kind
 
 
 def cells_of(stage: Stage, path: str) -> Any:
@@ -102,6 +114,8 @@ def _contents(first: Path, second: Path, name: str, codes: Codes, edited: bool) 
             parts.append(Comparison(doubt=f"The second program has no sheet like {sheet}."))
         else:
             parts.append(_table(rows, theirs[other], codes, sheet if len(ours) > 1 else "", edited))
+            if unlike := _respelled(first, sheet, rows) ^ _respelled(second, other, theirs[other]):
+                parts.append(Comparison(doubt=f"Only one program spells a cell as {min(unlike)!r}."))
     if spare:
         parts.append(Comparison(doubt=f"The second program has a further sheet, {spare[0]}."))
     return joined(parts)
@@ -117,12 +131,21 @@ def _sheets(file: Path, name: str) -> dict[str, list[Row]] | None:
         return None
 
 
+def _respelled(file: Path, sheet: str, rows: list[Row]) -> set[str]:
+    """The cells that reading tidies, such as a date or an amount. Tidying them may have been the task."""
+    read = {cell for row in rows for cell in (*row, *row.values()) if isinstance(cell, str)}
+    cells = {cell for row in tables.raw_rows(file, sheet=sheet or None) for cell in row} - read
+    return {cell for cell in cells if _UNTIDY.search(cell) and not _PLAIN.fullmatch(cell)}
+
+
 def _table(first: list[Row], second: list[Row], codes: Codes, where: str, edited: bool) -> Comparison:
     found, columns = compare_rows(first, second, codes, where, strict=True, edited=edited)
     if found.differences or found.doubt or not (first and second):
         return found
     if extra := [name for name in second[0] if name not in columns.values()]:
         return Comparison(doubt=f"The second program has a further column, {extra[0]}.")
+    if edited and list(first[0]) != list(second[0]):
+        return Comparison(doubt="The two programs leave it with other headings.")
     return _order(first, second, columns, where) if _SORTS.search(codes.second) else found
 
 
@@ -141,6 +164,14 @@ def _order(first: list[Row], second: list[Row], columns: dict[str, str], where: 
     cells = [(a.get(key), b.get(columns[key])) for a, b in zip(first, second, strict=False)]
     places = [(n, a, b) for n, (a, b) in enumerate(cells, 1) if exact(a) != exact(b)]
     return Comparison(tuple(Difference(f"{where}, row {n}, {key}".lstrip(", "), a, b) for n, a, b in places))
+
+
+def is_ranked(value: Any, code: str) -> bool:
+    """Whether the code sorted this list, and a table by one of its figures."""
+    if not (isinstance(value, list) and _SORTS.search(code)):
+        return False
+    columns = ([row.get(name) for row in value] for name in value[0]) if is_table(value) else None
+    return columns is None or any(is_number(cells[0]) and _direction(cells) for cells in columns)
 
 
 def _direction(cells: list[Any]) -> int:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 from msgspec import Struct, structs
 
 from ... import tables
@@ -18,9 +20,9 @@ from ..history import History, excerpt
 from ..ledger import Ledger
 from ..tools.docs import is_prose
 from . import checks, grounds
-from .compare import Codes
-from .files import cells_of, compare_files, outputs
-from .pairing import set_against
+from .compare import Codes, Comparison, compare
+from .files import cells_of, compare_files, is_ranked, outputs
+from .pairing import set_against, valued
 from .second import Opinion
 from .standing import Standing, standing
 from .verdict import Judgement, second_opinion, verdict_of
@@ -121,5 +123,18 @@ def _compared(
     values = set_against(
         first, opinion.findings, next((label for label, *_ in ranked), None), wrote=bool(files)
     )
+    values = [_in_place(one, draft.answer, opinion, codes) for one in values]
     thresholds = set(numbers_in(codes.first)).intersection(numbers_in(codes.second)) - {0, 1, 2}
     return values, files, structs.replace(given, numbers=[*given.numbers, *thresholds])
+
+
+def _in_place(value: Value, answer: Filled, opinion: Opinion, codes: Codes) -> Value:
+    """Lists agree in any order, but `{rows[0]}` says which comes first. A second ranking must say so too."""
+    theirs: Any = opinion.findings.values.get(value.name)
+    if value.status == "confirmed" and isinstance(value.value, list) and is_ranked(theirs, codes.second):
+        places = {int(one.path[1]) for one in answer.citations if one.path[0] == value.name and one.path[1:]}
+        ours, theirs = ([side[at] for at in places if at < len(side)] for side in (value.value, theirs))
+        if compare(ours, theirs, codes).differences:
+            doubt = Comparison(doubt="The two programs list them in another order.")
+            return valued(value.name, value.value, None, doubt)
+    return value

@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 import re
 import warnings
+from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
@@ -60,14 +61,18 @@ def is_typed(name: str, value: Any, ran: Ran) -> bool:
 
 
 def _constants(code: str) -> set[str]:
-    """The names that `result` is given with a literal, and no other way."""
+    """The names that `result` is given with a literal, or a variable that holds one, and no other way."""
     literal: set[str] = set()
     computed: set[str] = set()
     with suppress(SyntaxError, ValueError, RecursionError), warnings.catch_warnings(action="ignore"):
-        calls = (node for node in ast.walk(ast.parse(code)) if isinstance(node, ast.Call))
+        nodes = list(ast.walk(ast.parse(code)))
+        calls = (node for node in nodes if isinstance(node, ast.Call))
+        stores = Counter(one.id for one in nodes if isinstance(one, ast.Name) and type(one.ctx) is ast.Store)
+        plain = (one for one in nodes if isinstance(one, ast.Assign) and isinstance(one.value, ast.Constant))
+        fixed = {name for one in plain if stores[name := getattr(one.targets[0], "id", "")] == 1}
         for keyword in (
             one for call in calls if getattr(call.func, "id", "") == "result" for one in call.keywords
         ):
-            is_literal = not any(isinstance(node, ast.Name) for node in ast.walk(keyword.value))
+            is_literal = all(one.id in fixed for one in ast.walk(keyword.value) if isinstance(one, ast.Name))
             (computed if not is_literal or keyword.arg in literal else literal).add(keyword.arg or "")
     return literal - computed

@@ -36,7 +36,8 @@ class Task(Struct, frozen=True, kw_only=True):
     def covers(self, other: Task) -> bool:
         has_names = not other.named or other.shapes.items() <= self.shapes.items()
         same_words = (self.request, self.documents) == (other.request, other.documents)
-        return same_words and has_names and other.files.keys() <= self.files.keys()
+        has_files = other.files.keys() <= self.files.keys() and set(other.paths) <= set(self.paths)
+        return same_words and has_names and has_files
 
     @property
     def wanted(self) -> str:

@@ -106,7 +106,8 @@ def _literal(text: str) -> Any:
 
 
 def is_number(value: object) -> bool:
-    return isinstance(value, int | float) and not isinstance(value, bool)
+    """One that floats can reckon with. Any other is compared as it is spelled."""
+    return isinstance(value, int | float) and not isinstance(value, bool) and abs(value) < 1e300
 
 
 def is_table(value: object) -> bool:
