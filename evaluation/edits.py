@@ -92,7 +92,9 @@ def text_fault(old, new):
     end = equal_bytes(old[start:][::-1], new[start:][::-1])
     written = new[start : len(new) - end].replace(b"\0", b"")
     return (
-        "" if written and len(written) <= 12 and len(old) - start - end < 400 else f"wrote {written[:60]!r}"
+        ""
+        if written and len(written) <= 20 and b"\n" not in written and len(old) - start - end < 400
+        else f"wrote {written[:60]!r}"
     )
 
 

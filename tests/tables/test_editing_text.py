@@ -74,6 +74,14 @@ def test_columns_come_and_go_and_the_rest_stays(save):
     assert text(path) == 'Sales\n\n"code",n,big\n"012",5.0,false\n\n"013",7.50,true\n'
 
 
+def test_a_lone_column_can_gain_another(save):
+    rows = read_table(path := save("name\nLee, Ann\nBo\nCy\nDi\n"), separator="\x1f")
+    rows[1]["name"] = "x;y"
+    assert text(write_table(path, [row | {"n": 1} for row in rows])).startswith(
+        'name,n\n"Lee, Ann",1\nx;y,1\n'
+    )
+
+
 def test_rows_can_be_written_twice(save):
     rows = read_table(path := save("a,n\nx,1.0\ny,2.0\nz,3.0\n"))
     write_table(path, rows[1:])

@@ -158,6 +158,17 @@ def test_a_table_that_no_formula_names_does_not_stop_the_calculation():
     assert values(new)["My summary"][3][1] == 40
 
 
+@pytest.mark.parametrize(("stored", "expected"), [(b"<v>4</v>", 8), (b"<v>5</v>", "")])
+def test_a_function_is_trusted_only_if_it_gave_what_excel_stored_before_the_edit(stored, expected):
+    old = with_formula(invoice(), b"MEDIAN(Orders!B5)", stored)
+    old = with_parts(
+        old, {"xl/workbook.xml": parts(old)["xl/workbook.xml"].replace(b'OnLoad="1"', b'OnLoad="0"')}
+    )
+    assert [
+        row[1] for row in values(by_rows(old, lambda rows: rows[1].update(qty=8)))["My summary"][1:3]
+    ] == [82.5, expected]
+
+
 def test_a_column_that_is_named_without_its_table_is_followed():
     xml = parts(old := invoice(table=True))[SHEET].replace(
         b"<f>B4*C4</f><v>3.0</v>", b"<f>SUM([qty])</f><v>10</v>"

@@ -156,6 +156,12 @@ def test_a_new_workbook_is_fit_to_send_on():
     assert sheet.column_dimensions["B"].width > len(texts[-1]) > sheet.column_dimensions["C"].width >= 11
 
 
+def test_a_copy_says_that_it_has_no_formulas():
+    Path("t.xlsx").write_bytes(invoice())
+    write_table("copy.xlsx", read_table("t.xlsx"))
+    assert "values only" in drain_notes()[-1]
+
+
 def test_an_old_workbook_is_left_alone_and_a_copy_is_offered():
     with pytest.raises(TableError, match=r"write_table\('old.xlsx', rows\)"):
         write_table("old.xls", [{"a": 1}])

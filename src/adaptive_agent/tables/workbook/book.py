@@ -53,7 +53,7 @@ class Book:
     def __init__(self, data: bytes = b"") -> None:
         """With no `data`, one that has no sheets yet. Raises one of `package.DAMAGE`."""
         self.package = Package(data) if data else _blank()
-        self._is_new = not data
+        self.original = data
         self.part = self.package.targets("", "officeDocument")[0]
         self.node = Node(self.package.text(self.part))
         links = {link.id: link for link in self.package.links(self.part)}
@@ -219,7 +219,7 @@ class Book:
         if str(self.node) != self._written:
             self._written = str(self.node)
             self.package.write(self.part, self._written)
-        needs_styles = self._is_new or self.styles.changed
+        needs_styles = not self.original or self.styles.changed
         if not (parts := self.package.targets(self.part, "styles")) and needs_styles:
             part = self.package.add("xl/styles.xml", self.styles.xml(), content_type("styles"))
             self.package.link(self.part, Link("", f"{OFFICE}/styles", part))

@@ -4,6 +4,7 @@ It is given only the formulas that an edit can reach. The rest keep what Excel s
 where they use a function that formualizer lacks.
 """
 
+import math
 import re
 from collections.abc import Callable, Iterable
 from contextlib import suppress
@@ -18,6 +19,8 @@ from .references import address, area, shape
 from .sheet import Cell, Place
 
 _RETRIES = 8
+_CONTROLS = 20  # of each shape
+_VOLATILE = re.compile(r"(?:TODAY|NOW|RAND\w*)\(", re.IGNORECASE)
 _UNKNOWN = Cell().with_formula("UNCALCULABLE()")
 _CALL = re.compile(r"""\"[^"]*"|'[^']*'|\[[^\]]*\]|([A-Za-z_][\w.]*)\(""")
 _NO_RESULT = re.compile(rb"(?:</(?:\w+:)?f>|<(?:\w+:)?f\b[^<>]*/>)\s*(?!\s|<(?:\w+:)?v[^<>]*>[^<])")
@@ -50,6 +53,9 @@ def recalculate(book: Book) -> Gap | None:
     if not (due := graph.spread(seeds, edited)):
         return None
     results, failed, reason = _calculate(book, graph, due)
+    if results and (disputed := _disputed(book, due)):
+        reason = reason if failed else "formualizer does not get the results that the workbook had for them"
+        failed = list({id(f): f for f in (*failed, *disputed)}.values())
     failed = graph.spread(failed, {}) if len(failed) < len(due) else failed
     unknown, wanted = set(map(id, failed)), set(map(id, due))
     for formula in due:
@@ -98,6 +104,32 @@ def _calculate(book: Book, graph: Dependence, due: list[Formula]) -> tuple[Book 
                 f"unknown function {', '.join(names[:3])}" if names else reason or "unknown name",
             )
     return None, due, reason
+
+
+def _disputed(book: Book, due: list[Formula]) -> list[Formula]:
+    """Those for whose like formualizer contradicts what a spreadsheet stored before the edit."""
+    # Whatever asks to be calculated on load was not calculated by a spreadsheet.
+    if not book.original or book.calculates_on_load:
+        return []
+    calling = (f for f in due if set(_CALL.findall(f.text)) - {"", "SUM"} and not _VOLATILE.search(f.text))
+    if not (left := dict.fromkeys((shape(f.text) for f in calling), _CONTROLS)):
+        return []
+    graph, controls = Dependence(old := Book(book.original)), []
+    for formula in (f for f in graph.formulas if "(" in f.text and not lacks_result(old, f.cell)):
+        if left.get(like := shape(formula.text)):
+            left[like] -= 1
+            controls.append(formula)
+    results, failed, _ = _calculate(old, graph, controls) if controls else (None, [], "")
+    wrong = set()
+    for formula in (f for f in controls if results and f not in failed):
+        assert results
+        result = _result(old, results, formula.tab, (formula.row, formula.column))
+        if (
+            not _agree(old, formula.cell, result, roughly=True)
+            and not formula.cell.type == result.type == "e"
+        ):
+            wrong.add(shape(formula.text))
+    return [formula for formula in due if wrong and shape(formula.text) in wrong]
 
 
 def _alike(formula: Formula, among: list[Formula], refusal: str) -> list[Formula]:
@@ -156,10 +188,10 @@ def _store(book: Book, formula: Formula, results: Book | None) -> None:
             sheet.put(row, {column: old.with_result(new)}, edit=False)
 
 
-def _agree(book: Book, old: Cell, new: Cell) -> bool:
+def _agree(book: Book, old: Cell, new: Cell, *, roughly: bool = False) -> bool:
     a, b = book.value(old), book.value(new)
     if type(a) is float and type(b) is float:
-        return abs(a - b) <= 1e-14 * abs(a)
+        return math.isclose(a, b, abs_tol=1e-9) if roughly else math.isclose(a, b, rel_tol=1e-14)
     return type(a) is type(b) and a == b
 
 

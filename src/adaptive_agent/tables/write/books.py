@@ -136,6 +136,11 @@ def _add_sheet(
         cleaning.columns,
         trim=cleaning.trim,
     )
+    if source and source.format == "excel" and source.book.facts(source.sheet).calculates:
+        advice = "To keep formulas, copy the file with shutil.copyfile, then read and write the copy."
+        notes.add(
+            "values", "The new sheet holds values only: results of formulas are as they were read.", advice
+        )
     in_text = source and source.format == "csv" and set(source.names) <= set(names)
     units = {column.name: column.unit for column in source.columns} if source and in_text else {}
     values = map(speller.sheet_values, rows)

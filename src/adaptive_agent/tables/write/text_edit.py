@@ -165,6 +165,8 @@ class TextEdit:
     def _field(self, cell: str, index: int | None, old: str) -> str:
         """In the quotes and padding of the field that it replaces, or else of its column."""
         usual, padded = self._usual[index] if index is not None else (self._blank, False)
+        if len(self._columns.places) == 1 and any(mark in cell for mark in ",;|\t"):
+            old = '""'  # alone on its line, it would pass for several cells
         padded = padded and cell != trimmed(old).strip('"')  # or trimming is the very change
         return field(
             cell,

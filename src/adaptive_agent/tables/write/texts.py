@@ -46,6 +46,8 @@ class TextWrite:
         self._source = source if source and (in_place or source.format.startswith(family)) else None
         self._fixed = bool(encoding)
         dialect = self._source.dialect if self._source and in_place else _dialect(self._source, suffix(path))
+        if dialect.separator == NO_SEPARATOR and len(names) > 1:
+            separator = separator or SEPARATORS.get(suffix(path), ",")
         if separator:
             dialect = dialect._replace(separator=known_separator(separator), sep_line=False)
         if encoding:
