@@ -1,5 +1,6 @@
 import pytest
 
+from adaptive_agent import ToolEnded
 from adaptive_agent.builder.dialects.text.dialect import Text
 from adaptive_agent.models import Completion
 from tests.builder.support import SORT, TOTAL, code, respond
@@ -26,6 +27,7 @@ async def test_a_query_confirms_without_seeing_the_first_program(bench):
     assert "Table sales: 4 rows\nregion TEXT: 'north', 'south', 'east'\namount INT: 120" in bench.told(2)
     assert "247" not in bench.told(2)
     assert "read_table" not in bench.told(2)
+    assert "247" in bench.of(ToolEnded)[-1].output
 
 
 async def test_a_query_that_disagrees_disputes(bench):

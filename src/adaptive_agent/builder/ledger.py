@@ -67,7 +67,8 @@ class Ran(Struct, kw_only=True, eq=False):
         """The whole result, as the model reads it."""
         ran = self.execution or Execution(True)
         named = (f"{name}: {_spelled(value)}" for name, value in ran.values.items())
-        is_shown = self.value is None or (self.origin == "script" and not ran.shown.startswith(("{", "[")))
+        is_script = self.job is not None and not self.job.entrypoint
+        is_shown = self.value is None or (is_script and not ran.shown.startswith(("{", "[")))
         returned = ran.shown if is_shown else _spelled(self.value)
         return "\n".join(filter(None, [ran.stdout.rstrip().lstrip("\n"), *named, returned]))
 
