@@ -9,6 +9,7 @@ from adaptive_agent import Deny
 from adaptive_agent.cli.review import review
 from adaptive_agent.workspace import Workspace
 from adaptive_agent.workspace.approval import settle
+from tests.cli.support import respond, write
 
 TABLE = "id,n\n" + "".join(f"r{n},{n}\n" for n in range(60))
 
@@ -29,6 +30,13 @@ async def test_more_pages_through_every_row_and_then_the_question_stands(tmp_pat
     assert 'Type "more"' in hint
     assert first[2:] + second[1:] == [f"  + {n + 2}: r{n} | {n}" for n in range(60)]
     assert last == ["That was all of it."]
+
+
+def test_chat_pages_before_it_asks_again(cli):
+    cli.script(write("t.csv", TABLE), respond("Saved."))
+    before, after = cli("chat", stdin="Write\nmore\ny\n").out.split("(y/n) more")
+    assert ("r30 " in before, "r30 " in after) == (False, True)
+    assert (cli.workspace / "t.csv").read_text() == TABLE
 
 
 @pytest.mark.parametrize(("name", "launched"), [("chart.png", True), ("page.html", False)])

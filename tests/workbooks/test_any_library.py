@@ -169,6 +169,11 @@ def test_a_function_is_trusted_only_if_it_gave_what_excel_stored_before_the_edit
     ] == [82.5, expected]
 
 
+def test_a_formula_that_spills_fills_its_cells():
+    new = by_openpyxl(invoice(), lambda book: book["My summary"].cell(2, 5, "=_xlfn.UNIQUE(Orders!A4:A6)"))
+    assert [row[4] for row in values(new)["My summary"][1:]] == ["Bolt", "Nut", "Gear"]
+
+
 def test_a_column_that_is_named_without_its_table_is_followed():
     xml = parts(old := invoice(table=True))[SHEET].replace(
         b"<f>B4*C4</f><v>3.0</v>", b"<f>SUM([qty])</f><v>10</v>"

@@ -105,8 +105,8 @@ class Comparison:
         was, now = self.old.formulas.get(i, {}), self.new.formulas.get(j, {})
         if self._straight and before == after and was == now:
             return []
-        found = []
-        for a, b in self.columns:
+        found, width = [], max(len(before), len(after), max([*was, *now], default=-1) + 1)
+        for a, b in self.columns[:width] if self._straight else self.columns:
             one, other = was.get(-1 if a is None else a, ""), now.get(-1 if b is None else b, "")
             if _at(before, a) != _at(after, b) or (one != other and not self.follows(one, other)):
                 found.append((a, b))

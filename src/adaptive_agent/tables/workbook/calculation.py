@@ -58,8 +58,8 @@ def recalculate(book: Book) -> Gap | None:
         failed = list({id(f): f for f in (*failed, *disputed)}.values())
     failed = graph.spread(failed, {}) if len(failed) < len(due) else failed
     unknown, wanted = set(map(id, failed)), set(map(id, due))
-    for formula in due:
-        _store(book, formula, None if id(formula) in unknown else results)
+    _store(book, (formula for formula in due if id(formula) not in unknown), results)
+    _store(book, (formula for formula in due if id(formula) in unknown), None)
     if not (failed := [formula for formula in failed if id(formula) in wanted]):
         return None
     book.calculate_on_load()
@@ -173,19 +173,31 @@ def _result(book: Book, results: Book, tab: Tab, place: Place) -> Cell:
     return results.sheet(results.tabs[book.tabs.index(tab)]).cell(*place)
 
 
-def _store(book: Book, formula: Formula, results: Book | None) -> None:
-    sheet, own = book.sheet(formula.tab), (formula.row, formula.column)
-    places: Iterable[Place] = formula.places()
+def _places(book: Book, formula: Formula, results: Book | None) -> Iterable[Place]:
+    """The cells that a formula fills. One that now spills becomes an array formula of that size."""
+    own = formula.row, formula.column
     spilled = _result(book, results, formula.tab, own).formula_options.get("ref") if results else None
-    if spilled and spilled != formula.cell.formula_options.get("ref"):
-        array = formula.cell.with_formula(formula.text).with_formula(formula.text, t="array", ref=spilled)
-        sheet.put(formula.row, {formula.column: array}, edit=False)
-        places = {*places, *area(spilled).places()}
-    for row, column in places:
-        old = sheet.cell(row, column)
-        new = _result(book, results, formula.tab, (row, column)) if results else Cell()
-        if not _agree(book, old, new):
-            sheet.put(row, {column: old.with_result(new)}, edit=False)
+    if not spilled or spilled == formula.cell.formula_options.get("ref"):
+        return formula.places()
+    array = formula.cell.with_formula(formula.text).with_formula(formula.text, t="array", ref=spilled)
+    book.sheet(formula.tab).put(formula.row, {formula.column: array}, edit=False)
+    return {*formula.places(), *area(spilled).places()}
+
+
+def _store(book: Book, formulas: Iterable[Formula], results: Book | None) -> None:
+    rows: dict[tuple[Tab, int], list[int]] = {}
+    for formula in formulas:
+        for row, column in _places(book, formula, results):
+            rows.setdefault((formula.tab, row), []).append(column)
+    for (tab, row), columns in rows.items():
+        sheet = book.sheet(tab)
+        cells = (
+            (c, sheet.cell(row, c), _result(book, results, tab, (row, c)) if results else Cell())
+            for c in columns
+        )
+        sheet.put(
+            row, {c: old.with_result(new) for c, old, new in cells if not _agree(book, old, new)}, edit=False
+        )
 
 
 def _agree(book: Book, old: Cell, new: Cell, *, roughly: bool = False) -> bool:

@@ -102,6 +102,7 @@ class Sheet:
         self.row_attributes: dict[int, str] = {}
         self.edited: set[Place] = set()  # where what formulas see has changed
         self.changed = self.formulas_moved = False
+        self._last: tuple[str, dict[int, Cell]] = ("", {})
         self._split(_addressed(xml[inner:end]) if end > 0 else "")
 
     def _split(self, data: str) -> None:
@@ -125,7 +126,9 @@ class Sheet:
         return {column_of(name): Cell(options, body) for name, options, body in found}
 
     def cell(self, row: int, column: int) -> Cell:
-        return self.cells(row).get(column, Cell())
+        if self._last[0] is not (xml := self.rows.get(row, "")):  # the cells of a row are often asked in turn
+            self._last = xml, self.cells(row)
+        return self._last[1].get(column, Cell())
 
     def put(self, row: int, new: dict[int, Cell], *, edit: bool = True) -> None:
         """Replace some cells of a row. With `edit`, formulas that use them will be calculated again."""
