@@ -4,9 +4,10 @@ from datetime import date
 from decimal import Decimal
 from pathlib import Path
 
+import openpyxl
 import pytest
 
-from adaptive_agent.tables import TableError, drain_notes, is_formula, read_table, write_table
+from adaptive_agent.tables import TableError, drain_notes, is_formula, read_frame, read_table, write_table
 
 MESSY = (
     " 이름 ;zip;price;on;note;n\r\n"
@@ -193,3 +194,43 @@ def test_what_a_rewrite_loses_or_adds_is_noted(save, content, options, cause):
     rows[0]["n"] = 50
     write_table(path, rows, **options)
     assert cause in "\n".join(drain_notes())
+
+
+@pytest.mark.parametrize(
+    ("made", "expected"),
+    [
+        (lambda frame: frame.groupby("k").sum(), "k,n\na,3\nb,5\n"),
+        (lambda frame: frame.groupby("k")["n"].sum(), "k,n\na,3\nb,5\n"),
+        (lambda frame: frame.agg({"n": ["max"]}), "index,n\nmax,5\n"),
+        (lambda frame: frame.set_index("k", drop=False)[2:], "k,n\nb,5\n"),
+        (lambda frame: frame[frame.n > 2], "k,n\nb,5\n"),
+    ],
+)
+def test_the_labels_in_a_frame_s_index_are_written(save, tmp_path, made, expected):
+    write_table("out.csv", made(read_frame(save("k,n\na,1\na,2\nb,5\n"))))
+    assert (tmp_path / "out.csv").read_text() == expected
+
+
+def test_a_renamed_column_keeps_its_own_format_when_rows_and_columns_go():
+    book = openpyxl.Workbook()
+    for row in [["k", "share", "qty"], ["a", 0.5, 3], ["b", 0.25, 14], ["c", 0.75, 25]]:
+        book.active.append(row)
+        book.active.cell(book.active.max_row, 2).number_format = "0%"
+    book.save("t.xlsx")
+    write_table("t.xlsx", read_frame("t.xlsx")[1:].drop(columns="share").rename(columns={"qty": "n"}))
+    cell = openpyxl.load_workbook("t.xlsx").active["B2"]
+    assert (cell.value, cell.number_format) == (14, "General")
+
+
+def test_a_frame_goes_back_to_the_sheet_that_it_came_from():
+    for month in ("Jan", "Feb"):
+        write_table("t.xlsx", [{"k": "a", "n": 1}], sheet=month)
+    write_table("t.xlsx", read_frame("t.xlsx#Feb").assign(n=2))
+    assert [sheet["B2"].value for sheet in openpyxl.load_workbook("t.xlsx")] == [1, 2]
+
+
+def test_padding_in_a_column_that_was_not_assigned_is_no_failed_clean_up(save, tmp_path):
+    rows = read_table(save("k,n\n a ,7\n"))
+    rows[0]["n"] = max(rows[0]["n"], 0)
+    write_table("t.csv", rows)
+    assert (tmp_path / "t.csv").read_text() == "k,n\n a ,7\n"

@@ -41,7 +41,8 @@ def pair_columns(
     named = {b: places[name].pop() for b, name in enumerate(new) if name and places.get(name)}
     taken, previous = set(named.values()), -1
     left = {a: cells for a, cells in enumerate(before) if a not in taken and any(cells)}
-    named |= _unique_matches(left, {b: cells for b, cells in enumerate(after) if b not in named})
+    right = {b: cells for b, cells in enumerate(after) if b not in named}
+    named |= _by_shared_cells(left, right) | _unique_matches(left, right)
     taken.update(named.values())
     columns: list[Column] = []
     for b in range(width):
@@ -52,6 +53,23 @@ def pair_columns(
         columns.append((a, b))
         previous = previous if a is None else a
     return columns + [(a, None) for a in range(old_width) if a not in taken]
+
+
+def _by_shared_cells(old: Mapping[int, Row], new: Mapping[int, Row]) -> Pairs:
+    """A renamed column may have lost or changed rows too. Most of its cells still come from one column."""
+    homes: dict[Hashable, int | None] = {}
+    for index, cells in old.items():
+        check_stop()
+        homes.update({cell: None if cell in homes else index for cell in set(cells) - {""}})
+    found: dict[int, Hashable] = {}
+    for index, cells in new.items():
+        check_stop()
+        own = set(cells) - {""}
+        for home, count in Counter(map(homes.get, own)).most_common(1):
+            if home is not None and count * 2 > len(own):
+                found[index] = home
+    equal = _unique_matches(old, new)
+    return _unique_matches({index: index for index in old.keys() - equal.values()}, found)
 
 
 def _common_ends(old: Sequence[object], new: Sequence[object]) -> tuple[int, int]:

@@ -8,7 +8,7 @@ from typing import Any
 from ..notes import Notes, TableError, show, show_some
 from ..read.files import make_folder
 from ..read.rows import Source
-from ..sources import outdate
+from ..sources import options_for, outdate
 from ..workbook.book import Book
 from ..workbook.calculation import recalculate
 from ..workbook.package import DAMAGE
@@ -99,9 +99,14 @@ def _target(
     used = [tab.name for tab, cells in book.sheets() if any("</c>" in xml for xml in cells.rows.values())]
     if sheet is not None:
         return Target(read_again(path, sheet), as_read=False)
-    alike = [found for name in used[:20] if _shares_columns(found := read_again(path, name), names)]
-    if len(alike) == 1:
-        return Target(alike[0], as_read=False)
+    # A frame does not tell which sheet it came from, but reading it left a trace.
+    read = [name for name in used if options_for(os.path.abspath(path), name)]
+    if read and len(book.tabs) == 1:
+        return Target(read_again(path, read[0]), as_read=False)
+    for sheets in (read, used):
+        alike = [found for name in sheets[:20] if _shares_columns(found := read_again(path, name), names)]
+        if len(alike) == 1:
+            return Target(alike[0], as_read=False)
     if len(book.tabs) > 1 and used:
         listed = show_some((tab.name for tab in book.tabs), 10)
         raise TableError(

@@ -17,6 +17,23 @@ from .revision import Fields, comparable
 _WHOLE_BYTES = 8_000_000  # of a larger file, a sample is enough to learn its manner
 
 
+def with_labels(rows: Any) -> Any:
+    """pandas keeps the keys of a `groupby` in the index, where they would be left out of the file."""
+    if type(rows).__name__ not in ("DataFrame", "Series") or not hasattr(rows, "reset_index"):
+        return rows
+    if rows.ndim == 1:
+        if len(rows) and isinstance(rows.iloc[0], dict | list | tuple):
+            return rows  # each item is a row already
+        rows = rows.to_frame("value" if rows.name is None else rows.name)
+    levels = [
+        level
+        for level, name in enumerate(rows.index.names)
+        if name not in rows.columns
+        and (name is not None or rows.index.get_level_values(level).dtype.kind not in "iu")  # no row numbers
+    ]
+    return rows.reset_index(levels) if levels and len(rows) else rows
+
+
 def source_of_frame(rows: list[Fields], names: Sequence[Any]) -> Source | None:
     """Changes `rows`. Text is left alone, since it may have been trimmed or formatted on purpose."""
     source = _read_again(names)

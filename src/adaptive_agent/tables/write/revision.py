@@ -16,6 +16,7 @@ from .manner import denoised
 from .spelling import is_dressed, plain_value
 
 Fields = dict[Any, Any]
+FIRST_ROWS = 30  # by which a renamed column is known
 
 
 class Cleaning(NamedTuple):
@@ -66,7 +67,8 @@ class Columns:
             if int(found[1]) > width
         }
         own = [name for name in names if name not in self.spilled]
-        before = [tuple(_key(one.values[at]) for one in source.origins[: len(first)]) for at in range(width)]
+        sample = source.origins[: FIRST_ROWS if first else 0]
+        before = [tuple(_key(one.values[at]) for one in sample) for at in range(width)]
         after = [tuple(_key(dict.get(row, name)) for row in first) for name in own]
         paired = pair_columns(source.names, list(map(str, own)), before, after)
         self.places = {own[new]: old for old, new in paired if new is not None}
@@ -98,9 +100,8 @@ class Columns:
                 found[name] = value
             elif not self.kept and (cell := origin.cells[index]) != cell.strip():
                 # A row that was built anew does not tell whether its text was stripped.
-                self.kept = (
-                    (cell, value) if restated or (type(row) is dict and _is_padded(cell, value)) else None
-                )
+                meant = name in restated or (type(row) is dict and _is_padded(cell, value))
+                self.kept = (cell, value) if meant else None
         return found
 
     def _differs(self, name: Any, value: Any, origin: Origin, index: int, *, restated: bool) -> bool:

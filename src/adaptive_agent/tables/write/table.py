@@ -12,7 +12,7 @@ from ..read.files import StrPath, named_format, suffix
 from ..read.reader import collector_paused
 from ..read.rows import Origin, Source, Stream, no_column, origin_of
 from ..sources import latest_reading, options_for, source_of
-from .frames import source_of_frame
+from .frames import source_of_frame, with_labels
 from .revision import Cleaning, Fields
 from .target import holds, read_again
 from .texts import SEPARATORS, TextWrite
@@ -44,6 +44,7 @@ def write_table(
     name, sheet = _located(os.fspath(path), sheet)
     target, notes = os.path.abspath(name), Notes(name, publish=True)
     origins: deque[Origin | None] = deque()
+    rows = with_labels(rows)
     start, rest = _records(_traced(rows, target, origins), columns)
     names = _names(start, columns)
     source = source_of(start, names, target)

@@ -11,7 +11,7 @@ from ..read.options import Options
 from ..read.reader import collector_paused, read
 from ..read.rows import Source, origin_of
 from ..sources import is_current, options_for
-from .revision import Cleaning, Columns, Fields, Revision, same
+from .revision import FIRST_ROWS, Cleaning, Columns, Fields, Revision, same
 
 
 class Target(NamedTuple):
@@ -28,7 +28,7 @@ class Target(NamedTuple):
 
     def revise(self, names: Sequence[Any], rows: Sequence[Fields], cleaning: Cleaning) -> Revision:
         with collector_paused():
-            columns = Columns(self.source, names, cleaning, rows[:30], as_read=self.as_read)
+            columns = Columns(self.source, names, cleaning, rows[:FIRST_ROWS], as_read=self.as_read)
             return Revision(columns, self.source.origins, rows, by_line=self.unmoved)
 
     @staticmethod
