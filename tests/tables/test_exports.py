@@ -2,6 +2,7 @@
 
 import random
 
+import openpyxl
 import pytest
 
 from adaptive_agent.tables import TableError, drain_reads, profile, read_frame, read_table, sql
@@ -240,3 +241,58 @@ def test_a_read_tells_its_types_and_the_labels_of_small_categories(read):
     (found,) = drain_reads()
     assert found.rows == 3
     assert found.columns == (("id", "int", None), ("kind", "str", ("a", "b")), ("price", "float", None))
+
+
+ROWS = "A,120\nB,35\nC,48\n"
+
+
+@pytest.mark.parametrize(
+    ("content", "amounts", "expected"),
+    [
+        (f"Sales report, January 2026\nk,n\n{ROWS}", [120, 35, 48], ["title"]),
+        (f"Sales report, January, all shops\n\nk,n\n{ROWS}", [120, 35, 48], ["title"]),
+        (f"first name, n\n{ROWS}", [120, 35, 48], []),
+        (f"k,n\n{ROWS}* provisional, see notes\nSource: ONS, 2025, table 4\n", [120, 35, 48], ["footer"]),
+        ("k,n\nA,x\nB,y\n\nFigures are rounded, and may not add up\n", ["x", "y"], ["footer"]),
+        (f"k,n\n{ROWS}\nMary Ann, 31\n", [120, 35, 48, 31], []),
+        ("k, n\nAl Bo, x\nCy Di, y\n\nEd Fay, z\n", ["x", "y", "z"], []),
+        (f"k,n\n--,----\n{ROWS}\n(3 rows affected)\n", [120, 35, 48], ["footer"]),
+        ("k,n\n#1001,1\n#1002,\n#1003,4\n", [1, None, 4], []),
+        ("k,n\n1001,1\nA100,\n1003,4\n", [1, None, 4], ["stray?"]),
+        ("k,n\nAlien,8\nHeat,7\nThe Lord of the Rings,\n", [8, 7], ["footer?"]),
+        ("k,n,,j,m\nA,1,,x,5\nB,2,,y,6\nC,3,,,\n", [1, 2, 3], ["beside?"]),
+        ("k,n\nA,1.2\nB,1.10\nC,2.0\n", ["1.2", "1.10", "2.0"], ["version?"]),
+        ("k,n\nA,1.5\nB,2.25\nC,3.10\n", [1.5, 2.25, 3.1], []),
+        (
+            "on,k,n\n2026-01-02,a,12.5\n2026-01-03,b,30.1\n2026-01-05,c,8.2\n2026-01-09,Total Gym,50.8\n",
+            [12.5, 30.1, 8.2],
+            ["total?"],
+        ),
+    ],
+)
+def test_records_are_told_from_what_stands_around_them(read, causes, content, amounts, expected):
+    assert [row["n"] for row in read(content)[0]] == amounts
+    assert causes() == expected
+
+
+def test_a_first_record_without_its_number_is_no_row_of_units(read):
+    rows = read("id,k,n,due\n,Walk-in,TBD,TBC\n" + "2,b,25,2026-01-02\n" * 4)[0]
+    assert [row["k"] for row in rows] == ["Walk-in", *"bbbb"]
+
+
+@pytest.mark.parametrize(
+    ("more", "options", "amounts", "expected"),
+    [
+        ([["Kokku", "=SUM(B2:B3)"]], {}, [1, 2], ["total"]),
+        ([["c", 9], ["Keskiarvo", "=AVERAGE(B2:B4)"]], {}, [1, 2, 9, 4], ["subtotal?"]),
+        ([["North", "=SUBTOTAL(9,B2:B3)"], ["c", 9]], {}, [1, 2, 3, 9], ["subtotal?"]),
+        ([["North", "=SUM(B2:B3)"], ["c", 9]], {"skip": [4]}, [1, 2, 9], []),
+    ],
+)
+def test_a_formula_over_its_own_column_marks_a_total(causes, more, options, amounts, expected):
+    book = openpyxl.Workbook()
+    for row in [["k", "n"], ["a", 1], ["b", 2], *more]:
+        book.active.append(row)
+    book.save("t.xlsx")
+    assert read_table("t.xlsx", **options)["n"] == amounts
+    assert causes() == expected

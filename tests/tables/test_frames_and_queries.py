@@ -37,6 +37,8 @@ def large(monkeypatch, save):
         ("9,2026-02-30,x,1,1,true\n", 200, False),
         ("9,2026-01-01,x,1,1,true,extra\n", 200, False),
         (",,,,,\n", 200, False),
+        (",,Subtotal,600,,\n", 200, False),
+        ('9,2026-01-01,"x,1,1,true\n', 200, False),
         (HEAD, 200, False),
         (HEAD, 3, False),
         ("Total,,,1197,9899.75,\n", 399, False),
@@ -51,6 +53,12 @@ def test_a_scan_gives_what_the_slow_way_does(large, monkeypatch, line, at, scann
     monkeypatch.setattr(bulk, "SCANNED_BYTES", 10**9)
     assert_frame_equal(frame, read_frame(path))
     assert answer == sql(f"from '{path}'")
+
+
+def test_stray_quotes_far_into_a_large_file_swallow_no_rows_of_a_frame(large, save):
+    assert len(read_frame(large('9,2026-01-01,"x,1,1,true\n9,2026-01-01,y",1,1,true\n')[0])) == 401
+    half = "".join(f"{n},{'x' * 80},1\n" for n in range(15_000))  # more than a block of the native reader
+    assert len(read_frame(save(f'id,k,n\n{half}1,"x,1\n{half}'))) == 30_001
 
 
 @pytest.mark.parametrize("line", [",,,,,\n", HEAD])

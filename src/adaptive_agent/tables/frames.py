@@ -10,9 +10,10 @@ from .bulk import NUMBER, announce, columns_of, in_full, sample_to_scan
 from .limits import SAMPLE
 from .read.columns import Column
 from .read.dates import ZONE
-from .read.files import StrPath, first_bytes
+from .read.files import StrPath
 from .read.loading import located
 from .read.reader import Reading, collector_paused
+from .read.rows import Source
 
 
 def read_frame(path: StrPath, **options: Any) -> Any:
@@ -57,7 +58,9 @@ def _scanned(reading: Reading) -> Any:
                 f.with_type(arrow.float64()) if arrow.types.is_decimal(f.type) else f for f in table.schema
             )
         )
-    quoted = b'"' in first_bytes(source.path, SAMPLE)  # allowing for quoted line breaks costs a third more
+    # Allowing for quoted line breaks costs a third more. Without it, an open quote drops rows in silence.
+    with open(source.path, "rb") as file:
+        quoted = any(b'"' in piece for piece in iter(lambda: file.read(SAMPLE), b""))
     with suppress(arrow.ArrowException):
         table = csv.read_csv(
             source.path,
@@ -70,11 +73,13 @@ def _scanned(reading: Reading) -> Any:
             ),
         )
         first, head = source.columns[0], table.column(0)
-        if (
-            head.null_count
-            and compute.any(reduce(compute.and_, map(compute.is_null, table.columns[1:]))).as_py()
+        if head.null_count and (
+            None not in first.values()
+            or compute.any(reduce(compute.and_, map(compute.is_null, table.columns[1:]))).as_py()
         ):
-            return None  # a blank row, or a heading
+            return None  # a blank row, a heading or a subtotal
+        if quoted and any(_holds_rows(cells, source) for cells in table.columns):
+            return None
         if (
             first.kind == "text"
             and compute.any(
@@ -90,6 +95,15 @@ def _scanned(reading: Reading) -> Any:
             else None
         )
     return None
+
+
+def _holds_rows(cells: Any, source: Source) -> bool:
+    """Whether a cell of several lines has a row's worth of separators, as when a stray quote made it."""
+    from pyarrow import compute
+
+    long = cells.filter(compute.match_substring(cells, "\n"))
+    most = compute.max(compute.count_substring(long, source.dialect.separator)).as_py() or 0
+    return most >= len(source.names) - 1
 
 
 def _values(column: Column, cells: Any) -> Any:

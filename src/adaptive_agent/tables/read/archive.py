@@ -25,6 +25,10 @@ if TYPE_CHECKING:
 _PLACE = rb"""\sr\s*=\s*["']([A-Za-z]*)([0-9]+)["']([^<>]*+)(?<!/)>"""
 _UNPLACED = rb"<(?:\w+:)?c(?=[\s/>])(?![^<>]*\sr\s*=)"
 _SHARED = rb"""t=["']s["'][^<>]*+>\s*<(?:\w+:)?v>([0-9]{1,9})<"""
+_SUMMING = (  # a formula over a stretch of its own column
+    rb' r="([A-Z]{1,3})([0-9]{1,7})"[^<>]*+><f[^<>]*+>(?:SUM|SUBTOTAL|AVERAGE)\((?:[0-9]+,)?'
+    rb"\$?\1\$?[0-9]+:\$?\1\$?[0-9]+\)<"
+)
 BUILT_IN = {"9": "0%", "10": "0.00%"}
 
 
@@ -34,6 +38,7 @@ class Facts:
     def __init__(self) -> None:
         self.height = self.width = 0
         self.hides = self.calculates = False
+        self.summing: set[int] = set()  # lines
         self.marks: dict[tuple[int, str], list[int]] = defaultdict(list)  # lines, by column and `mark_of`
         self.tables: dict[str, tuple[Area, int]] = {}  # with how many total rows each ends in
 
@@ -173,6 +178,8 @@ def _inspect_part(part: IO[bytes], name: str, styles: dict[bytes, str], uses: Co
             continue
         facts.hides |= b' hidden="1"' in text or b' hidden="true"' in text
         facts.calculates |= b"f>" in text
+        if b"SUM(" in text or b"SUBTOTAL(" in text or b"AVERAGE(" in text:
+            facts.summing.update(int(line) for _, line in re.findall(_SUMMING, text))
         uses.update(re.findall(_SHARED, text))
         places = re.findall(_PLACE, text)
         columns = {one: column_index(one[:8].decode()) for one in {place[0] for place in places} if one}

@@ -12,13 +12,14 @@ from .held import Held, Record, Run
 from .layout import Layout
 from .options import END, letters
 from .rows import Source
-from .signs import extent, figure_columns, filled, is_data, is_word, line_of, names_over
+from .signs import extent, figure_columns, filled, is_data, is_sentence, is_word, line_of, names_over
 from .totals import has_label
 
 _END_OF_FILE = "\x1a"  # as DOS programs mark it
 _MARKED = re.compile(
     r"\s*(?:[*#†‡©¹²³]|```|\(?\w\) |\[\w\]|[^\W\d][\w .]{0,30}[:：])"
 )  # as a footnote begins
+_CODE = re.compile(r"[\w-]*\d[\w-]*")  # among numbers, 'A100' is one more id and no heading
 _AHEAD = 6
 _MAX_REMARKS = 60
 
@@ -30,9 +31,12 @@ class Body:
         self._table, self._source, self._notes, self._width = table, source, source.notes, table.width
         self._remarks: list[Record] = []  # until it is known whether the table goes on under them
         self._gap = self._ended = False
+        self._adjoining = 0  # the line of a first remark that no blank row sets apart
         self._open = not source.area or source.area.bottom == END  # nobody has said where the table ends
         full = [row for row in table.sample if filled(row) > 1]
         self._longest = [max(map(len, cells)) for cells in zip(*full, strict=False)]
+        self._prose = sum(map(is_sentence, full)) * 2 < len(full)  # it differs from the records
+        self._marked = sum(bool(_MARKED.match(row[0])) for row in full) * 2 > len(full)  # as in '#1001'
         self._heads = [head[: extent(head)] for head in table.heads if self._width > 1]
 
     def __iter__(self) -> Iterator[Held]:
@@ -52,7 +56,15 @@ class Body:
             line, cells = self._remarks[0]
             text = f"The text below the table, from line {line:,} ({line_of(cells)}), is left out."
             advice = f"range=':{self._remarks[-1][0]}' keeps it, and range=':{line - 1}' does not."
-            self._notes.add("footer", text, advice, doubt=filled(cells) > 2, line=line)
+            self._notes.add("footer", text, advice, doubt=self._may_be_record(line, cells), line=line)
+
+    def _may_be_record(self, line: int, cells: list[str]) -> bool:
+        """Whether a remark has several cells; or only its length tells it from a record with one."""
+        if filled(cells) > 1:
+            return filled(cells) > 2 and not is_sentence(cells)
+        text = "".join(cells).strip()
+        fits = len(cells) >= self._width and extent(cells) - 1 not in self._table.figures
+        return fits and line == self._adjoining and not _MARKED.match(text) and not text.endswith(".")
 
     def _regular(self, run: Run) -> Held | None:
         """The run, if no row in it needs a closer look: by far the commonest case."""
@@ -77,6 +89,8 @@ class Body:
                 )
                 yield from self._between(heading=True)
             elif self._open and len(self._remarks) < _MAX_REMARKS and self._is_remark(cells):
+                if not (self._gap or self._remarks):
+                    self._adjoining = line
                 self._remarks.append((line, cells))
             elif (
                 self._open
@@ -100,6 +114,9 @@ class Body:
             return False
         figures = self._table.figures
         (index, text), apart = used[0], self._gap or bool(self._remarks)
+        marked = bool(_MARKED.match(text)) and not self._marked
+        if self._prose and is_sentence(cells) and (marked or (apart and not any(map(is_data, cells)))):
+            return True
         if len(used) > 1:
             worded = index == 0 and not any(map(is_data, cells)) and len(self._table.sample) > 7
             unfit = worded and not self._gap and 0 in figures and len(figures.intersection(dict(used))) > 1
@@ -110,7 +127,8 @@ class Body:
             return bool(self._remarks) and len(cells) < self._width
         long = len(text.split()) > 3 and len(text) > 2 * max(self._longest[index : index + 1], default=0)
         spaced = apart and (len(cells) < self._width or (self._width > 2 and " " in text))
-        return bool(long or spaced or index in figures or self._remarks or _MARKED.match(text))
+        unlike = index in figures and not _CODE.fullmatch(text[:60])
+        return bool(long or spaced or unlike or self._remarks or marked)
 
     def _between(self, *, heading: bool = False) -> Iterator[Record]:
         """Remarks turned out to lie inside the table. One in a column of words may be a record after all."""

@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from itertools import chain, islice, pairwise, zip_longest
+from itertools import chain, islice, pairwise, takewhile, zip_longest
 
 from ..limits import MAX_COLUMNS
 from ..notes import Notes, TableError, show_some
@@ -12,7 +12,7 @@ from .delimited import resized
 from .held import Record, Run
 from .options import letters
 from .rows import Source
-from .signs import YEAR, extent, figure_columns, filled, is_data, line_of, names_over
+from .signs import YEAR, extent, figure_columns, filled, is_data, is_sentence, line_of, names_over
 from .stored import as_shown
 
 _ASIDE = re.compile(r"#|.{1,80}:\s*$")  # a comment, or the label of an export's detail
@@ -26,6 +26,11 @@ def _header_index(rows: Sequence[Sequence[str]]) -> int:
     used = [index for index, count in enumerate(counts) if count]
     width = sorted(counts[index] for index in used)[len(used) * 3 // 4]
     first = used[0]
+    prose = list(takewhile(lambda i: counts[i] == 1 or is_sentence(rows[i]), used[:-1]))
+    if any(counts[i] > 1 for i in prose):
+        names, *under = (rows[i] for i in used[len(prose) :])
+        if not any(map(is_data, names)) and names_over(names, under, figure_columns(under)):
+            return used[len(prose)]
     if counts[first] <= 2:
         # Details such as "Account,123" can be as wide as the table; a blank row then sets it apart.
         for index in used[1:_MAX_ABOVE]:
@@ -65,6 +70,11 @@ def _header_index(rows: Sequence[Sequence[str]]) -> int:
     return next(titles, first) if width > 1 else first
 
 
+def _is_rule(rows: Sequence[Sequence[str]]) -> bool:
+    """Whether there is a row that only underlines the header, as a database's client prints one."""
+    return any(re.fullmatch(r"[-=+ ]*[-=]{4}[-=+ ]*", " ".join(row)[:2000]) for row in rows)
+
+
 class Layout:
     """Finds the header at once, and tells `source`. `runs` are then the rows under it."""
 
@@ -82,6 +92,7 @@ class Layout:
             first, last = (heads[0], heads[-1]) if heads else (0, -1)
         named = heads if given or self._joins(heads) else heads[:1]
         header = self._rows[first] if len(named) == 1 else self._joined(named)
+        last += _is_rule(self._rows[last + 1 : last + 2])
         self.sample = [row for row in self._rows[last + 1 :] if filled(row)]
         self.width = _width(header, self.sample)
         if self.width > MAX_COLUMNS:
@@ -164,8 +175,14 @@ class Layout:
                 break
             # A first record may say "pending" where the others have a figure, so words alone prove nothing.
             most = len(words) >= len(figures) * 0.6
-            units = all(word[0] in "([" for word in words) or (
-                most and not row[0].strip() and sum(any(map(is_data, cells)) for cells in under[:5]) > 2
+            units = (
+                all(word[0] in "([" for word in words)
+                or (
+                    most
+                    and not row[0].strip()
+                    and (0 not in figures or filled(row) == len(words))  # else a record that lacks its number
+                    and sum(any(map(is_data, cells)) for cells in under[:5]) > 2
+                )
             )
             echoes = any(a.strip() == b.strip() != "" for a, b in zip(row, self._rows[at], strict=False))
             if not (units or self._groups(last) or (most and len(set(words)) > 1 and (echoes or last > at))):

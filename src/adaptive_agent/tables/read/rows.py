@@ -28,6 +28,7 @@ class Source:
         self.book: Any = None  # the open workbook or document
         self.sheet: str | None = None
         self.merged: list[Area] = []
+        self.summing: set[int] = set()  # the lines of a sheet with a formula that sums up its own column
         self.area: Area | None = None  # where the table is said to be
         self.left = 0  # the sheet's column, or the field, in which the table starts; from 0
         self.height = 0  # how many rows there are at most, if the format tells

@@ -60,6 +60,7 @@ class Workbook:
         source.sheet, sheet = self._choose(source)
         source.left, source.height = sheet.start[1], sheet.height
         source.merged = [Area(a[0] + 1, a[1], b[0] + 1, b[1]) for a, b in sheet.merged_cell_ranges or ()]
+        source.summing = self.facts(source.sheet).summing
         as_text = stored if exact else spell
 
         def records() -> Iterator[Record]:

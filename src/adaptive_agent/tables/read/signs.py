@@ -34,6 +34,12 @@ def is_word(cell: str) -> bool:
     return not is_missing(tidy(cell)) and not is_data(cell)
 
 
+def is_sentence(cells: Sequence[str]) -> bool:
+    """Whether this is prose that was cut at its commas, so that each later cell starts with a space."""
+    later = cells[1 : extent(cells)]
+    return bool(later) and " " in cells[0].strip() and all(cell.startswith(" ") for cell in later)
+
+
 def line_of(cells: Sequence[str]) -> str:
     return show(" ".join(filter(None, map(str.strip, cells))))
 

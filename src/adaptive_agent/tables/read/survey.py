@@ -136,5 +136,8 @@ def _version(texts: list[str]) -> str | None:
         return tens[0]
     if any(re.search(r"^-|\.0[0-9]|\.[4-9]0$", text) for text in texts):
         return None
-    known = set(texts)
+    known, minors = set(texts), [text.partition(".")[2] for text in texts]
+    # Amounts have as many places each, or else cents of any size.
+    if len(set(map(len, minors))) > 1 and all(m.isdigit() and int(m) < 20 for m in minors):
+        return next(iter(tens), None)
     return next((text for text in tens if {text[:-1], text[:-2] + "9"} & known), None)

@@ -135,16 +135,19 @@ class Totals:
     def _judge(self, record: Record, parts: Rows, place: str) -> bool:
         """Whether to leave the row out. Notes the verdict, if the row is suspect at all."""
         (line, cells), notes = record, self._source.notes
-        named, adds = _mentions(cells), self._adds_up(cells, parts())
+        adds = self._adds_up(cells, parts())
+        dated = any(c.kind == "date" and is_data(cell) for c, cell in zip(self._columns, cells, strict=False))
+        named = _mentions(cells) or bool(adds and not dated and line in self._source.summing)
+        if adds == 1 and not named and cells[0].strip() and not self._is_large(cells, parts()):
+            return False  # a record with a name of its own, which adds up by chance
         broken = self._breaks(cells) and bool(has_label(cells) or self._figures(cells))
         if not adds and place == "last" and (half := self._adds_up(cells, parts(), times=2)) > 1 - named:
             text = f"The total on line {line:,} is half the sum of the rows, so they seem to hold subtotals."
             notes.add("subtotal", text, "skip=[lines] leaves those out.", doubt=True, line=line)
             adds = half
-        dated = any(c.kind == "date" and is_data(cell) for c, cell in zip(self._columns, cells, strict=False))
         lacks = "has no such label" if adds else "does not add up"
         if named + broken + bool(adds) >= 2 or (adds > 1 and place == "last" and not dated):
-            sure = bool(adds) and (named or adds + broken > 2)
+            sure = bool(adds) and ((named and (has_label(cells) or broken or not dated)) or adds + broken > 2)
             text = f"The total row (line {line:,}) is already left out{f', though it {lacks}' * (not sure)}."
             advice = f"totals=True keeps it{f', and skip=[{line}] accepts this' * (not sure)}."
             notes.add(f"total:{place}", text, advice, doubt=not sure, line=line)
@@ -203,6 +206,8 @@ class Totals:
     def note_subtotals(self, records: Sequence[Record], by_column: Sequence[Sequence[str]]) -> None:
         if not any(column.kind == "number" for column in self._source.columns):
             return
+        if self._source.summing and (lines := [line for line, _ in records if line in self._source.summing]):
+            self._doubt_subtotals("rows whose formulas sum up their own column", lines)
         for column, cells in zip(self._source.columns[:_LABEL_CELLS], by_column, strict=False):
             if column.kind != "text" and not self._source.notes.has("stray", column.name):
                 continue
@@ -214,10 +219,11 @@ class Totals:
             if found and (
                 _is_label(cells[found[0]]) or self._adds_up(records[found[0]][1], islice(records, found[0]))
             ):
-                lines = [records[at][0] for at in found]
-                advice = f"skip={lines} leaves them out" if len(lines) < 9 else "Filter them out"
-                label = show(tidy(cells[found[0]]))
-                text = f"There are {label} rows (line {lines[0]:,}), which are kept; summing may count twice."
-                self._source.notes.add(
-                    "subtotal", text, f"{advice}; totals=True accepts them.", doubt=True, line=lines[0]
-                )
+                self._doubt_subtotals(f"{show(tidy(cells[found[0]]))} rows", [records[at][0] for at in found])
+
+    def _doubt_subtotals(self, which: str, lines: list[int]) -> None:
+        advice = f"skip={lines} leaves them out" if len(lines) < 9 else "Filter them out"
+        text = f"There are {which} (line {lines[0]:,}), which are kept; summing may count twice."
+        self._source.notes.add(
+            "subtotal", text, f"{advice}; totals=True accepts them.", doubt=True, line=lines[0]
+        )
