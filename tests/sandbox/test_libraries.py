@@ -149,7 +149,8 @@ async def test_charts_that_are_only_shown_come_back(bench):
         plt.plot([1, 2]); plt.show()
         plt.plot([2, 1]); plt.savefig("saved.png"); plt.show()
         plt.figure()
-        plt.figure(figsize=(40, 2)); plt.bar(["a"], [1])
+        plt.figure(figsize=(40, 2)); plt.bar(["a"], [5e6]); plt.draw()
+        assert "4000000" in [label.get_text() for label in plt.gca().get_yticklabels()]
     """)
     assert (execution.stderr, execution.shown, execution.written) == ("", "", ("saved.png",))
     small, wide = (int.from_bytes(figure.data[16:20]) for figure in execution.figures)

@@ -1,6 +1,8 @@
 """What the page reads: files a page at a time, Markdown, and which model is in use."""
 
+import sqlite3
 import tracemalloc
+from contextlib import closing
 
 import pytest
 
@@ -8,6 +10,7 @@ import adaptive_agent as a
 from adaptive_agent import models
 from adaptive_agent.server import previews
 from adaptive_agent.testing import ScriptedModel
+from tests.tables.test_formats import pdf, word
 
 from .support import refusal, served
 from .test_files import client, folder, tree  # noqa: F401
@@ -31,7 +34,39 @@ async def test_any_page_is_exact_and_follows_an_edit(client, folder, monkeypatch
     assert (await lines(client, "a.csv", column=128))["rows"] == [["128", "129"]]
 
 
-@pytest.mark.parametrize(("name", "data"), [("a.xlsx", b"PK\x03\x04broken"), ("a.csv", b"<html>Sign in")])
+@pytest.mark.parametrize("journal", ["delete", "wal"])
+async def test_a_database_is_shown_by_table_and_never_left_locked(client, folder, monkeypatch, journal):
+    monkeypatch.setattr(previews, "_DATABASE_ROWS", 600)
+    with closing(sqlite3.connect(folder / "a.db", timeout=0, isolation_level=None)) as db:
+        db.executescript(f"PRAGMA journal_mode = {journal}; CREATE TABLE few (a); CREATE TABLE many (n)")
+        db.execute("INSERT INTO many VALUES " + ",".join(f"({n})" for n in range(3000)))
+        page = await lines(client, "a.db", sheet="many", offset=700, limit=1)
+        assert (page["sheets"], page["rows"]) == (["few", "many"], [["699"]])
+        assert page["fault"] == "Only the first 1,000 rows are shown."
+        for rows in (1, 2):
+            db.execute("INSERT INTO few VALUES ('x')")
+            assert (await lines(client, "a.db"))["rows"] == [["a"], *[["x"]] * rows]
+
+
+@pytest.mark.parametrize("make", [pdf, word])
+async def test_a_document_is_shown_as_its_text(client, folder, monkeypatch, make):
+    monkeypatch.chdir(folder)
+    page = await lines(client, make())
+    assert page["kind"] == "document"
+    assert "Refunds count as sales." in page["text"]
+    assert "Bree" in page["text"]
+
+
+@pytest.mark.parametrize(
+    ("name", "data"),
+    [
+        ("a.xlsx", b"PK\x03\x04broken"),
+        ("a.csv", b"<html>Sign in"),
+        ("a.pdf", b"%PDF-1.4 broken"),
+        ("a.docx", b"PK\x03\x04broken"),
+        ("a.db", b"SQLite format 3\0broken"),
+    ],
+)
 async def test_a_file_that_is_no_table_says_why(client, folder, name, data):
     (folder / name).write_bytes(data)
     assert name in (await lines(client, name))["fault"]

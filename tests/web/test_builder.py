@@ -19,6 +19,7 @@ write_table("by_region.csv", [{"region": r, "units": t} for r, t in totals.items
 result(best=max(totals, key=totals.get), units=totals)
 """
 _SHOW = "import matplotlib.pyplot as plt\nplt.bar(list(totals), list(totals.values()))\nplt.show()\n"
+_BUT_NORTH = _TOTALS.replace("write_table", 'del totals["North"]\nwrite_table')
 _PAID = """\
 def run(input):
     rows = [row for row in read_table(input["path"]) if row["status"] == "paid"]
@@ -38,18 +39,19 @@ _ORDERS = "status,amount\n" + "paid,10\nopen,5\npaid,1\n" * 4
 
 def scripted(first, second):
     """The second program's requests have a system prompt of their own, and may come at any time."""
-    first, systems = list(first), []
+    systems = []
 
     def reply(messages):
         systems.append(messages[0].content)
-        return first.pop(0) if systems[-1] == systems[0] else second
+        return first.pop(0) if systems[-1] == systems[0] else fenced(second[-1])
 
-    return ScriptedServer([reply] * 10)
+    return ScriptedServer([reply] * 20)
 
 
-async def test_the_first_minute_from_sample_files_to_a_confirmed_answer(page, tmp_path):
+async def test_the_first_minute_from_sample_files_to_a_confirmed_answer_and_a_dispute(page, tmp_path):
     answer = {"action": "respond", "text": "{best} sold the most."}
-    with scripted([{"action": "runPython", "code": _TOTALS + _SHOW}, answer], fenced(_TOTALS)) as model:
+    first, second = [{"action": "runPython", "code": _TOTALS + _SHOW}, answer], [_TOTALS]
+    with scripted(first, second) as model:
         async with builder_command(page, tmp_path, model.base_url):
             assert "token" not in page.url
             await expect(page.locator("#about")).to_contain_text("scriptedYour data stays on this computer")
@@ -59,6 +61,7 @@ async def test_the_first_minute_from_sample_files_to_a_confirmed_answer(page, tm
             await page.keyboard.press("Enter")
             await expect(page.locator(".decision tr.added").last).to_be_visible(timeout=60_000)
             await page.reload()
+            await expect(page.locator(".decision tr.added")).to_have_count(4)  # the headings are no row
             assert not (table := tmp_path / "workspace" / "by_region.csv").exists()
             await press(page, "Approve")
             await expect(page.locator(".verdict")).to_contain_text("Confirmed")
@@ -69,6 +72,22 @@ async def test_the_first_minute_from_sample_files_to_a_confirmed_answer(page, tm
             await confirm(page, "Undo")
             await expect(page.locator(".changed-files strong")).to_have_text("Undone")
             assert not table.exists()
+
+            second.append(_BUT_NORTH)
+            first += [{"action": "runPython", "code": _TOTALS}, answer, answer]
+            first += [{"action": "runPython", "code": _BUT_NORTH}, answer]
+            await ask(page, "Put the totals of sample-sales.csv in by_region.csv")
+            await expect(page.locator(".decision .dispute")).to_contain_text("Units · North", timeout=60_000)
+            await expect(page.locator(".decision")).not_to_contain_text('{"')
+            await page.reload()
+            await press(page, "Use the second")
+            await press(page, "Approve")
+            await expect(page.locator(".verdict strong")).to_have_text(["Confirmed", "Disputed", "Confirmed"])
+            await expect(page.locator(".tile", has_text="created")).to_have_count(0)
+            assert "South" in table.read_text()
+            assert "North" not in table.read_text()
+            told = (request[-1].content for request in model.requests)
+            assert any("I meant the second" in text and 'del totals["North"]' in text for text in told)
 
 
 async def test_a_tool_is_kept_and_runs_on_next_months_file_with_no_model(page, tmp_path):

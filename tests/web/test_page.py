@@ -9,8 +9,9 @@ from starlette.applications import Starlette
 from starlette.routing import Mount
 
 import adaptive_agent as a
+from adaptive_agent.models import Auto, local
 from adaptive_agent.server import create_app, serving
-from adaptive_agent.testing import ScriptedDriver
+from adaptive_agent.testing import ScriptedDriver, ScriptedServer
 from tests.server.support import HELLO, WRITE, Hold, served
 
 from .support import ask, finish, opened, press
@@ -81,6 +82,20 @@ async def test_markup_from_a_model_or_a_file_stays_text(page, tmp_path):
             "() => { try { document.body.innerHTML = '<b>' } catch { return true } }"
         )
         assert refused
+
+
+async def test_with_no_model_configured_the_page_tells_what_it_found(page, monkeypatch):
+    monkeypatch.setattr(local, "is_installed", lambda: False)
+    with ScriptedServer() as gone:
+        url = gone.base_url
+    async with opened(page, agent=a.Agent(a.Builder(Auto(ollama_url=url)))):
+        await expect(page.locator("#about")).to_contain_text("No model yet")
+        await page.get_by_text("How to set one up").click()
+        await expect(page.locator(".welcome .callout")).to_contain_text("ollama pull")
+        monkeypatch.setattr(local, "is_installed", lambda: True)
+        await page.reload()
+        await expect(page.locator("#about strong")).to_have_text(local.Local().name)
+        await expect(page.locator(".welcome .callout")).to_have_count(0)
 
 
 async def test_a_list_keeps_the_numbers_that_were_written(page):

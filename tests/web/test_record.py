@@ -42,8 +42,8 @@ async def test_a_reload_keeps_the_questions_replies_and_code_of_earlier_turns(pa
             await expect(first.get_by_text(text)).to_be_visible()
 
 
-async def test_values_keep_their_status_their_order_and_their_digits(page, tmp_path):
-    async with acting(page, tmp_path):
+async def test_values_keep_their_digits_and_a_dispute_leads_with_what_differs(page, tmp_path):
+    async with acting(page, tmp_path) as actor:
         await finish(page, "Total")
         await expect(page.locator(".tile")).to_have_text("TotalConfirmed500")
         await expect(page.locator(".value header")).to_have_text("By regionChecked")
@@ -51,17 +51,16 @@ async def test_values_keep_their_status_their_order_and_their_digits(page, tmp_p
         await expect(page.locator(".value td")).to_have_text(["북부", "0.3", str(2**63)])
         await expect(page.get_by_text("No file was changed.")).to_be_visible()
 
-
-async def test_a_dispute_leads_with_the_row_that_differs_and_takes_a_reading(page, tmp_path):
-    async with acting(page, tmp_path) as actor:
         turn = await finish(page, "Dispute")
         await expect(turn.locator(".dispute td")).to_have_text(["By store · store 31", "31", "13"])
         await expect(turn.locator(".dispute ~ .answer")).to_be_visible()
         await expect(turn.locator(".dispute td").first).to_be_in_viewport()
         await press(turn, "Last page")
         await expect(turn.locator(".value td").last).to_have_text("59")
+        await press(page, "Explain the difference")
+        await expect(page.locator(".over")).to_have_count(3)
         await press(page, "Use the second")
-        await expect(page.locator(".over")).to_have_count(2)
+        await expect(page.locator(".over")).to_have_count(4)
         assert "second reading" in actor.turns[-1].prompt
         await expect(turn.locator(".dispute button")).to_have_count(0)
 

@@ -8,6 +8,7 @@ from playwright.async_api import expect
 
 import adaptive_agent as a
 from adaptive_agent.testing import ScriptedDriver
+from tests.tables.test_formats import word
 
 from .support import acting, ask, confirm, downloaded, drop, finish, opened, press, show_tab
 
@@ -157,11 +158,13 @@ async def test_a_file_is_renamed_deleted_and_brought_back(page, tmp_path):
         assert (tmp_path / "work" / "a.csv").read_text() == "x\n1\n"
 
 
-async def test_every_sheet_and_every_line_can_be_viewed_with_the_readers_doubts(page, tmp_path):
+async def test_every_sheet_and_every_line_can_be_viewed_with_the_readers_doubts(page, tmp_path, monkeypatch):
     (work := tmp_path / "work").mkdir()
     (work / "b.xlsx").write_bytes(workbook(Cover=[["Annual report"]], Data=[["a", "b"], [1, 2]], Empty=[]))
     rows = [["Sales 2026"], [], ["day", "n"], *(["01/02/2026", n] for n in range(20_000))]
     (work / "t.csv").write_bytes(csv(rows))
+    monkeypatch.chdir(work)
+    word()
     async with acting(page, tmp_path):
         viewer = page.locator("dialog")
         await page.locator("#files button").first.click()
@@ -173,7 +176,11 @@ async def test_every_sheet_and_every_line_can_be_viewed_with_the_readers_doubts(
         await expect(viewer.locator(".empty")).to_contain_text("empty")
         await page.keyboard.press("Escape")
 
-        await page.locator("#files button").last.click()
+        await page.locator("#files button", has_text="t.docx").click()
+        await expect(viewer.locator("pre")).to_contain_text("Refunds count as sales.")
+        await page.keyboard.press("Escape")
+
+        await page.locator("#files button", has_text="t.csv").click()
         await expect(viewer.locator("td").first).to_have_text("Sales 2026")
         await expect(viewer.locator(".callout.warn")).to_contain_text("01/02/2026")
         await expect(viewer.locator(".remarks")).not_to_contain_text("=")

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+from functools import partial
 
 from msgspec import Struct, structs
 
@@ -10,7 +11,7 @@ from ..core.content import Image
 from ..core.decisions import Allow, Deny, Permission, Reply
 from ..core.driver import Outcome, Turn
 from ..core.errors import DriverError
-from ..core.result import Attention
+from ..core.result import Attention, Value
 from ..core.tasks import uninterrupted
 from ..workspace import Conflict, InputsChanged, Stage, WorkspaceError
 from ..workspace.approval import settle
@@ -49,7 +50,7 @@ class Ending(Struct):
         images = await asyncio.to_thread(self._images)
         doubt = doubts and f"This result is disputed. {doubts}"
         try:
-            reply = await self._commit(doubt, may_reread)
+            reply = await self._commit(doubt, judgement.sole_dispute, may_reread)
         except WorkspaceError as error:
             raise DriverError(
                 "conflict" if isinstance(error, Conflict) else "commit_failed", str(error)
@@ -72,7 +73,7 @@ class Ending(Struct):
         outcome = structs.replace(disputed.outcome if disputed else Outcome(checks=checks), text=stopped.text)
         return self._remember(outcome, disputed)
 
-    async def _approve(self, request: Permission) -> Reply:
+    async def _approve(self, disputed: tuple[Value, ...], request: Permission) -> Reply:
         writers = (ran.name for ran in reversed(self.ledger.current) if ran.origin != "host")
         tool = next(writers, "request")
         if self.turn.policy.sandbox == "read_only":
@@ -81,15 +82,14 @@ class Ending(Struct):
             )
             return Deny()
         # An approval for the whole session covers only what needs no person.
-        return await self.reporter.permit(
-            structs.replace(request, subject="workspace" * (not request.needs_person)), tool
-        )
+        subject = "workspace" * (not request.needs_person)
+        return await self.reporter.permit(structs.replace(request, subject=subject, disputed=disputed), tool)
 
-    async def _commit(self, doubt: str, may_reread: bool) -> Reply | Outdated:
+    async def _commit(self, doubt: str, disputed: tuple[Value, ...], may_reread: bool) -> Reply | Outdated:
         """An input that keeps changing, as a log does, is read again once. Then a person may let it go."""
         stage, applied = self.stage, self.turn.changes.extend
         try:
-            return (await settle(stage, self._approve, doubt=doubt, applied=applied)).reply
+            return (await settle(stage, partial(self._approve, disputed), doubt=doubt, applied=applied)).reply
         except InputsChanged as error:
             paths = listed(error.paths)
             if may_reread:

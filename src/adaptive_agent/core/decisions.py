@@ -7,6 +7,7 @@ from typing import Literal
 from msgspec import Struct
 
 from .changes import Change
+from .result import Value
 
 DecisionKind = Literal["permission", "plan_review", "question"]
 
@@ -32,6 +33,7 @@ class Permission(Struct, frozen=True, tag_field="kind", tag="permission"):
     # What an approval for the session covers, such as a tool's name. Empty: only this very request.
     subject: str = ""
     pending: str = ""  # set while all of `changes` can be paged through, and their files opened
+    disputed: tuple[Value, ...] = ()  # `detail` as data, if all it tells is that two programs differ
 
 
 class PlanReview(Struct, frozen=True, tag_field="kind", tag="plan_review"):

@@ -164,6 +164,8 @@ class App:
     async def _capabilities(self, request: Request, caller: Caller) -> Response:
         """Tell what the agent can do, and the server's limits."""
         config = self._config
+        lack = await _choose_model(self._agent.driver) if "choose" in request.query_params else {}
+        model = _model_of(self._agent.driver)
         return json_response(
             {
                 "version": __version__,
@@ -174,7 +176,7 @@ class App:
                 "efforts": [*config.efforts],
                 "files": config.files,
                 "skills": self._has_skills,
-                "model": _model_of(self._agent.driver),
+                "model": model and model | lack,
                 "network": self._agent.policy.merged(config.run_options.get("policy")).network is True,
                 "maxBodyBytes": config.max_body_bytes,
                 "maxUploadBytes": config.max_upload_bytes,
@@ -192,6 +194,18 @@ def create_app(agent: Agent, **options: Unpack[ServerOptions]) -> App:
     for effort in config.efforts:
         agent.check(effort=effort)
     return App(agent, config)
+
+
+async def _choose_model(driver: object) -> dict[str, object]:
+    """With none configured, choose now what the first request would, or tell why there is none."""
+    from ..models import Auto, ModelError
+
+    if isinstance(model := getattr(driver, "model", None), Auto):
+        try:
+            await model.resolve()
+        except ModelError as error:
+            return {"unavailable": str(error)}
+    return {}
 
 
 def _model_of(driver: object) -> dict[str, object] | None:

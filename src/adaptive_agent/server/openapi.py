@@ -52,6 +52,7 @@ _APPROVAL = _object(
 _STEP = Details(_json(_object(id=_NUMBER, in_order={"type": "boolean"})), optional=True)
 _PREVIEW: Json = {"preview": _FLAG, "sheet": _TEXT} | dict.fromkeys(("offset", "limit", "column"), _NUMBER)
 DETAILS = {
+    "GET /v1/capabilities": Details(query={"choose": _FLAG}),
     "POST /v1/chat": Details(
         _json({"$ref": f"{_REF}ShortForm"}, {"$ref": f"{_REF}RunAgentInput"}), query=_PROTOCOL, gives=_STREAM
     ),

@@ -21,6 +21,7 @@ import msgspec
 from starlette.requests import Request
 
 from .. import tables
+from ..tables.read.files import named_format
 from .bodies import whole_number
 
 _ROWS, _MOST_ROWS, _COLUMNS, _CELL_CHARS = 200, 1000, 100, 1000
@@ -28,6 +29,7 @@ _TEXT_BYTES = 1 << 16
 _BLOCK = 500
 _READ_SECONDS = 1.0  # for one request, so that a reader who leaves costs no more
 _OPEN_TABLES = 8
+_DATABASE_ROWS = 100_000
 
 
 async def preview(request: Request, path: Path, name: str) -> dict[str, Any]:
@@ -36,17 +38,18 @@ async def preview(request: Request, path: Path, name: str) -> dict[str, Any]:
     sheet, column = request.query_params.get("sheet"), whole_number(request, "column") or 0
 
     def read() -> dict[str, Any]:
-        fault = None
-        if tables.is_table_name(name):
-            try:
-                if offset is None:
-                    return _beginning(path, name)
-                info = path.stat()
-                table = _opened(path, name, sheet, (info.st_ino, info.st_size, info.st_ctime_ns))
+        form = named_format(name)
+        try:
+            if form in ("pdf", "word"):
+                return _document(path, name)
+            if offset is None:
+                return _beginning(path, name) if tables.is_table_name(name) else _text(path)
+            if form == "sqlite" or tables.is_table_name(name):
+                table = _opened(path, name, sheet, _version(path))
                 return table.page(offset, min(_ROWS if limit is None else limit, _MOST_ROWS), column)
-            except ValueError as error:
-                fault = str(error)  # its text may show what is wrong with it
-        return _text(path) | ({"fault": fault} if fault else {})
+        except ValueError as error:
+            return _text(path) | {"fault": str(error)}  # its text may show what is wrong with it
+        return _text(path)
 
     return await asyncio.to_thread(read)
 
@@ -66,6 +69,17 @@ def _text(path: Path) -> dict[str, Any]:
     return {"kind": "text", "text": found.text, "truncated": len(data) > _TEXT_BYTES}
 
 
+def _document(path: Path, name: str) -> dict[str, Any]:
+    text = tables.text_of(path, name, limit=_TEXT_BYTES + 1)
+    return {"kind": "document", "text": text[:_TEXT_BYTES], "truncated": len(text) > _TEXT_BYTES}
+
+
+def _version(path: Path) -> object:
+    """A database's newest rows may be in its log alone."""
+    found = (one.stat() for one in (path, Path(f"{path}-wal")) if one.exists())
+    return tuple((info.st_ino, info.st_size, info.st_ctime_ns) for info in found)
+
+
 @lru_cache(_OPEN_TABLES)
 def _opened(path: Path, name: str, sheet: str | None, version: object) -> _Table:
     return _Table(path, name, sheet)
@@ -74,6 +88,9 @@ def _opened(path: Path, name: str, sheet: str | None, version: object) -> _Table
 class _Table:
     def __init__(self, path: Path, name: str, sheet: str | None) -> None:
         self._sheets = tables.sheet_names(path, name=name)
+        is_database = named_format(name) == "sqlite"
+        if is_database and sheet is None:
+            sheet = next(iter(self._sheets), None)
         try:
             found = tables.profile(path, name=name, sheet=sheet)
             self._sheet, notes = found.sheet, found.remarks
@@ -90,6 +107,15 @@ class _Table:
         self._ends, self._count, self._width = [0], 0, 0
         self._fault: str | None = None
         self._lock = threading.Lock()
+        if is_database:
+            self._read_and_let_go()
+
+    def _read_and_let_go(self) -> None:
+        """An open query would lock the database against its own program."""
+        while self._source and self._count <= _DATABASE_ROWS:
+            self._read_on()
+        if self._source:
+            self._source, self._fault = None, f"Only the first {self._count:,} rows are shown."
 
     def page(self, offset: int, limit: int, column: int) -> dict[str, Any]:
         """If the rows lie further on than one request may read, there are none: ask again."""

@@ -32,6 +32,13 @@ class Judgement(Struct, frozen=True):
     def doubts(self) -> str:
         return "\n".join(check.detail for check in self.outcome.checks if not check.passed)
 
+    @property
+    def sole_dispute(self) -> tuple[Value, ...]:
+        """The disputed values, unless another check failed too."""
+        if any(not check.passed and check.name != "second_opinion" for check in self.outcome.checks):
+            return ()
+        return tuple(value for value in self.outcome.values if value.status == "disputed")
+
 
 def second_opinion(compared: Sequence[Value]) -> Check | None:
     """None if nothing could be compared."""

@@ -29,6 +29,8 @@ def fit_pyplot(pyplot: Any) -> None:
 
     pyplot.Figure.savefig, pyplot.show = savefig, show
     pyplot.Figure.show = lambda figure, warn=True: _keep(figure)
+    # Otherwise an axis of millions reads 1 to 5, with "1e6" in a corner.
+    pyplot.rcParams.update({"axes.formatter.limits": (-7, 15), "axes.formatter.useoffset": False})
     _add_fallback_fonts(pyplot)
 
 

@@ -10,6 +10,7 @@ const VERDICTS = {
   disputed: ["alert", "Disputed", "Do not rely on this answer yet."],
   unchecked: ["info", "Unchecked", "Nothing has checked this answer."],
 };
+const FILE_FATES = [null, "created", "changed", "renamed", "deleted", "untouched"];
 const BY_SKILL = ["play", "Saved tool", "The code that you approved ran, with no model and no second check."];
 
 const decimalsOf = (value) =>
@@ -76,7 +77,7 @@ export function values({ values: all, verdict }) {
     );
   };
   // A disputed file is a value too, with nothing to show but its differences.
-  const shown = all.filter((one) => one.value !== null || one.status !== "disputed");
+  const shown = all.filter((one) => one.status !== "disputed" || !FILE_FATES.includes(one.value));
   const tiles = shown.filter((one) => !isTabular(one.value)).map(tile);
   const tables = shown
     .filter((one) => isTabular(one.value))
@@ -103,7 +104,7 @@ export function images(all) {
   return all.map(figure);
 }
 
-function differences(disputed) {
+export function differences(disputed) {
   const sideOf = (value, other) => {
     if (value === null || value === undefined) return el("span.blank", "nothing");
     if (!isObject(value) || !isObject(other)) return el("mark", plain(value, true));
@@ -128,28 +129,28 @@ function differences(disputed) {
   );
 }
 
+export const EXPLAIN = "Explain in plain words how the two readings differ.";
+export const meaning = (which) => `I meant the ${which} reading. Go on from that.`;
+
 /** `say` sends a message, if the chat can still go on from this turn. */
 export function dispute(result, say) {
   const disputed = result.values.filter((one) => one.status === "disputed");
-  const failed = result.checks.filter((check) => !check.passed);
+  const tabled = (check) => disputed.length > 0 && check.name === "second_opinion";
+  const failed = result.checks.filter((check) => !check.passed && !tabled(check));
   const choices = say &&
     disputed.length > 0 && [
-      button("", () => say("Explain in plain words how the two readings differ."), "Explain the difference"),
-      button("", () => say("I meant the first reading. Go on from that."), "Use the first"),
-      button("", () => say("I meant the second reading. Go on from that."), "Use the second"),
+      button("", () => say(EXPLAIN), "Explain the difference"),
+      button("", () => say(meaning("first")), "Use the first"),
+      button("", () => say(meaning("second")), "Use the second"),
     ];
   return el(
     "div.dispute",
     el("h2", icon("alert"), disputed.length ? "Two calculations disagree" : "A check did not pass"),
-    disputed.length
-      ? [
-          el(
-            "p",
-            "Your request was worked out twice, with different results. The answer below follows the first.",
-          ),
-          differences(disputed),
-        ]
-      : failed.map((check) => el("p.text", visible(check.detail || check.name))),
+    disputed.length > 0 && [
+      el("p", "Your request was worked out twice, with different results. What follows is the first."),
+      differences(disputed),
+    ],
+    failed.map((check) => el("p.text", visible(check.detail || check.name))),
     choices && el("div.actions", choices),
   );
 }
@@ -193,9 +194,9 @@ function basis({ sources, assumptions, checks, programs }) {
 }
 
 export function verdict(result, bySkill) {
-  const [mark, word, meaning] = bySkill ? BY_SKILL : VERDICTS[result.verdict];
+  const [mark, word, gloss] = bySkill ? BY_SKILL : VERDICTS[result.verdict];
   const uncovered = result.verdict === "checked" && result.checks.find((check) => check.name === "coverage");
-  const heading = [icon(mark), el("strong", word), el("span.meaning", visible(uncovered?.detail || meaning))];
+  const heading = [icon(mark), el("strong", word), el("span.meaning", visible(uncovered?.detail || gloss))];
   const style = `verdict.${bySkill ? "checked" : result.verdict}`;
   if (!basis(result).some(Boolean)) return el(`div.${style}`, el("p", heading));
   return lazyFold(style, [heading, el("span.more", "What this rests on")], () => basis(result));

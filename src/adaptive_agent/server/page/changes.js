@@ -106,7 +106,10 @@ function wholeRows(rows, kind, order) {
 }
 
 function drawRows(rows, sheet) {
-  const of = (kind) => rows.filter((row) => row.kind === kind);
+  // A new sheet's first row is its headings, which are drawn as such.
+  const isHeading = (row) =>
+    sheet.kind === "created" && row.number === 1 && row.cells.every((cell) => cell.new === cell.column);
+  const of = (kind) => rows.filter((row) => row.kind === kind && (rows.length === 1 || !isHeading(row)));
   const moved = of("moved").map((row) => `${number(row.old_number)} → ${number(row.number)}`);
   return [
     of("changed").length > 0 && changedCells(of("changed")),
@@ -149,7 +152,8 @@ function sheetPreview(sheet, read) {
       const { rows } = await read({ offset, limit: ROWS, ...(sheet.name ? { sheet: sheet.name } : {}) });
       return { node: drawRows(rows, sheet), shown: rows.length };
     };
-    const pages = paged({ size: ROWS, load, total: () => sheet.total, noun: "Differing rows" });
+    const noun = sheet.kind === "created" ? "Rows" : "Differing rows";
+    const pages = paged({ size: ROWS, load, total: () => sheet.total, noun });
     fill(pages.firstChild, drawRows(sheet.rows, sheet));
     pages.go(0);
     return [heading, pages];

@@ -14,6 +14,7 @@ export class Chat extends EventTarget {
   fault = null;
   #stored = [];
   #followed = new Map();
+  #following = new Map(); // by run: resolves at its end
   #left = new AbortController();
 
   constructor(key) {
@@ -77,8 +78,13 @@ export class Chat extends EventTarget {
     this.#follow((await call("POST", `skills/${encodeURIComponent(name)}/runs`, { json })).runId);
   }
 
-  decide(decisionId, json) {
-    return call("POST", `runs/${this.running.runId}/decisions/${decisionId}`, { json });
+  /** `next` is sent as a message once the turn is over, and so on record for the model to go on from. */
+  async decide(decisionId, json, next) {
+    const { runId } = this.running;
+    await call("POST", `runs/${runId}/decisions/${decisionId}`, { json });
+    if (!next) return;
+    await this.#following.get(runId);
+    if (!this.#left.signal.aborted) await this.send(next);
   }
 
   steer(text) {
@@ -127,8 +133,12 @@ export class Chat extends EventTarget {
     if (run && !(stored && isOver(stored))) this.#follow(run.runId, stored?.prompt);
   }
 
-  async #follow(runId, prompt, response) {
-    if (this.#followed.has(runId)) return response?.body.cancel();
+  #follow(runId, prompt, response) {
+    if (this.#followed.has(runId)) response?.body.cancel();
+    else this.#following.set(runId, this.#listen(runId, prompt, response));
+  }
+
+  async #listen(runId, prompt, response) {
     const [turn, signal] = [blankTurn(runId, prompt), this.#left.signal];
     this.#followed.set(runId, turn);
     this.#tell("change");

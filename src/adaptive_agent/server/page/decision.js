@@ -1,4 +1,5 @@
 // The card for an approval, a plan review, a question or an offer, and what is left of it once settled.
+import { EXPLAIN, differences, meaning } from "./answer.js";
 import { previews } from "./changes.js";
 import { button, el, fold, icon, lazyFold, onEnter, scrolling } from "./dom.js";
 import { prose } from "./markdown.js";
@@ -30,7 +31,14 @@ function subject(request, route) {
   const warns = request.needs_person || request.action === "write_file";
   const style = warns ? "p.callout.warn" : request.optional ? "p.text" : "pre";
   return [
-    request.detail && scrolling(style, visible(request.detail)),
+    request.disputed?.length
+      ? el(
+          "div.dispute",
+          el("h3", icon("alert"), "Two calculations disagree"),
+          el("p", "The change below follows the first reading. Nothing is saved unless you approve it."),
+          differences(request.disputed),
+        )
+      : request.detail && scrolling(style, visible(request.detail)),
     previews(request.changes, request.pending ? route : null),
   ];
 }
@@ -54,9 +62,13 @@ function approving(request, reply, correctable) {
   const refuse = () => reply({ approved: false, reason: input.value.trim() });
   // Not for a change that can be previewed: seeing it first is the point.
   const lasting = request.subject && !request.pending && !request.needs_person && !request.optional;
+  const disputed = request.disputed?.length > 0;
+  const yes = disputed ? "Approve the first" : offersToKeep(request) ? "Save tool" : "Approve";
   const approvals = [
+    disputed && button("", () => reply({ approved: false }, EXPLAIN), "Explain the difference"),
+    disputed && button("", () => reply({ approved: false }, meaning("second")), "Use the second"),
     lasting && button("", () => reply({ kind: "allow", scope: "session" }), "Always in this chat"),
-    button("primary", () => reply({ approved: true }), offersToKeep(request) ? "Save tool" : "Approve"),
+    button(disputed ? "" : "primary", () => reply({ approved: true }), yes),
   ].filter(Boolean);
   // Approving would throw away what was typed, and do what the user was objecting to.
   input.oninput = () => approvals.forEach((one) => (one.disabled = Boolean(input.value.trim())));
@@ -69,10 +81,10 @@ export function card({ id, request }, { runId, decide, correctable }) {
   const asks = request.kind === "question";
   const kicker = asks ? "Question" : request.optional ? "Optional" : "Needs your approval";
   const controls = el("fieldset");
-  const reply = async (json) => {
+  const reply = async (json, next) => {
     node.focus({ preventScroll: true });
     controls.disabled = true;
-    await decide(id, json).catch((error) => {
+    await decide(id, json, next).catch((error) => {
       controls.disabled = false;
       throw error;
     });

@@ -1,4 +1,5 @@
 // Opens chats and keeps the page in step with the server, which holds all state but drafts.
+import { EXPLAIN } from "./answer.js";
 import { adoptToken, call, inTurn, local, server } from "./api.js";
 import { Chat } from "./chat.js";
 import { deleteChat, linkTo, refreshChats, renameChat, showBanners, titleOf } from "./chats.js";
@@ -25,7 +26,7 @@ const newKey = () =>
 const refresh = () => ((thorough = true), sync());
 
 const actions = {
-  decide: (id, json) => chat.decide(id, json),
+  decide: (id, json, next) => chat.decide(id, json, next),
   say: (text) => ((pinned = true), chat.send(text)),
   again(turn) {
     const { name, input } = skillCall(turn)?.arguments ?? {};
@@ -35,11 +36,13 @@ const actions = {
 
 function draw() {
   const all = chat.turns;
+  // A reading can still be chosen after asking how the two differ.
+  const current = all.findLast((turn) => turn.prompt !== EXPLAIN);
   const drawn = (turn) => {
     const view = kept.get(turn.runId, null, () => new TurnView());
     return view.draw(turn, {
       commit: commitOfRun(turn.runId),
-      newest: turn === all.at(-1) && isOver(turn),
+      newest: (turn === current || turn === all.at(-1)) && isOver(all.at(-1)),
       actions,
     });
   };
@@ -218,6 +221,7 @@ async function start() {
   }
   wire();
   openLinked();
+  await learnModel();
 }
 
 for (const node of document.querySelectorAll("[data-icon]")) node.prepend(icon(node.dataset.icon));

@@ -15,7 +15,7 @@ const imageType = (path) => IMAGES.get(path.split(".").pop().toLowerCase());
 
 export const isImage = (path) => Boolean(imageType(path));
 export const fileIcon = (path) =>
-  icon(isImage(path) ? "image" : /\.(csv|tsv|xls[xm]?|jsonl|parquet)$/i.test(path) ? "table" : "file");
+  icon(isImage(path) ? "image" : /\.(csv|tsv|xls[xm]?|jsonl|parquet|db|sqlite3?)$/i.test(path) ? "table" : "file");
 export const workspaceFile = (path) => ({ path, route: filePath(path) });
 
 const fetched = async ({ route }) => (await request("GET", route)).blob();
@@ -111,9 +111,10 @@ async function contents(file) {
   const fault = first.fault && el("div.remarks", el("p.callout.warn", visible(first.fault)));
   if (first.kind === "binary")
     return [fault, el("p.empty", "This kind of file cannot be shown here. Download it to open it.")];
-  if (first.kind === "text") {
+  if (first.kind !== "lines") {
+    const bare = first.kind === "document" && el("p.foot", "Only its text is shown, with no pictures.");
     const more = first.truncated && el("p.foot", "This is how it begins. Download it to see it all.");
-    return [fault, scrolling("pre.grid", visible(first.text)), more];
+    return [fault, scrolling("pre.grid", visible(first.text)), bare, more];
   }
   const body = el("div.paged", sheetView(read, first));
   const tabs = first.sheets.map((sheet) => {

@@ -1,7 +1,7 @@
 // The first minute: what an empty chat offers, and which model is in use.
 import { call, server } from "./api.js";
 import { addFiles, suggest } from "./composer.js";
-import { button, byId, el, fill, icon } from "./dom.js";
+import { button, byId, el, fill, fold, icon } from "./dom.js";
 import { pickFiles, upload } from "./files.js";
 import { fileName } from "./words.js";
 
@@ -28,10 +28,10 @@ export function offersFor(paths) {
     `Summarise ${fileName(own)}`,
     `Look for mistakes and duplicates in ${fileName(own)}`,
   ];
-  return { empty: paths?.length === 0, questions: general || samples };
+  return { empty: paths?.length === 0, questions: general || samples, lack: server.model?.unavailable };
 }
 
-export function welcome({ empty, questions }) {
+export function welcome({ empty, questions, lack }) {
   const promise = server.model
     ? "Ask in your own words, in any language. Answers are checked, and you see each change before it is made."
     : "Ask in your own words, in any language. You can follow each step as it happens.";
@@ -40,6 +40,12 @@ export function welcome({ empty, questions }) {
     el("img", { src: "page/logo.svg", alt: "", width: 48, height: 48 }),
     el("h2", "What would you like to do?"),
     el("p", promise),
+    lack &&
+      el(
+        "div.callout.warn",
+        el("p", "Questions need a model, and none is set up yet. Files and saved tools work without one."),
+        fold("step", "How to set one up", el("p.text", lack)),
+      ),
     server.files &&
       button(
         "dashed.invite",
@@ -58,6 +64,7 @@ export function welcome({ empty, questions }) {
 
 function whereDataGoes() {
   const { model, agent, network } = server;
+  if (model?.unavailable) return [icon("info"), el("span", "Nothing is sent until a model is set up.")];
   if (!model?.hosts)
     return [
       icon("globe"),
@@ -81,13 +88,14 @@ function whereDataGoes() {
 
 export function showModel() {
   const name = server.model?.name ?? server.agent;
-  const title = name === "auto" ? "A local model" : name;
+  const title = server.model?.unavailable ? "No model yet" : name === "auto" ? "Looking for a model…" : name;
   fill(byId("about"), el("strong.name", { title }, title), el("p", whereDataGoes()));
 }
 
-/** With no model configured, the server chooses one at the first request. */
+/** With no model configured, the server is asked to choose one. */
 export async function learnModel() {
   if (server.model?.name !== "auto") return;
-  Object.assign(server, await call("GET", "capabilities").catch(() => ({})));
+  Object.assign(server, await call("GET", "capabilities?choose").catch(() => ({})));
   showModel();
+  dispatchEvent(new Event("refresh"));
 }
