@@ -157,6 +157,16 @@ async def test_a_new_message_reaches_a_run_that_waits_for_a_front_end_tool(resul
     assert text == (" red Next" if results else " The client gave no result. Next")
 
 
+async def test_a_message_with_a_schema_begins_a_run_of_its_own():
+    async def cue(turn):
+        await (turn.emit(a.TextDelta("t", "[1]")) if turn.output_schema else picking("warm")(turn))
+
+    async with served(cue) as client:
+        body = with_results(await client.chat(run_input(tools=[PICK])), then="Next")
+        frames = await client.chat(body | {"forwardedProps": {"outputSchema": {"type": "array"}}})
+    assert Thread().read(frames).text == "[1]"
+
+
 async def test_a_tools_result_approves_nothing_and_an_approval_can_be_for_the_session():
     async with served(WRITE, WRITE) as client:
         frames = await client.chat(run_input(tools=[PICK]))

@@ -171,7 +171,8 @@ class Chat:
             state and state.ticket.thread_id == asked.session and called & {one.id for one in state.decisions}
         ):
             return asked
-        only_words = self._agent.capabilities.guidance and not (asked.images or asked.files)
+        more = asked.images or asked.files or asked.model or asked.effort or asked.output_schema
+        only_words = self._agent.capabilities.guidance and not more
         if only_words and await self._runs.guide(state.ticket.run_id, asked.prompt):
             return structs.replace(asked, resume=asked.calls)
         await self._runs.cancel(state.ticket.run_id)
