@@ -234,3 +234,11 @@ async def test_an_input_that_changes_during_the_approval_is_read_again(bench):
     assert asked == ["write_file", "rerun", "write_file"]
     assert (result.text, result.verdict) == ("Sorted; 248 in all.", "confirmed")
     assert "west,1" in (bench.root / "sorted.csv").read_text()
+
+
+async def test_compaction_sends_no_call_without_its_signed_thinking(bench):
+    calls = (native(f'print("{word} " * 5000)').tool_calls for word in "abcdefgh")
+    signed = [Completion(text="", tool_calls=one, echo={"signature": "abc"}) for one in calls]
+    await bench.play("Go", [*signed, "Done"], traits=Traits(context_window=2000))
+    assert all(one.echo for request in bench.model.requests for one in request if one.tool_calls)
+    assert any("You called runPython" in request[1].content for request in bench.model.requests)

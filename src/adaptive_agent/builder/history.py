@@ -109,15 +109,29 @@ class History(Struct, kw_only=True):
         kept = next((tail for tail in tails if _size(tail) <= room), tails[-1] if tails else [])
         if kept and kept[-1].content.endswith(task.text):
             kept = []
-        # Signed thinking is tied to the history before it, so it cannot be kept.
+        # Signed thinking is tied to the history before it, and a provider may refuse a call without its own.
+        told = ""
+        if any(one.echo and one.tool_calls for one in kept):
+            told, kept = f"\n\nThe last steps:\n{excerpt(_transcript(kept), max(room, 4000))}", []
         shorter = [
-            Message("user", f"{summary}\n\nThe request in hand:\n{task.text}", images=task.images),
+            Message("user", f"{summary}\n\nThe request in hand:\n{task.text}{told}", images=task.images),
             *(structs.replace(one, content=excerpt(one.content, max(room, 2000)), echo=None) for one in kept),
         ]
         if _size(shorter) > 0.9 * _size(self.messages):
             return False
         self.messages = shorter
         return True
+
+
+def _transcript(messages: Sequence[Message]) -> str:
+    lines = []
+    for one in messages:
+        calls = (
+            f"You called {call.name}: {json.dumps(call.arguments, ensure_ascii=False)}"
+            for call in one.tool_calls
+        )
+        lines += filter(None, [one.content, *calls])
+    return "\n".join(lines)
 
 
 def _latest(items: list[Any], most: int) -> list[Any]:
