@@ -200,12 +200,14 @@ async def test_after_any_turns_a_reload_and_another_tab_show_what_was_shown_live
         await show_tab(page, "History")
         await (other := await page.context.new_page()).goto(page.url)
         await expect(other.locator(".welcome")).to_be_visible()
+        await page.bring_to_front()  # a tab behind another is given few frames
         for number, act in enumerate(draw.sample(_ACTS, len(_ACTS))):
             await act(page, number)
             await expect(page.locator(".turn:not(.over)")).to_have_count(0)
         live = await _at_rest(page)
         await page.reload()
         for tab in (page, other):
+            await tab.bring_to_front()
             await _at_rest(tab)
             if await tab.locator(".earlier").count():
                 await tab.locator(".earlier button").click()
