@@ -234,3 +234,19 @@ def test_padding_in_a_column_that_was_not_assigned_is_no_failed_clean_up(save, t
     rows[0]["n"] = max(rows[0]["n"], 0)
     write_table("t.csv", rows)
     assert (tmp_path / "t.csv").read_text() == "k,n\n a ,7\n"
+
+
+@pytest.mark.parametrize(
+    ("before", "after"),
+    [
+        ("item;price\na;1.200,50\nb;3\n", "item;price\na;2.401,00\nb;6\n"),
+        ("item;price\na;1.200\nb;3,5\n", "item;price\na;2.400,0\nb;7\n"),
+        ("item;price\na;1,200.50\nb;3\n", "item;price\na;2,401.00\nb;6\n"),
+    ],
+)
+def test_new_numbers_still_show_which_mark_is_the_decimal_one(tmp_path, before, after):
+    (path := tmp_path / "prices.csv").write_text(before)
+    doubled = [row | {"price": row["price"] * 2} for row in read_table(path)]
+    write_table(path, doubled)
+    assert path.read_text() == after
+    assert read_table(path) == doubled

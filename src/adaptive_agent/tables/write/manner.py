@@ -44,7 +44,7 @@ class Manner:
                 self._group = self._group or re.sub("[0-9]", "", whole)[:1]
                 if value:
                     self._around.setdefault(value < 0, (cell[: digits.start()], cell[digits.end() :]))
-        self._places = min(places, default=0)
+        self._places, self._most_places = min(places, default=0), max(places, default=0)
         dated = [
             (cell, moment) for cell, value in samples if column.kind == "date" and (moment := _moment(value))
         ]
@@ -58,6 +58,9 @@ class Manner:
             return exact.replace(".", self._mark)
         whole, _, fraction = exact.removeprefix("-").partition(".")
         fraction = fraction.rstrip("0").ljust(self._places, "0")
+        if not fraction and self._group in (".", ",") and 4 <= len(whole) <= 6:
+            # 2.401 reads two ways, and the cells whose decimals told which may be the ones that change.
+            fraction = "0" * self._most_places
         tail = self._mark + fraction if fraction else ""
         before, after = self._around.get(False, ("", ""))
         if value < 0:
