@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Sequence
 
 from .figures import Figure
 from .leaves import Leaf
@@ -51,16 +52,30 @@ def wrong_form(text: str, figure: Figure, leaf: Leaf, context: str) -> str:
     )
     if not (as_is or negated):
         return f"is {leaf.labels[0]} at another scale"
-    start, end = clause(text, (figure.start, figure.end))
-    said = _direction(text[max(figure.start - 30, start) : min(figure.end + 25, end)])
+    said = _direction_at(text, figure)
     if not as_is:  # only a word can stand for the sign that was left out
-        is_wrong = leaf.item > 0 or (said or _direction(text[slice(*sentence(text, (start, end)))])) >= 0
+        is_wrong = (
+            leaf.item > 0
+            or (said or _direction(text[slice(*sentence(text, (figure.start, figure.end)))])) >= 0
+        )
     else:
         meant = _direction(folded(leaf.labels[0])) or bool(_CHANGE.search(name))
         is_wrong = said * meant * leaf.item < 0
     if is_wrong:
         return f"is {leaf.labels[0]} with the other sign"
     return "has another unit than the data" if _has_other_unit(text, figure, name, context) else ""
+
+
+def called_a_rise(text: str, figure: Figure, meant: Sequence[Leaf], numbers: Sequence[Leaf]) -> Leaf | None:
+    """A negative change, if the figure is its size under another name and is said to be a rise."""
+    sizes = {leaf.item for leaf in meant if leaf.item > 0 and not _direction(folded(leaf.labels[0]))}
+    falls = (leaf for leaf in numbers if -leaf.item in sizes and _CHANGE.search(leaf.labels[0]))
+    return next(falls, None) if sizes and _direction_at(text, figure) > 0 else None
+
+
+def _direction_at(text: str, figure: Figure) -> int:
+    start, end = clause(text, (figure.start, figure.end))
+    return _direction(text[max(figure.start - 30, start) : min(figure.end + 25, end)])
 
 
 def _direction(text: str) -> int:

@@ -16,10 +16,10 @@ from ...tables.stopping import check_stop
 from ..verify.values import is_number
 from .citations import Filled, Path
 from .figures import Date, Figure, blanked, dates_in, figures_in, numbers_in
-from .forms import wrong_form
+from .forms import called_a_rise, wrong_form
 from .labels import Rivals, false_ranks, other_categories
 from .leaves import Leaf, Mention, leaves_of
-from .wording import clause, folded, places, sentence, spans, words_of
+from .wording import Span, clause, folded, places, sentence, spans, words_of
 
 _COUNTS = "zero one two three four five six seven eight nine ten eleven twelve".split()  # noqa: SIM905
 _CONVENTIONAL = re.compile(r"confiden|interval|signific|level|alpha|α|\bci\b|\bp\b")
@@ -78,7 +78,11 @@ class _Reader:
         for mention in mentions:
             self._weigh(mention, rivals, allowed)
         known = folded(" ; ".join([given.asked, *self._labels]))
-        found.cautions += [*self._unfounded(known), *self._unsaid(), *false_ranks(text, self._leaves)]
+        found.cautions += [
+            *self._unfounded(known, allowed),
+            *self._unsaid(),
+            *false_ranks(text, self._leaves),
+        ]
         claims = " ".join(self._answer.text[slice(*sentence(text, one.at))] for one in mentions if one.leaves)
         found.cautions += other_categories(claims, known, given.categories)
         return found
@@ -87,6 +91,8 @@ class _Reader:
         figure, text = mention.figure, self._text
         context = " ".join([self._given.asked, *self._given.names])
         forms = {leaf: wrong_form(text, figure, leaf, context) if figure else "" for leaf in mention.leaves}
+        if figure and (fall := called_a_rise(text, figure, mention.leaves, self._numbers)):
+            forms = dict.fromkeys(forms, f"is {fall.labels[0]} with the other sign")
         labels = {leaf: rivals.wrong_label(mention.at, leaf) for leaf in forms if not forms[leaf]}
         plain = [leaf for leaf, fault in labels.items() if not fault]
         # Where one reading of it is mislabelled, another counts only with its own label beside it.
@@ -148,19 +154,24 @@ class _Reader:
             return True
         return not allowed.isdisjoint(exact) or any(map(figure.means, self._given.earlier))
 
-    def _unfounded(self, known: str) -> Iterator[str]:
+    def _unfounded(self, known: str, allowed: set[float]) -> Iterator[str]:
         """Claims with no digit in them: a citation of what no code found, and a count in words."""
         yield from (f"{one} is not one of the values." for one in self._answer.broken)
         for one in self._answer.citations:
             said = self._text[one.start : one.end]
             if one.path[0] not in self._values and not re.search(r"\d", said) and not spans(said, known):
                 yield f"{said[:60]} was not computed in this turn."
-        for name, value in self._values.items():
-            if is_number(value) and value in range(len(_COUNTS)) and name not in self._found.stated:
-                near = [clause(self._text, at) for word in words_of(name) for at in places(word, self._text)]
-                counts = {word for part in near for word in _COUNTS[2:] if spans(word, self._text, part)}
-                if counts and _COUNTS[int(value)] not in counts and not spans(min(counts), known):
-                    yield f"{min(counts)} is not the value of {name}."
+        counts = {leaf.item for leaf in self._numbers} | allowed
+        for count, word in enumerate(_COUNTS):
+            said = spans(word, self._text) if count > 1 and count not in counts else []
+            # "Two" is as often a manner of speaking, so it counts only beside the name of a count.
+            if any(count > 2 or self._names_a_count(at) for at in said) and not spans(word, known):
+                yield f"{word} is not one of the values."
+
+    def _names_a_count(self, at: Span) -> bool:
+        names = (name for name, value in self._values.items() if type(value) is int)
+        words = (word for name in names if name not in self._found.stated for word in words_of(name))
+        return any(places(word, self._text, clause(self._text, at)) for word in words)
 
     def _unsaid(self) -> Iterator[str]:
         """A name that the code found and the answer leaves out, or a yes where it found a no."""

@@ -50,6 +50,8 @@ def rate(name: str, first: Any, second: Any, codes: Codes) -> Value:
     found = compare(first, second, codes)
     if found.differences and _is_noise(found.differences, f"{codes.first}\n{codes.second}"):
         found = Comparison(doubt="Not comparable: the method is random or iterative, so two programs differ.")
+    if first is None and not found.differences:
+        found = Comparison(doubt="Neither program found a value, as happens when cells are missing.")
     return valued(name, first, second, found)
 
 

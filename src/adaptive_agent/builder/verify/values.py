@@ -17,6 +17,7 @@ from msgspec import Struct
 from ...sandbox import Execution
 
 UNNAMED = "result"
+_DEBRIS = re.compile(r"[{}]|\bnp\.")  # of a printed object, which is no label
 _MOST_PRINTED = 100  # past this many values, the code was showing data and not findings
 _NUMBER = r"[-+]?[$€£]?\d[\d,]*(?:\.\d+)?(?:e[-+]?\d+)?%?"
 _LABELLED = re.compile(r"([^:={}\[\]]{1,80}?)\s*[:=]\s*(\S.*)")
@@ -61,8 +62,9 @@ def printed_values(printed: str, code: str) -> dict[str, Any]:
     for line in filter(None, map(str.strip, printed.splitlines()[: 2 * _MOST_PRINTED])):
         is_typed = re.search(rf"""print\(f?["']?(?:\\n)?{re.escape(line[:200])}["']?\)""", code)
         for label, value in () if is_typed else _in_line(line[:5000]):
-            if not (isinstance(value, str) and value == line and line in code):  # a heading
-                found.setdefault(label.strip(" \t-*,;(") or UNNAMED, []).append(value)
+            is_heading = isinstance(value, str) and value == line and line in code
+            if not (is_heading or _DEBRIS.search(label)):
+                found.setdefault(label.strip(" \t-*,;([]|") or UNNAMED, []).append(value)
     if len(found) > _MOST_PRINTED or printed.count("\n") > 2 * _MOST_PRINTED:
         return {}
     return {label: values[0] if len(values) == 1 else values for label, values in found.items()}
