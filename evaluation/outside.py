@@ -16,7 +16,8 @@ def load_tasks(folder: Path) -> list[Task]:
         for line in filter(str.strip, listing.read_text(encoding="utf-8").splitlines()):
             given = json.loads(line)
             name = Path(given["file_name"]).name
-            parts = [given["question"], given.get("constraints"), given.get("format")]
+            form = given.get("format") and f"Answer in this format:\n{given['format']}"
+            parts = [given["question"], given.get("constraints"), form]
             tasks.append(
                 Task(
                     f"{listing.parent.name}-{given['id']}",

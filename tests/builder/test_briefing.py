@@ -1,6 +1,7 @@
 import pytest
 
 from adaptive_agent.builder.dialects.text.aids import with_imports
+from adaptive_agent.builder.dialects.text.naming import with_names
 from tests.builder.support import call, code, respond
 
 
@@ -17,6 +18,35 @@ from tests.builder.support import call, code, respond
 )
 def test_only_a_forgotten_usual_import_is_supplied(source, added):
     assert with_imports(source, None) == added + source
+
+
+@pytest.mark.parametrize(
+    ("source", "meant"),
+    [
+        ("result(total, mean=m)", "result(total=total, mean=m)"),
+        ("result(round(n))", "result(result=round(n))"),
+        ("result = f()\nresult(p=result[1])", "result_ = f()\nresult(p=result_[1])"),
+        ("def result(x):\n    print(x)\nresult(n)", "result(n=n)"),
+        *[
+            (same, same)
+            for same in (
+                "found = {'n': 1}  # a mapping\nresult(found)",
+                "result(1, 2)",
+                "result = 3\nprint(result)",
+                "def result(x):\n    return x\nprint(result(n))",
+            )
+        ],
+    ],
+)
+def test_a_value_with_no_name_takes_its_variables(source, meant):
+    assert with_names(source) == meant
+
+
+async def test_a_small_model_hears_only_of_the_columns_in_play(bench):
+    (bench.root / "pay.csv").write_text("team,pay\nOps,1\nops,2\nOps,3\nLegal,4\nLegal,5\n")
+    runs = [code(f'result(n=read_frame("pay.csv")["{name}"].nunique())') for name in ("pay", "team")]
+    await bench.play("How varied is pay.csv?", [*runs, respond("There are {n}.")])
+    assert ["'ops'" in bench.told(at).partition("differ")[2] for at in range(3)] == [False, False, True]
 
 
 async def test_a_named_table_is_profiled_and_otherwise_the_workspace_is_listed(bench):

@@ -81,6 +81,21 @@ async def test_a_disagreement_gets_one_round_to_be_put_right(bench):
     assert (result.text, result.verdict) == ("247", "confirmed")
 
 
+async def test_a_remark_does_not_replace_a_disputed_answer(bench):
+    replies = [code(TOTAL), respond("It is 247."), code(WRONG_TOTAL), "I will look at it again."]
+    result = await bench.play(ASK, replies, verify="full")
+    assert (result.text, result.verdict) == ("It is 247.", "disputed")
+
+
+async def test_two_programs_that_find_no_value_confirm_nothing(bench):
+    void = 'result(mean=sum(r["amount"] for r in read_table("sales.csv")) * float("nan"))'
+    replies = [code(void), respond("The mean is {mean}."), code(f"{void} "), code(f"{void}  # again")]
+    result = await bench.play(ASK, replies, verify="full")
+    assert "mean has no value" in bench.told(1)
+    assert "mean has no value" in bench.told(3)
+    assert (result.verdict, [value.status for value in result.values]) == ("checked", ["checked"])
+
+
 async def test_a_disagreement_that_stays_shows_both_results(bench):
     replies = [code(WRONG_TOTAL), respond("127"), code(OTHER_TOTAL), respond("127")]
     result = await bench.play(ASK, replies, verify="full")

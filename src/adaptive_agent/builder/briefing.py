@@ -68,9 +68,10 @@ class Briefing:
         named = dict.fromkeys([*attached, *await offload(named_files, text, self._stage)])
         lines = []
         for path in [path for path in named if path not in self._ledger.profiles][:PROFILED_FILES]:
-            found = self._ledger.profiles[path] = await offload(profile_of, self._stage, path)
+            found = await offload(profile_of, self._stage, path)
             await self._reporter.warn(*(f"{path}: {note.text}" for note in found.remarks))
-            lines.append(found.brief(full=self._caller.dialect.is_native))
+            told = self._ledger.profiles[path] = self._caller.dialect.relevant(found, text)
+            lines.append(told.brief(full=self._caller.dialect.is_native))
         return "\n".join(lines)
 
     async def _tools(self, request: str, is_first: bool) -> str:

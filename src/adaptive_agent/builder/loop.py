@@ -3,6 +3,7 @@
 Observed -> Reply                        the model is asked
 Reply    -> Observed | Answered | Stopped    its calls are made
 Answered -> Judged | Observed            the answer is verified; each objection sends it back once
+         -> Answered                     or the disputed answer stands, as a mere remark followed it
 Judged   -> Outcome | Stopped            the user approves the change, or refuses it
          -> Observed | Answered          or refuses it with a reason, or has its inputs read again
 """
@@ -52,6 +53,7 @@ class Loop(Struct, kw_only=True):
     _steps: int = 0
     _raised: set[str] = field(default_factory=set)  # the objections that the model has heard
     _doubted: str | None = None  # the answer that was last sent back, until a file is written
+    _runs_doubted: int = 0  # how many runs that answer rested on
     _redo: bool = False  # after a dispute, code starts from the original files: no edit is made twice
     _reread: bool = False
 
@@ -170,7 +172,7 @@ class Loop(Struct, kw_only=True):
         self.guards.acted(repr([(call.name, call.input) for call in reply.calls]), seen[-1].text)
         return Observed(tuple(seen))
 
-    async def _judge(self, answer: Answered) -> Judged | Observed:
+    async def _judge(self, answer: Answered) -> Judged | Observed | Answered:
         await self.narrator.show(self.review.filled(answer.text).text)
         if self._is_overtaken(answer):
             return await self._sent_back(answer.text, "The user has more to say.")
@@ -179,8 +181,13 @@ class Loop(Struct, kw_only=True):
             self._raised.add(found.check)
             self._redo |= found.check == "second_opinion"
             self._doubted = answer.text if found.check != "shape" else self._doubted
+            self._runs_doubted = len(self.ledger.runs)
             return await self._sent_back(answer.text, found.text)
-        self._doubted = None
+        earlier, self._doubted = self._doubted, None
+        is_unmended = self._redo and self._runs_doubted == len(self.ledger.runs)
+        if earlier and is_unmended and not found.states_values and not self.caller.dialect.is_native:
+            await self.narrator.withdraw("It gives none of the values.")
+            return Answered(earlier, answer.last_word)
         if self._is_overtaken(answer):
             return await self._sent_back(answer.text, "The user has more to say.")
         return Judged(answer, found)

@@ -79,7 +79,7 @@ def doubts(execution: Execution) -> list[tuple[TableRead, Note]]:
         (read, note)
         for read in execution.tables
         for note in read.notes
-        if note.doubt and (read.used is None or not note.columns or set(note.columns) & set(read.used))
+        if note.doubt and read.may_use(note.columns)
     ]
 
 

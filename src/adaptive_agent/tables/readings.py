@@ -28,3 +28,7 @@ class TableRead(NamedTuple):
     notes: tuple[Note, ...] = ()
     plain: bool = False  # the code read it with another library, and this is what our reader makes of it
     used: tuple[str, ...] | None = None  # the columns that the code names; None if it may use any
+
+    def may_use(self, columns: tuple[str, ...]) -> bool:
+        """Any of these. No columns stand for the whole table, as in a note."""
+        return self.used is None or not columns or not set(columns).isdisjoint(self.used)

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Sequence
 from functools import cache
 from pathlib import Path
 from string import Template
-from typing import Any, ClassVar, Literal
+from typing import TYPE_CHECKING, Any, ClassVar, Literal
 
 from ...core.tools import Tool
 from ...models.protocol import Completion, Message, OnPiece, ToolSchema
@@ -16,6 +16,9 @@ from ...sandbox import Packages, available_packages
 from ..ledger import Ran
 from ..steps import BadReply, Reply
 from .text.peek import Splitter
+
+if TYPE_CHECKING:
+    from ...tables import Profile
 
 Role = Literal["first", "second", "query"]
 
@@ -53,6 +56,10 @@ class Dialect(ABC):
     @abstractmethod
     def read(self, completion: Completion, has_result: bool) -> Reply:
         """Raises BadReply."""
+
+    def relevant(self, found: Profile, request: str) -> Profile:
+        """What the model is told of a file at first. It hears the other notes when code reads the file."""
+        return found
 
     def reminder(self, paths: Sequence[str], writes: bool) -> str:
         """To follow a request about these files."""

@@ -121,11 +121,12 @@ class Second:
                     return best
                 ran, opinion = await self._try(call, task, stage)
                 tried.append(ran)
-                if opinion and task.is_done_by(opinion.findings, opinion.ran, is_call=bool(call.id)):
+                advice = self._caller.dialect.advice(ran, task.paths)
+                is_final = not advice or best is not None
+                if opinion and is_final and task.is_done_by(opinion.findings, ran, is_call=bool(call.id)):
                     runs += tried
                     return opinion
                 best = opinion if opinion and not ran.written else best
-                advice = self._caller.dialect.advice(ran, task.paths)
                 told = f"{ran.observation(self._caller.result_chars)}\n{advice}"
                 heard.append(Observation(told.strip(), call.id, not ran.ok))
             runs += tried

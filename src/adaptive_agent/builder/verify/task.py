@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
 
 from msgspec import Struct
@@ -19,6 +20,7 @@ from .files import describe
 from .values import UNNAMED, Findings, shape
 
 _PROFILED_FILES = 12
+_RANKING = re.compile(r"max|min|sort|rank|largest|smallest|most_common|mode|counts|order by", re.IGNORECASE)
 
 
 class Task(Struct, frozen=True, kw_only=True):
@@ -32,6 +34,7 @@ class Task(Struct, frozen=True, kw_only=True):
     reads: bool
     writes: bool
     suits_sql: bool
+    may_tie: bool
 
     def covers(self, other: Task) -> bool:
         has_names = not other.named or other.shapes.items() <= self.shapes.items()
@@ -41,7 +44,7 @@ class Task(Struct, frozen=True, kw_only=True):
 
     @property
     def wanted(self) -> str:
-        tie = {"text": "text, or a list if several tie"}
+        tie = {"text": "text, or a list if several tie"} if self.may_tie else {}
         names = [f"{name} ({tie.get(kind, kind)})" for name, kind in self.shapes.items()]
         heading = ["Give result() these values:"] * bool(names)
         return "\n".join(filter(None, [*self.files.values(), *heading, *names]))
@@ -79,11 +82,13 @@ def task_of(first: Findings, ledger: Ledger, history: History, stage: Stage, ins
         reads=bool(ledger.files_read),
         writes=any(map(tables.is_table_name, [*files, *absent])),
         suits_sql=is_question and suits_sql(first.code),
+        may_tie=_RANKING.search(first.code) is not None,
     )
 
 
 def python_message(task: Task, stage: Stage, dialect: Dialect) -> str:
-    inputs = [profile_of(stage, path).brief(full=dialect.is_native) for path in task.paths[:_PROFILED_FILES]]
+    profiles = (profile_of(stage, path) for path in task.paths[:_PROFILED_FILES])
+    inputs = [dialect.relevant(one, task.request).brief(full=dialect.is_native) for one in profiles]
     others = task.paths[_PROFILED_FILES:]
     inputs += [f"Also: {excerpt(', '.join(others), 2000)}"] * bool(others)
     return _message(task, inputs, task.wanted, dialect.reminder(task.paths, task.writes))

@@ -105,3 +105,10 @@ def advice(ran: Ran, how_to_load: str) -> str:
     if error.endswith("list indices must be integers or slices, not str"):
         return 'read_table gives a list. Get a column with [r["name"] for r in rows]'
     return ""
+
+
+def void_advice(ran: Ran) -> str:
+    """One missing cell makes most statistics NaN, and a small model would give that as its answer."""
+    values = ran.execution.values if ran.execution and not ran.repeats else {}
+    void = [name for name, value in values.items() if value in (None, "nan")]
+    return f"{void[0]} has no value. Leave out the rows with missing cells, and run it again." if void else ""

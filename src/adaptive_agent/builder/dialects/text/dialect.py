@@ -6,7 +6,7 @@ import json
 import time
 from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from msgspec import structs
 
@@ -19,9 +19,13 @@ from ...tools.table import signatures
 from ..base import Dialect, Role, prompt, require_whole
 from . import aids
 from .futility import Futile, Watch
+from .naming import with_names
 from .parsing import NoAction, parse_reply, without_thinking
 from .peek import Splitter
 from .spellings import as_action, to_reply
+
+if TYPE_CHECKING:
+    from ....tables import Profile
 
 # Leaving a stream loses its token counts, so a model that is about to finish may do so.
 _PATIENCE_SECONDS = 1.0
@@ -91,13 +95,25 @@ class Text(Dialect):
             return Reply(prose)
         return structs.replace(reply, calls=tuple(map(self._mended, reply.calls)))
 
+    def relevant(self, found: Profile, request: str) -> Profile:
+        """A small model acts on every note, so it hears of a column's only if the request names that one."""
+        asked = request.casefold()
+        notes = (
+            note
+            for note in found.remarks
+            if not note.columns or any(name.casefold() in asked for name in note.columns)
+        )
+        return found._replace(remarks=tuple(notes))
+
     def reminder(self, paths: Sequence[str], writes: bool) -> str:
         """A small model heeds what it read last."""
         loading = aids.loading(paths, "pandas" in self.libraries)
         return loading and f"(Begin with {loading}{'. Save with write_table(path, rows)' * writes})"
 
     def advice(self, ran: Ran, paths: Sequence[str]) -> str:
-        return "" if ran.ok else aids.advice(ran, aids.loading(paths, "pandas" in self.libraries))
+        if ran.ok:
+            return aids.void_advice(ran)
+        return aids.advice(ran, aids.loading(paths, "pandas" in self.libraries))
 
     def call_hint(self, name: str) -> str:
         return f'Call it with {{"action":"call_tool","name":"{name}","input":{{...}}}}.'
@@ -110,7 +126,7 @@ class Text(Dialect):
         if call.name == "call_tool" or not isinstance(code := call.input.get("code"), str):
             return call
         code = aids.mend_source(code)
-        code = aids.with_imports(code, self.packages) if call.name == "runPython" else code
+        code = aids.with_imports(with_names(code), self.packages) if call.name == "runPython" else code
         return Call(call.name, call.input | {"code": code})
 
 

@@ -1,0 +1,49 @@
+"""Makes a small model's use of `result` work as it was meant, which spares a call to say so. Pure."""
+
+import ast
+import warnings
+
+from ...verify.values import UNNAMED
+
+
+def with_names(code: str) -> str:
+    """A value that is given no name takes its variable's, and a variable called `result` gives way."""
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            tree = ast.parse(code)
+    except (SyntaxError, ValueError, RecursionError, MemoryError):
+        return code
+    before = ast.dump(tree)
+    tree.body = [one for one in tree.body if not _is_stand_in(one)]
+    nodes = list(ast.walk(tree))
+    calls = [one for one in nodes if isinstance(one, ast.Call) and getattr(one.func, "id", "") == "result"]
+    if not calls or any(isinstance(one, ast.FunctionDef) and one.name == "result" for one in nodes):
+        return code
+    mappings = {
+        getattr(one.targets[0], "id", "")
+        for one in nodes
+        if isinstance(one, ast.Assign) and _is_mapping(one.value)
+    }
+    for call in calls:
+        bare = [one for one in call.args if not (_is_mapping(one) or getattr(one, "id", None) in mappings)]
+        names = [getattr(one, "id", UNNAMED) for one in bare] + [one.arg for one in call.keywords]
+        if len(set(names)) == len(names) and not any(isinstance(one, ast.Starred) for one in bare):
+            call.args = [one for one in call.args if one not in bare]
+            call.keywords[:0] = [ast.keyword(name, one) for name, one in zip(names, bare, strict=False)]
+    called = [call.func for call in calls]
+    for one in nodes:
+        if isinstance(one, ast.Name) and one.id == "result" and one not in called:
+            one.id = "result_"
+    return code if ast.dump(tree) == before else ast.unparse(tree)
+
+
+def _is_stand_in(node: ast.stmt) -> bool:
+    """Its own `result`, which would only print."""
+    is_ours = isinstance(node, ast.FunctionDef) and node.name == "result"
+    return is_ours and not any(isinstance(one, ast.Return) for one in ast.walk(node))
+
+
+def _is_mapping(node: ast.expr) -> bool:
+    maker = node.func if isinstance(node, ast.Call) else None
+    name = getattr(maker, "id", None) or getattr(maker, "attr", None)
+    return isinstance(node, ast.Dict | ast.DictComp) or name in ("dict", "to_dict")
