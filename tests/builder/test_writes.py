@@ -92,3 +92,23 @@ async def test_secrets_and_skills_in_the_workspace_are_hidden(bench):
     await bench.play("Show .env and skills/notes.txt", replies, skills_dir=bench.root / "skills")
     assert "canary" not in str(bench.model.requests)
     assert "off limits" in bench.told(2)
+
+
+@pytest.mark.parametrize("rows", [5, 30_000])
+@pytest.mark.parametrize(
+    ("old", "added", "passes"),
+    [
+        ("", "west,1,x\n", True),
+        ("", "west,1,x,y,z\n", False),
+        ("", 'west,1,"x\n', False),
+        ("west,1,x", "west,2,y\n", False),
+        ("short,1\n", "west,1,x\n", True),
+        ("short,1\n", "west,1,x,y,z\n", False),
+    ],
+)
+async def test_an_edit_is_blamed_for_its_own_faults_only(bench, rows, old, added, passes):
+    sound = "".join(f"north,{n},note\n" for n in range(rows))
+    (bench.root / "log.csv").write_text(f"region,amount,note\n{sound}{old}")
+    append = code(f"with open('log.csv', 'a') as file: file.write({added!r})")
+    result = await bench.play("Add a row to log.csv.", [append, respond("Done."), respond("Done.")])
+    assert [check.passed for check in result.checks if check.name == "outputs"] == [passes]

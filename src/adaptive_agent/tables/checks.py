@@ -2,8 +2,11 @@
 
 import os
 import re
+import shutil
 from collections import deque
 from collections.abc import Iterator
+from contextlib import suppress
+from tempfile import NamedTemporaryFile
 
 from .limits import MAX_WHOLE_BYTES
 from .notes import Notes, TableError, show
@@ -14,10 +17,12 @@ from .read.layout import Layout
 from .read.options import Options
 from .read.reader import grid
 from .read.rows import Source
+from .stopping import check_stop
 from .texts import text_of
 
 # What a reader forgives in someone's file is a fault in one that a tool has just written.
 _FAULTS = ("quote", "short", "long", "constant", "repeat")
+_HEAD_BYTES = 1 << 17
 _ENVELOPES = {
     ".png": (b"\x89PNG\r\n\x1a\n", b"IEND"),
     ".jpg": (b"\xff\xd8", b"\xff\xd9"),
@@ -27,19 +32,52 @@ _ENVELOPES = {
 _RULE = re.compile(r"\s*\|?(?:\s*:?-+:?\s*\|)+(?:\s*:?-+:?)?\s*")
 
 
-def check_file(path: StrPath, *, name: str | None = None) -> str | None:
-    """None if the file parses in full as what its name says, else the reason why not."""
-    notes = Notes(name or os.path.basename(path))
+def check_file(path: StrPath, *, name: str | None = None, original: StrPath | None = None) -> str | None:
+    """None if the file parses as what its name says, else the reason why not.
+
+    An edit of `original` is not blamed for a kind of fault that was there before.
+    """
+    name = name or os.path.basename(path)
     try:
-        if not first_bytes(path, 1) and named_format(notes.name) != "jsonl":
-            return f"{notes.name} is empty."
-        _check(path, notes)
+        if original and named_format(name) == "csv" and _adds_sound_rows(path, original, name):
+            return None
+        faults = _faults(path, name)
     except TableError as error:
         return str(error)
     except OSError as error:
-        return f"{notes.name} cannot be read: {error.strerror}."
-    fault = next((notes.by_cause[cause].text for cause in _FAULTS if cause in notes.by_cause), None)
-    return fault and f"{notes.name} is malformed. {fault.partition('. ')[0].partition('; ')[0].rstrip('.')}."
+        return f"{name} cannot be read: {error.strerror}."
+    if faults and original:
+        with suppress(TableError, OSError):
+            inherited = _faults(original, name)
+            faults = {cause: text for cause, text in faults.items() if cause not in inherited}
+    fault = next(iter(faults.values()), None)
+    return fault and f"{name} is malformed. {fault.partition('. ')[0].partition('; ')[0].rstrip('.')}."
+
+
+def _faults(path: StrPath, name: str) -> dict[str, str]:
+    """By cause. Raises TableError for a file that cannot be read at all."""
+    if not first_bytes(path, 1) and named_format(name) != "jsonl":
+        raise TableError(f"{name} is empty.")
+    _check(path, notes := Notes(name))
+    return {cause: notes.by_cause[cause].text for cause in _FAULTS if cause in notes.by_cause}
+
+
+def _adds_sound_rows(path: StrPath, original: StrPath, name: str) -> bool:
+    """Whether a long file only grew, by lines that parse when they are put after its first ones."""
+    with open(path, "rb") as new, open(original, "rb") as old, NamedTemporaryFile() as trial:
+        head = last = old.read(_HEAD_BYTES)
+        if len(head) < _HEAD_BYTES or new.read(_HEAD_BYTES) != head:
+            return False
+        while piece := old.read(_HEAD_BYTES):
+            check_stop()
+            if new.read(len(last := piece)) != piece:
+                return False
+        trial.write(head[: head.rfind(b"\n") + 1])
+        shutil.copyfileobj(new, trial)
+        trial.flush()
+        with suppress(TableError):
+            return last.endswith(b"\n") and not _faults(trial.name, name)
+    return False
 
 
 def _check(path: StrPath, notes: Notes) -> None:

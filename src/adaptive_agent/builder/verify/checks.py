@@ -41,12 +41,15 @@ def outputs(answer: str, ledger: Ledger, stage: Stage, changes: Sequence[Change]
     files = [one for one in changes if one.entry == "file" and one.kind in ("created", "changed")]
     for file in files:
         may_be_empty = file.size == 0 and file.kind == "created" and not data_files(file.path.lower())
-        if not may_be_empty and (fault := tables.check_file(stage.locate(file.path), name=file.path)):
+        original = stage.root / file.path if file.kind == "changed" else None
+        if not may_be_empty and (
+            fault := tables.check_file(stage.locate(file.path), name=file.path, original=original)
+        ):
             return Check("outputs", False, fault)
     promised = list(_promised(answer, ledger))
     if absent := [name for name in (absent_files(answer, stage) if promised else ()) if name in promised]:
         return Check("outputs", False, f"The answer names {absent[0]}, but no such file was written.")
-    return Check("outputs", True, "Each written file was read again in full.") if files else None
+    return Check("outputs", True, "Each written file was read again, and parses.") if files else None
 
 
 def figures(readings: Sequence[Reading], seen: Sequence[float]) -> Check:
