@@ -24,6 +24,7 @@ NAMES = (
     "tables",
     "page",
     "changes",
+    "large",
     "growth",
 )
 ON_REQUEST = ("load", "local")

@@ -1,6 +1,6 @@
 """Time an edit in the sandbox together with its preview, beside the bare work of a library.
 
-    python -m benchmarks.changes [--rows 100000] [--megabytes 100] [--runs 3]
+    python -m benchmarks.changes [--rows 100000] [--runs 3]
 
 Each job is a fresh process, so times include start-up, imports and starting the sandbox.
 """
@@ -13,7 +13,7 @@ from pathlib import Path
 import xlsxwriter
 
 from benchmarks.report import compare
-from benchmarks.tables import make_file, medians
+from benchmarks.tables import medians
 
 PREVIEWED = """
 import asyncio
@@ -32,8 +32,6 @@ asyncio.run(main())
 """
 EDIT = "rows = read_table({0!r}); rows[len(rows) // 2]['quantity'] = 1000; write_table({0!r}, rows)"
 RESAVE = "import io, openpyxl\nopenpyxl.load_workbook({0!r}).save(io.BytesIO())"
-APPEND = "with open('large.csv', 'a') as file: file.write('0,2026-01-01,north,customer 1,1,1.00\\n')"
-COUNT = "import duckdb\nduckdb.sql(\"select region, sum(amount) from 'large.csv' group by 1\").fetchall()"
 
 
 def make_workbook(path, rows, *, formulas):
@@ -53,7 +51,6 @@ def make_workbook(path, rows, *, formulas):
 def main():
     parser = argparse.ArgumentParser(description="Time edits with their previews.")
     parser.add_argument("--rows", type=int, default=100_000)
-    parser.add_argument("--megabytes", type=int, default=100)
     parser.add_argument("--runs", type=int, default=3)
     args = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
@@ -63,16 +60,6 @@ def main():
             (ours, _), (theirs, _) = medians(codes, folder, args.runs)
             label = f"Edit a cell in {args.rows:,} rows of {Path(name).stem}"
             compare(label, ours, theirs, unit="ms", peer="openpyxl load, save", target=1)
-        make_file(Path(folder, "large.csv"), args.megabytes)
-        (ours, _), (theirs, _) = medians([PREVIEWED.format(code=APPEND), COUNT], folder, args.runs)
-        compare(
-            f"Append a row to {args.megabytes} MB, and preview",
-            ours,
-            theirs,
-            unit="ms",
-            peer="duckdb",
-            target=4,
-        )
 
 
 if __name__ == "__main__":
