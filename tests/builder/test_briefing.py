@@ -24,6 +24,7 @@ def test_only_a_forgotten_usual_import_is_supplied(source, added):
     ("source", "meant"),
     [
         ("result(total, mean=m)", "result(total=total, mean=m)"),
+        ("result($total=t, @mean[m['a']])", "result(total=t, mean=(m['a']))"),
         ("result(round(n))", "result(result=round(n))"),
         ("result = f()\nresult(p=result[1])", "result_ = f()\nresult(p=result_[1])"),
         ("def result(x):\n    print(x)\nresult(n)", "result(n=n)"),

@@ -74,7 +74,11 @@ def _failure(execution: Execution, sandbox: Sandbox) -> str:
 
 def _remarks(ran: Ran, execution: Execution) -> list[str]:
     refusals = (refusal.message for refusal in execution.refusals)
-    remarks = [text for text in (*execution.notes, *ran.drift, *refusals) if text not in (ran.error or "")]
+    aside = [
+        note.text for table in execution.tables for note in table.notes if not table.may_use(note.columns)
+    ]
+    notes = (text for text in execution.notes if not any(one in text for one in aside))
+    remarks = [text for text in (*notes, *ran.drift, *refusals) if text not in (ran.error or "")]
     if execution.truncated:
         remarks.append("The output was too long and is cut short.")
     if execution.figures:

@@ -185,12 +185,10 @@ class Toolbox:
         plain = (f"{table.path}: {note.text}" for table, note in read if note.text not in idle)
         others = (text for text in ran.execution.notes if not any(note.text in text for _, note in read))
         await self._reporter.warn(*plain, *others, *ran.drift)
-        # A note that the model has read before, or on a column that it left alone, would
-        # only draw it away from the result.
+        # A note that the model has read before would only draw it away from the result.
         earlier = (table for one in self._ledger.runs if one.execution for table in one.execution.tables)
         known = [*idle, *(note.text for table in earlier for note in table.notes if not note.doubt)]
         known += (note.text for found in self._ledger.profiles.values() for note in found.remarks)
-        known += (note.text for table, note in read if not table.may_use(note.columns))
         ran.remarks = [remark for remark in ran.remarks if not any(text in remark for text in known)]
         ran.document = await offload(self._documents_of, ran) if ran.ok else ""
         for refusal in ran.execution.refusals:

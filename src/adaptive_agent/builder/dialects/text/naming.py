@@ -1,13 +1,21 @@
 """Makes a small model's use of `result` work as it was meant, which spares a call to say so. Pure."""
 
 import ast
+import re
 import warnings
 
+from ...tools.registry import syntax_error
 from ...verify.values import UNNAMED
+
+_CALL = re.compile(r"^ *result\(.*?\)$", re.MULTILINE | re.DOTALL)
+# A name copied from the request together with the mark before it, and perhaps its brackets.
+_MARKED = re.compile(r"(?<=[(,\s])[@$%](\w+)(?:\[((?:[^\[\]]|\[[^\[\]]*\])*)\](?!\s*=))?")
 
 
 def with_names(code: str) -> str:
     """A value that is given no name takes its variable's, and a variable called `result` gives way."""
+    if syntax_error(code):
+        code = _CALL.sub(lambda call: _MARKED.sub(_as_keyword, call[0]), code)
     try:
         with warnings.catch_warnings(action="ignore"):
             tree = ast.parse(code)
@@ -35,6 +43,10 @@ def with_names(code: str) -> str:
         if isinstance(one, ast.Name) and one.id == "result" and one not in called:
             one.id = "result_"
     return code if ast.dump(tree) == before else ast.unparse(tree)
+
+
+def _as_keyword(marked: re.Match[str]) -> str:
+    return f"{marked[1]}=({marked[2]})" if marked[2] else marked[1]
 
 
 def _is_stand_in(node: ast.stmt) -> bool:
