@@ -10,6 +10,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 _NUMBER = re.compile(r"(?<![\d.])-?\d+(?:,\d{3}(?!\d))*(?:\.\d+)?")
+_UNQUOTED = str.maketrans("", "", "\"'")
 _LONGEST_UNTAGGED = 600  # a dump of the whole table would hold any answer
 
 
@@ -52,7 +53,7 @@ def states(answer: str, name: str, value: str) -> bool:
     elif len(answer) > _LONGEST_UNTAGGED:
         return False
     if not _NUMBER.fullmatch(value):
-        return _has_words(answer, value)
+        return _has_words(answer.translate(_UNQUOTED), value.translate(_UNQUOTED))
     slack = 0.500001 * 10.0 ** -len(value.partition(".")[2]) if "." in value else 0
     return any(abs(_number(found) - _number(value)) <= slack for found in _NUMBER.findall(answer))
 

@@ -10,6 +10,7 @@ from tests.builder.support import call, code, respond
     [
         ("print(statistics.mean([1]), math.pi)", "import math\nimport statistics\n"),
         ("pd.Series(np.ones(2))", "import pandas as pd\nimport numpy as np\n"),
+        ("print(Counter('ab'), zscore)", "from collections import Counter\n"),
         ("import os.path\nos.getcwd()", ""),
         ("for re in 'ab': re.upper()", ""),
         ("def f(csv): return csv.name", ""),
@@ -48,6 +49,13 @@ async def test_a_small_model_hears_only_of_the_columns_in_play(bench):
     runs = [code(f'result(n=read_frame("pay.csv")["{name}"].nunique())') for name in ("pay", "team")]
     await bench.play("How varied is pay.csv?", [*runs, respond("There are {n}.")])
     assert ["'ops'" in bench.told(at).partition("differ")[2] for at in range(3)] == [False, False, True]
+
+
+async def test_a_small_model_sees_the_named_column_of_a_wide_table(bench):
+    names = [f"reading_{n:03}" for n in range(200)]
+    (bench.root / "wide.csv").write_text(f"{','.join(names)}\n{','.join(['77'] * 200)}\n")
+    await bench.play("Total reading_199 in wide.csv.", [respond("Later.")])
+    assert "'reading_199' int\n'reading_000' int\n" in bench.told(0)
 
 
 async def test_a_named_table_is_profiled_and_otherwise_the_workspace_is_listed(bench):

@@ -1,5 +1,7 @@
 """Puts right what a small model gets wrong in its code, and reminds it how to read the files at hand."""
 
+from __future__ import annotations
+
 import ast
 import json
 import re
@@ -15,9 +17,19 @@ _IMPORT = re.compile(r"(?:import|from) +([A-Za-z_]\w*)[\w., *]*(?:#.*)?", re.ASC
 _STANDARD = ("collections", "csv", "itertools", "json", "math", "os", "re", "statistics", "sys")
 _USUAL = {name: name for name in _STANDARD}
 _USUAL |= {"pd": "pandas", "np": "numpy", "stats": "scipy.stats", "plt": "matplotlib.pyplot"}
+_USUAL_CALLS = {
+    "collections": "Counter defaultdict",
+    "scipy.stats": "kurtosis pearsonr shapiro skew spearmanr ttest_ind zscore",
+    "sklearn.linear_model": "LinearRegression LogisticRegression",
+    "sklearn.metrics": "accuracy_score mean_squared_error r2_score",
+    "sklearn.model_selection": "train_test_split",
+    "sklearn.preprocessing": "LabelEncoder MinMaxScaler StandardScaler",
+}
 # What code that parses a table by itself tends to end with.
 _MISREADINGS = ("KeyError", "NameError", "TypeError", "UnicodeDecodeError", "ValueError", "FileNotFoundError")
 _NAMED_TABLES = 5
+_FEW_COLUMNS = 8
+_FEW_LABELS = 20
 _MAX_JOINED_LINES = 50
 
 
@@ -33,7 +45,7 @@ def unavailable_import(code: str, packages: Packages) -> str | None:
 
 
 def with_imports(code: str, packages: Packages) -> str:
-    """Supply the usual modules, which would otherwise cost a model call."""
+    """Supply the usual modules and functions, which would otherwise cost a model call."""
     try:
         with warnings.catch_warnings(action="ignore"):
             nodes = list(ast.walk(ast.parse(code)))
@@ -54,7 +66,11 @@ def with_imports(code: str, packages: Packages) -> str:
         for name, module in _USUAL.items()
         if name in used - bound and can_import(module, packages)
     }
-    lines = (f"import {module}{f' as {name}' * (name != module)}\n" for name, module in missing.items())
+    lines = [f"import {module}{f' as {name}' * (name != module)}\n" for name, module in missing.items()]
+    called = {getattr(node.func, "id", "") for node in nodes if isinstance(node, ast.Call)} - bound
+    for module, names in _USUAL_CALLS.items():
+        if (wanted := sorted(called.intersection(names.split()))) and can_import(module, packages):
+            lines.append(f"from {module} import {', '.join(wanted)}\n")
     return "".join(lines) + code
 
 
@@ -81,6 +97,21 @@ def mend_source(code: str) -> str:
             break
         lines[line - 1 : line + 1] = [f"{lines[line - 1]}\\n{lines[line]}"]
     return code
+
+
+def narrowed(found: tables.Profile, request: str) -> tables.Profile:
+    """A small model reads slowly and acts on all that it reads, so columns that are not named say little."""
+    named = {column.name for column in found.columns if column.name.casefold() in request.casefold()}
+    notes = (
+        one for one in found.remarks if not one.columns or (one.doubt and named.intersection(one.columns))
+    )
+    columns = list(found.columns)
+    if named and len(columns) > _FEW_COLUMNS:
+        columns.sort(key=lambda column: column.name not in named)  # the last ones may not fit
+        for at, column in enumerate(columns):
+            may_filter = column.type == "date" or (column.type == "str" and column.distinct <= _FEW_LABELS)
+            columns[at] = column if column.name in named or may_filter else column._replace(samples=())
+    return found._replace(remarks=tuple(notes), columns=tuple(columns))
 
 
 def loading(paths: Sequence[str], has_frames: bool) -> str:

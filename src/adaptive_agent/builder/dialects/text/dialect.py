@@ -96,14 +96,7 @@ class Text(Dialect):
         return structs.replace(reply, calls=tuple(map(self._mended, reply.calls)))
 
     def relevant(self, found: Profile, request: str) -> Profile:
-        """A small model acts on every note, so it hears of a column's only if the request names that one."""
-        asked = request.casefold()
-        notes = (
-            note
-            for note in found.remarks
-            if not note.columns or any(name.casefold() in asked for name in note.columns)
-        )
-        return found._replace(remarks=tuple(notes))
+        return aids.narrowed(found, request)
 
     def reminder(self, paths: Sequence[str], writes: bool) -> str:
         """A small model heeds what it read last."""
