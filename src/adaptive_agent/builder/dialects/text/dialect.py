@@ -43,7 +43,7 @@ class Text(Dialect):
     how_to_reply = 'Reply with a ```python block to run, or answer with {"action":"respond","text":"..."}.'
 
     def opening(self, role: Role) -> tuple[Message, ...]:
-        libraries = ", ".join(["the standard library", *self.libraries])
+        libraries = ", ".join(self.libraries) or "the standard library"
         file = Path(__file__).with_name(f"{role}.md")
         return prompt(file, "pandas" in self.libraries, libraries=libraries, tools=signatures())
 
