@@ -2,7 +2,7 @@
 
 python3 make.py run [REQUEST]    ask about the files in ./workspace, with a local model by default
 python3 make.py test [OPTIONS]   run the quick tests; the options go to pytest
-python3 make.py test-all         also install and run those that need outside programs (Debian, as root)
+python3 make.py test-all         also the slow ones, and those that need outside programs (Debian, as root)
 python3 make.py bench [NAME...]  measure speed beside pinned peers, which it installs into .cache
 """
 

@@ -39,7 +39,7 @@ def task(folder, request, code, answer):
         began = time.perf_counter()
         done = subprocess.run(command, cwd=folder, env=env | {"AGENT_DIALECT": "native"}, capture_output=True)
         seconds = time.perf_counter() - began
-    if done.returncode or json.loads(done.stdout)["verdict"] != "confirmed":
+    if done.returncode or json.loads(done.stdout.splitlines()[-1])["result"]["verdict"] != "confirmed":
         raise SystemExit(f"{request} failed:\n{(done.stdout + done.stderr).decode()}")
     return seconds * 1e3
 

@@ -11,7 +11,7 @@ from tests.builder.support import native, two_contexts
 from tests.conftest import SHARED
 
 CASES = SHARED / "cases" / "verdicts"
-pytestmark = pytest.mark.usefixtures("shared")
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("shared")]
 
 EXPECTED = {
     "00": "confirmed",

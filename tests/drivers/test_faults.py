@@ -33,6 +33,8 @@ from tests.process.support import running, until
 from .rigs import StandInRig
 from .support import CLOSING, OPENING, RESULT, acp, codex, first, only, play, puppet
 
+pytestmark = pytest.mark.slow
+
 each_driver = pytest.mark.parametrize("name", OPENING)
 
 

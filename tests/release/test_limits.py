@@ -14,6 +14,8 @@ import pytest
 from adaptive_agent.testing.model_server import RawReply
 from tests.cli.support import cli_fixture, respond  # noqa: F401
 
+pytestmark = pytest.mark.slow
+
 MIB = 1 << 20
 CAP_MIB = 384
 PAST_THE_CAP = 512  # pieces of 1 MiB: endless to the reader, but a failing test still ends

@@ -5,6 +5,8 @@ import pytest
 from adaptive_agent.sandbox import available_packages
 from tests.sandbox.support import BROKERED, on, put, reasons, until
 
+pytestmark = pytest.mark.slow
+
 
 def test_the_data_extra_is_offered():
     assert {"duckdb", "matplotlib", "openpyxl", "pandas", "sklearn"} < set(available_packages())

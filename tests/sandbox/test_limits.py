@@ -11,6 +11,8 @@ import pytest
 from adaptive_agent.sandbox import Job, Limits, SandboxUnavailable, launcher
 from tests.sandbox.support import BROKERED, EVERY, descendants, is_running, on, reasons, until
 
+pytestmark = pytest.mark.slow
+
 MB = 1 << 20
 MAIN = on("namespaces", "landlock", "off")
 BUSY = "open('started', 'w').close()\nimport time\ntime.sleep(100)"

@@ -21,7 +21,7 @@ ROWS = "read_table(input['path'])"
 PATH = {"path": "sales.csv"}
 
 
-pytestmark = pytest.mark.asyncio(loop_scope="module")
+pytestmark = [pytest.mark.slow, pytest.mark.asyncio(loop_scope="module")]
 
 
 @pytest_asyncio.fixture(scope="module", loop_scope="module")

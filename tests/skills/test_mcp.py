@@ -30,6 +30,8 @@ from .support import (
     responds,
 )
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def connect(library, workspace):

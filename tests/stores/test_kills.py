@@ -1,6 +1,10 @@
 import json
 
+import pytest
+
 from .support import child, sql
+
+pytestmark = pytest.mark.slow
 
 
 async def test_a_hundred_kills_lose_no_finished_turn(tmp_path):

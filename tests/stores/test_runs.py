@@ -18,6 +18,8 @@ from tests.server.support import HELLO, WRITE, Hold, client_for, refusal, resume
 
 from .support import child, counter, sql, store_at, until
 
+pytestmark = pytest.mark.slow
+
 RAW = {"params": {"protocol": "raw"}}
 DETACHED = {"prompt": "Go", "sessionKey": "k", "detach": True}
 

@@ -11,6 +11,8 @@ import pytest
 
 from adaptive_agent.tables import TableError, check_file, profile, raw_rows, read_table, write_table
 
+pytestmark = pytest.mark.slow
+
 ROUNDS = int(os.environ.get("FUZZ_ROUNDS", 150))
 SEEDS = {
     "t.csv": 'T\n\nid;a;on;sum\r\n1;"Zoë; ""A""";31.01.2026;1.234,5\n2;김;3 Apr 26;(7)\nTotal;;;1227,5\n',

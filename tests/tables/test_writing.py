@@ -111,6 +111,7 @@ def test_rewriting_in_place_keeps_the_title_and_the_total_and_says_if_that_is_st
     assert "still gives 3 for 'n', but the rows now add up to 2" in drain_notes()[-1]
 
 
+@pytest.mark.slow
 def test_a_stream_can_replace_its_own_file(save):
     content = "n,text\n" + "".join(f"{n}.50,{'x' * 300 * (n < 4000)}\n" for n in range(26_000))
     path = save(content)

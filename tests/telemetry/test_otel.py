@@ -21,6 +21,8 @@ from adaptive_agent.testing.model_server import HttpFailure
 from tests.cli.support import cli_fixture, python, respond  # noqa: F401
 from tests.server.support import Hold
 
+pytestmark = pytest.mark.slow
+
 
 class Receiver(BaseHTTPRequestHandler):
     def do_POST(self):

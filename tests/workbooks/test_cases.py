@@ -9,6 +9,8 @@ from tests.cli.support import cli_fixture, respond  # noqa: F401
 
 from .support import cells_of, loaded, parts, preview
 
+pytestmark = pytest.mark.slow
+
 OPENPYXL = "import openpyxl\nbook = openpyxl.load_workbook(path)\nsheet = book.active\n{}\nbook.save(path)"
 ROWS = "rows = read_table(path)\n{}\nwrite_table(path, rows)"
 

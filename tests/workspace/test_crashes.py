@@ -11,6 +11,8 @@ import pytest
 from adaptive_agent.workspace import Conflict, Workspace
 from tests.workspace.support import build_old, call, make_new, snapshot, survives
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def states(tmp_path):

@@ -12,6 +12,8 @@ from adaptive_agent.testing import ScriptedDriver
 from adaptive_agent.workspace import NothingToUndo, Workspace
 from tests.workspace.support import call, materialise, snapshot
 
+pytestmark = pytest.mark.slow
+
 NAMES = ["a", "b.csv", "한글 c", "d\n\x1b[0m", os.fsdecode(b"e\xff")]
 CONTENTS = [b"", b"x,y\n1,2\n", b"x,y\r\n1,3\r\n", b"\0\1", "é".encode("cp1252"), b"text"]
 

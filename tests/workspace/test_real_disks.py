@@ -13,6 +13,8 @@ import pytest
 from adaptive_agent.workspace import Workspace, WorkspaceError
 from tests.workspace.support import build_old, call, in_child, make_new, populate, snapshot, survives
 
+pytestmark = [pytest.mark.slow, pytest.mark.alone]
+
 libc = ctypes.CDLL(None, use_errno=True)
 NEW_USER, NEW_MOUNTS, BIND, PRIVATE_TREE = 0x10000000, 0x20000, 0x1000, 0x44000
 PAGE = os.sysconf("SC_PAGESIZE")
