@@ -3,7 +3,6 @@
 Observed -> Reply                        the model is asked
 Reply    -> Observed | Answered | Stopped    its calls are made
 Answered -> Judged | Observed            the answer is verified; each objection sends it back once
-         -> Answered                     or the disputed answer stands, as a mere remark followed it
 Judged   -> Outcome | Stopped            the user approves the change, or refuses it
          -> Observed | Answered          or refuses it with a reason, or has its inputs read again
 """
@@ -138,6 +137,10 @@ class Loop(Struct, kw_only=True):
             return await self._sent_back(reply.text, "Go on.")
         if self.plan.open:
             return await self._sent_back(reply.text, f"You cannot finish yet. {self.plan.next_move()}")
+        is_unmended = self._redo and self._runs_doubted == len(self.ledger.runs)
+        if self._doubted and is_unmended and reply.is_loose:
+            await self.narrator.withdraw("The code is unchanged, so the answer stands.")
+            return Answered(self._doubted)
         results = (excerpt(ran.text, self.caller.result_chars) for ran in reversed(self.ledger.current))
         text = reply.text or next(results, "")
         return Answered(text) if text else await self._sent_back(text, "The answer has no text.")
@@ -172,7 +175,7 @@ class Loop(Struct, kw_only=True):
         self.guards.acted(repr([(call.name, call.input) for call in reply.calls]), seen[-1].text)
         return Observed(tuple(seen))
 
-    async def _judge(self, answer: Answered) -> Judged | Observed | Answered:
+    async def _judge(self, answer: Answered) -> Judged | Observed:
         await self.narrator.show(self.review.filled(answer.text).text)
         if self._is_overtaken(answer):
             return await self._sent_back(answer.text, "The user has more to say.")
@@ -183,11 +186,7 @@ class Loop(Struct, kw_only=True):
             self._doubted = answer.text if found.check != "shape" else self._doubted
             self._runs_doubted = len(self.ledger.runs)
             return await self._sent_back(answer.text, found.text)
-        earlier, self._doubted = self._doubted, None
-        is_unmended = self._redo and self._runs_doubted == len(self.ledger.runs)
-        if earlier and is_unmended and not found.states_values and not self.caller.dialect.is_native:
-            await self.narrator.withdraw("It gives none of the values.")
-            return Answered(earlier, answer.last_word)
+        self._doubted = None
         if self._is_overtaken(answer):
             return await self._sent_back(answer.text, "The user has more to say.")
         return Judged(answer, found)

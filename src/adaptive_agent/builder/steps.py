@@ -29,6 +29,7 @@ class Reply(Struct, frozen=True):
     text: str = ""
     calls: tuple[Call, ...] = ()
     final: bool = True
+    is_loose: bool = False  # prose in place of an action, which after a dispute is mostly an apology
 
 
 class Observation(Struct, frozen=True):

@@ -102,7 +102,7 @@ def judgement_of(draft: Draft, opinion: Opinion | str, ledger: Ledger, stage: St
         ),
     )
     confirmed = str([one.value for one in values if one.status == "confirmed"])
-    return Judgement(outcome, draft.shown, numbers_in(excerpt(confirmed, 20_000)), bool(stated))
+    return Judgement(outcome, draft.shown, numbers_in(excerpt(confirmed, 20_000)))
 
 
 def _compared(

@@ -27,7 +27,6 @@ class Judgement(Struct, frozen=True):
     outcome: Outcome
     figures: Sequence[float] = ()  # all that the turn has shown
     confirmed: Sequence[float] = ()
-    states_values: bool = True
 
     @property
     def doubts(self) -> str:

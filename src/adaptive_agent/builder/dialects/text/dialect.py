@@ -92,7 +92,7 @@ class Text(Dialect):
         except NoAction:
             if not (has_result and (prose := without_thinking(text).strip())):
                 raise
-            return Reply(prose)
+            return Reply(prose, is_loose=True)
         return structs.replace(reply, calls=tuple(map(self._mended, reply.calls)))
 
     def relevant(self, found: Profile, request: str) -> Profile:
