@@ -2,7 +2,7 @@
 
 # Names load on first use: tools import `tables` inside the sandbox, and `version` has to be quick.
 # `__init__.pyi` gives type checkers the same names.
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 
 _EXPORTS = {
     "builder.driver": "Builder",

@@ -1,9 +1,11 @@
-"""What is public below the top package. Whatever `adaptive_agent.__all__` names is public whole.
+"""What is public below the top package. Whatever `adaptive_agent.__all__` names is public, but for INTERNAL.
 
 Each module lists its names, and each class the methods that are promised. A class's constructor and fields
 come with it. `refresh` pins what is added here, and nothing may be taken away.
 """
 
+# Methods that only this package calls. The manual leaves them out.
+INTERNAL = {"own_files", "owns_tool_name", "passed_by", "permission", "priced", "require_enforceable"}
 _MODEL = "check connect variant"
 
 EXPORTS = {

@@ -23,7 +23,7 @@ from adaptive_agent.cli.exits import Exit
 from adaptive_agent.server import create_app
 from adaptive_agent.testing import ScriptedDriver
 
-from .exports import EXPORTS
+from .exports import EXPORTS, INTERNAL
 
 SNAPSHOT = Path(__file__).with_name("surface.txt")
 MADE_ONLY_BY_US = ("App", "Run", "Stage", "Turn")
@@ -103,7 +103,7 @@ def _class(owner, cls):
     facts += [f"{name} allows {choice}" for name in hints for choice in _choices(hints[name])]
     yield owner, list(dict.fromkeys(facts))
     for name in methods:
-        if not name.startswith("_"):
+        if not name.startswith("_") and name not in INTERNAL:
             yield f"{owner}.{name}", _function(getattr(cls, name))
 
 
