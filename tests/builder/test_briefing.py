@@ -25,7 +25,8 @@ def test_only_a_forgotten_usual_import_is_supplied(source, added):
     ("source", "meant"),
     [
         ("result(total, mean=m)", "result(total=total, mean=m)"),
-        ("result($total=t, @mean[m['a']])", "result(total=t, mean=(m['a']))"),
+        ("result($total=t, @mean[m['a']])", "result(total=t, mean=m['a'])"),
+        ("result(@a[x], n=t == 'hi @bob')", "result(a=x, n=t == 'hi @bob')"),
         ("result(round(n))", "result(result=round(n))"),
         ("result = f()\nresult(p=result[1])", "result_ = f()\nresult(p=result_[1])"),
         ("def result(x):\n    print(x)\nresult(n)", "result(n=n)"),
@@ -34,6 +35,8 @@ def test_only_a_forgotten_usual_import_is_supplied(source, added):
             for same in (
                 "found = {'n': 1}  # a mapping\nresult(found)",
                 "result(1, 2)",
+                "def f(result):\n    return result * 2\nresult(n=f(1))",
+                "def result(rows):\n    write_table('out.csv', rows)\nresult(rows)",
                 "result = 3\nprint(result)",
                 "def result(x):\n    return x\nprint(result(n))",
             )
@@ -56,6 +59,12 @@ async def test_a_small_model_sees_the_named_column_of_a_wide_table(bench):
     (bench.root / "wide.csv").write_text(f"{','.join(names)}\n{','.join(['77'] * 200)}\n")
     await bench.play("Total reading_199 in wide.csv.", [respond("Later.")])
     assert "'reading_199' int\n'reading_000' int\n" in bench.told(0)
+
+
+async def test_a_small_model_is_told_to_query_a_table_that_is_too_large_to_load(bench, monkeypatch):
+    monkeypatch.setattr("adaptive_agent.builder.dialects.text.dialect._MOST_FRAME_BYTES", 20)
+    await bench.play("Total sales.csv", [respond("Later.")])
+    assert bench.told(0).endswith("""(Begin with rows = sql("select … from 'sales.csv'"))""")
 
 
 async def test_a_named_table_is_profiled_and_otherwise_the_workspace_is_listed(bench):

@@ -87,3 +87,8 @@ async def test_files_are_compared_as_tables(bench, name, second, verdict):
     result = await bench.play("Copy sales.csv", replies, verify="full", decide=lambda _: True)
     assert result.verdict == verdict
     assert all(value.differences for value in result.values)
+
+
+@pytest.mark.parametrize("void", [None, "nan", {"north": 1.5, "south": None}, [None]])
+def test_agreeing_on_no_value_confirms_nothing(void):
+    assert rate("mean", void, void, Codes("", "")).status == "checked"

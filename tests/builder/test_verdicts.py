@@ -96,6 +96,12 @@ async def test_two_programs_that_find_no_value_confirm_nothing(bench):
     assert (result.verdict, [value.status for value in result.values]) == ("checked", ["checked"])
 
 
+async def test_a_corrected_answer_in_prose_replaces_the_disputed_one(bench):
+    named = TOTAL.replace('print("total:", ', "result(total=")
+    replies = [code(WRONG_TOTAL), "It is 127.", code(OTHER_TOTAL), code(named), "It is {sum}.", "It is 247."]
+    assert (await bench.play(ASK, [*replies, code(named)], verify="full")).text == "It is 247."
+
+
 async def test_a_disagreement_that_stays_shows_both_results(bench):
     replies = [code(WRONG_TOTAL), respond("127"), code(OTHER_TOTAL), respond("127")]
     result = await bench.play(ASK, replies, verify="full")

@@ -103,6 +103,7 @@ async def test_secrets_and_skills_in_the_workspace_are_hidden(bench):
         ("", 'west,1,"x\n', False),
         ("west,1,x", "west,2,y\n", False),
         ("short,1\n", "west,1,x\n", True),
+        ("short,1\n", "short,2\n", False),
         ("short,1\n", "west,1,x,y,z\n", False),
     ],
 )

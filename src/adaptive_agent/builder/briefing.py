@@ -50,7 +50,7 @@ class Briefing:
         parts += [await self._tools(turn.prompt, is_first), await offload(_docs, self._docs_dir, turn.prompt)]
         parts += [f"Background from the application:\n{turn.context}" if turn.context else "", turn.prompt]
         writes = any(map(tables.is_table_name, await offload(absent_files, turn.prompt, stage)))
-        parts.append(dialect.reminder(list(self._ledger.profiles), writes))
+        parts.append(dialect.reminder(self._ledger.profiles.values(), writes))
         if turn.output_schema is not None:
             schema = json.dumps(dict(turn.output_schema), ensure_ascii=False)
             parts.append(f"The text of your final answer must be only JSON that fits this schema: {schema}")

@@ -52,7 +52,7 @@ class Loop(Struct, kw_only=True):
     _steps: int = 0
     _raised: set[str] = field(default_factory=set)  # the objections that the model has heard
     _doubted: str | None = None  # the answer that was last sent back, until a file is written
-    _runs_doubted: int = 0  # how many runs that answer rested on
+    _runs_disputed: int | None = None  # how many there were, if a dispute is the last that the model heard
     _redo: bool = False  # after a dispute, code starts from the original files: no edit is made twice
     _reread: bool = False
 
@@ -137,8 +137,7 @@ class Loop(Struct, kw_only=True):
             return await self._sent_back(reply.text, "Go on.")
         if self.plan.open:
             return await self._sent_back(reply.text, f"You cannot finish yet. {self.plan.next_move()}")
-        is_unmended = self._redo and self._runs_doubted == len(self.ledger.runs)
-        if self._doubted and is_unmended and reply.is_loose:
+        if self._doubted and reply.is_loose and self._runs_disputed == len(self.ledger.runs):
             await self.narrator.withdraw("The code is unchanged, so the answer stands.")
             return Answered(self._doubted)
         results = (excerpt(ran.text, self.caller.result_chars) for ran in reversed(self.ledger.current))
@@ -184,8 +183,9 @@ class Loop(Struct, kw_only=True):
             self._raised.add(found.check)
             self._redo |= found.check == "second_opinion"
             self._doubted = answer.text if found.check != "shape" else self._doubted
-            self._runs_doubted = len(self.ledger.runs)
-            return await self._sent_back(answer.text, found.text)
+            sent_back = await self._sent_back(answer.text, found.text)
+            self._runs_disputed = len(self.ledger.runs) if found.check == "second_opinion" else None
+            return sent_back
         self._doubted = None
         if self._is_overtaken(answer):
             return await self._sent_back(answer.text, "The user has more to say.")
@@ -212,6 +212,7 @@ class Loop(Struct, kw_only=True):
         await self.acts.toolbox.start_over(rerun=rerun)
 
     async def _sent_back(self, answer: str, why: str) -> Observed:
+        self._runs_disputed = None
         await self.narrator.withdraw(why)
         self.guards.acted(answer, why)
         return _heard(why)
@@ -223,6 +224,7 @@ class Loop(Struct, kw_only=True):
     async def _guidance(self) -> list[Observation]:
         waiting, heard = self.turn.guidance, []
         while not waiting.empty():
+            self._runs_disputed = None
             heard.append(Observation(f"The user adds: {await self.briefing.hear(waiting.get_nowait())}"))
         return heard
 

@@ -35,7 +35,7 @@ _RULE = re.compile(r"\s*\|?(?:\s*:?-+:?\s*\|)+(?:\s*:?-+:?)?\s*")
 def check_file(path: StrPath, *, name: str | None = None, original: StrPath | None = None) -> str | None:
     """None if the file parses as what its name says, else the reason why not.
 
-    An edit of `original` is not blamed for a kind of fault that was there before.
+    An edit of `original` is blamed only if it has more faults of some kind than that had.
     """
     name = name or os.path.basename(path)
     try:
@@ -49,17 +49,17 @@ def check_file(path: StrPath, *, name: str | None = None, original: StrPath | No
     if faults and original:
         with suppress(TableError, OSError):
             inherited = _faults(original, name)
-            faults = {cause: text for cause, text in faults.items() if cause not in inherited}
-    fault = next(iter(faults.values()), None)
+            faults = {cause: one for cause, one in faults.items() if one[0] > inherited.get(cause, (0,))[0]}
+    fault = next((text for _, text in faults.values()), None)
     return fault and f"{name} is malformed. {fault.partition('. ')[0].partition('; ')[0].rstrip('.')}."
 
 
-def _faults(path: StrPath, name: str) -> dict[str, str]:
-    """By cause. Raises TableError for a file that cannot be read at all."""
+def _faults(path: StrPath, name: str) -> dict[str, tuple[int, str]]:
+    """For each cause, how many there are and the first. Raises TableError if it cannot be read."""
     if not first_bytes(path, 1) and named_format(name) != "jsonl":
         raise TableError(f"{name} is empty.")
     _check(path, notes := Notes(name))
-    return {cause: notes.by_cause[cause].text for cause in _FAULTS if cause in notes.by_cause}
+    return {one: (notes.counts[one], notes.by_cause[one].text) for one in _FAULTS if one in notes.by_cause}
 
 
 def _adds_sound_rows(path: StrPath, original: StrPath, name: str) -> bool:

@@ -45,6 +45,7 @@ class Notes:
     def __init__(self, name: str, *, publish: bool = False) -> None:
         self.name = name
         self.by_cause: dict[str, Note] = {}
+        self.counts: dict[str, int] = {}  # how often each cause arose
         self._publish = publish
 
     def add(
@@ -57,6 +58,7 @@ class Notes:
         columns: tuple[str, ...] = (),
         line: int | None = None,
     ) -> None:
+        self.counts[cause] = self.counts.get(cause, 0) + 1
         if self.has(cause, *columns, doubt=doubt):
             return
         key = ":".join((cause, *columns))

@@ -68,9 +68,10 @@ def wrong_form(text: str, figure: Figure, leaf: Leaf, context: str) -> str:
 
 def called_a_rise(text: str, figure: Figure, meant: Sequence[Leaf], numbers: Sequence[Leaf]) -> Leaf | None:
     """A negative change, if the figure is its size under another name and is said to be a rise."""
-    sizes = {leaf.item for leaf in meant if leaf.item > 0 and not _direction(folded(leaf.labels[0]))}
-    falls = (leaf for leaf in numbers if -leaf.item in sizes and _CHANGE.search(leaf.labels[0]))
-    return next(falls, None) if sizes and _direction_at(text, figure) > 0 else None
+    is_size = any(leaf.item > 0 and not _direction(folded(leaf.labels[0])) for leaf in meant)
+    falls = (leaf for leaf in numbers if leaf.item < 0 and _CHANGE.search(leaf.labels[0]))
+    alike = (leaf for leaf in falls if figure.means(-leaf.item) and not leaf.labels[1:])
+    return next(alike, None) if is_size and _direction_at(text, figure) > 0 else None
 
 
 def _direction_at(text: str, figure: Figure) -> int:

@@ -162,16 +162,22 @@ class _Reader:
             if one.path[0] not in self._values and not re.search(r"\d", said) and not spans(said, known):
                 yield f"{said[:60]} was not computed in this turn."
         counts = {leaf.item for leaf in self._numbers} | allowed
-        for count, word in enumerate(_COUNTS):
-            said = spans(word, self._text) if count > 1 and count not in counts else []
-            # "Two" is as often a manner of speaking, so it counts only beside the name of a count.
-            if any(count > 2 or self._names_a_count(at) for at in said) and not spans(word, known):
-                yield f"{word} is not one of the values."
+        for count, word in enumerate(_COUNTS[2:], 2):
+            for at in () if spans(word, known) else spans(word, self._text):
+                beside = self._counts_beside(at)
+                # "Two", and "all four", are as often a manner of speaking.
+                is_claim = count > 2 and not self._text[: at[0]].endswith(("all ", "the "))
+                if count not in beside and (beside or (is_claim and count not in counts)):
+                    yield f"{word} is not one of the values."
 
-    def _names_a_count(self, at: Span) -> bool:
-        names = (name for name, value in self._values.items() if type(value) is int)
-        words = (word for name in names if name not in self._found.stated for word in words_of(name))
-        return any(places(word, self._text, clause(self._text, at)) for word in words)
+    def _counts_beside(self, at: Span) -> list[int]:
+        """The small whole numbers that are named in this clause, and stated nowhere."""
+        return [
+            value
+            for name, value in self._values.items()
+            if is_number(value) and value in range(len(_COUNTS)) and name not in self._found.stated
+            if any(places(word, self._text, clause(self._text, at)) for word in words_of(name))
+        ]
 
     def _unsaid(self) -> Iterator[str]:
         """A name that the code found and the answer leaves out, or a yes where it found a no."""

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from functools import cache
 from pathlib import Path
 from string import Template
@@ -61,7 +61,7 @@ class Dialect(ABC):
         """What the model is told of a file at first. It hears the other notes when code reads the file."""
         return found
 
-    def reminder(self, paths: Sequence[str], writes: bool) -> str:
+    def reminder(self, profiles: Collection[Profile], writes: bool) -> str:
         """To follow a request about these files."""
         return ""
 

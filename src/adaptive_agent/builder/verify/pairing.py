@@ -50,9 +50,15 @@ def rate(name: str, first: Any, second: Any, codes: Codes) -> Value:
     found = compare(first, second, codes)
     if found.differences and _is_noise(found.differences, f"{codes.first}\n{codes.second}"):
         found = Comparison(doubt="Not comparable: the method is random or iterative, so two programs differ.")
-    if first is None and not found.differences:
-        found = Comparison(doubt="Neither program found a value, as happens when cells are missing.")
+    if _has_void(first) and not found.differences:
+        found = Comparison(doubt="A value is not there in either program, as happens when cells are missing.")
     return valued(name, first, second, found)
+
+
+def _has_void(value: Any) -> bool:
+    """NaN arrives as None, or as text. A blank cell in a table's row is no such thing."""
+    items = value.values() if isinstance(value, dict) else value if isinstance(value, list) else [value]
+    return any(item is None or item in ("nan", "NaN", "nan%") for item in items)
 
 
 def valued(name: str, first: Any, second: Any, found: Comparison) -> Value:

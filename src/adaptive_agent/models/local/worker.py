@@ -17,6 +17,7 @@ from .machine import usable_cores
 from .prepare import prepare, prepare_default
 
 _SECONDS_BETWEEN_REPORTS = 0.2
+_SLOW_LOAD_SECONDS = 5
 
 
 class _Reporter:
@@ -45,7 +46,13 @@ def main() -> None:
         else:
             file = prepare_default(cache, reporter.progress)
         prefixes = cache.make_prefix_folder()
-        server = _start_engine(file, job, prefixes)
+        slow = threading.Timer(_SLOW_LOAD_SECONDS, reporter.progress, ("The model is being loaded.", 0, None))
+        slow.start()
+        try:
+            server = _start_engine(file, job, prefixes)
+        finally:
+            slow.cancel()
+            slow.join()
     except ModelError as error:
         reporter.send(Failed(error.kind, str(error)))
     except OSError as error:

@@ -123,6 +123,13 @@ def loading(paths: Sequence[str], has_frames: bool) -> str:
     )
 
 
+def loading_large(large: tables.Profile, has_duckdb: bool) -> str:
+    """For a table that would not fit in memory."""
+    if has_duckdb:
+        return f"rows = sql({json.dumps(f'select … from {large.name!r}', ensure_ascii=False)})"
+    return f"for row in read_table({json.dumps(large.name, ensure_ascii=False)}, stream=True)"
+
+
 def advice(ran: Ran, how_to_load: str) -> str:
     """What to do about an error. A tool should take its paths as input, so only a script is told them."""
     error = ran.execution.stderr.strip().rpartition("\n")[2] if ran.execution else ""
@@ -140,6 +147,6 @@ def advice(ran: Ran, how_to_load: str) -> str:
 
 def void_advice(ran: Ran) -> str:
     """One missing cell makes most statistics NaN, and a small model would give that as its answer."""
-    values = ran.execution.values if ran.execution and not ran.repeats else {}
+    values = ran.execution.values if ran.execution and not (ran.repeats or ran.written) else {}
     void = [name for name, value in values.items() if value in (None, "nan")]
     return f"{void[0]} has no value. Leave out the rows with missing cells, and run it again." if void else ""

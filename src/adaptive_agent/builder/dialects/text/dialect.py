@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -29,6 +29,7 @@ if TYPE_CHECKING:
 
 # Leaving a stream loses its token counts, so a model that is about to finish may do so.
 _PATIENCE_SECONDS = 1.0
+_MOST_FRAME_BYTES, _MOST_ROWS_BYTES = 200_000_000, 50_000_000
 _LOOPING = "it kept repeating itself"
 
 
@@ -98,9 +99,13 @@ class Text(Dialect):
     def relevant(self, found: Profile, request: str) -> Profile:
         return aids.narrowed(found, request)
 
-    def reminder(self, paths: Sequence[str], writes: bool) -> str:
+    def reminder(self, profiles: Collection[Profile], writes: bool) -> str:
         """A small model heeds what it read last."""
-        loading = aids.loading(paths, "pandas" in self.libraries)
+        has_frames = "pandas" in self.libraries
+        most = _MOST_FRAME_BYTES if has_frames else _MOST_ROWS_BYTES
+        if large := next((one for one in profiles if one.rows and one.size > most), None):
+            return f"(Begin with {aids.loading_large(large, 'duckdb' in self.libraries)})"
+        loading = aids.loading([one.name for one in profiles], has_frames)
         return loading and f"(Begin with {loading}{'. Save with write_table(path, rows)' * writes})"
 
     def advice(self, ran: Ran, paths: Sequence[str]) -> str:

@@ -8,8 +8,8 @@ from ...tools.registry import syntax_error
 from ...verify.values import UNNAMED
 
 _CALL = re.compile(r"^ *result\(.*?\)$", re.MULTILINE | re.DOTALL)
-# A name copied from the request together with the mark before it, and perhaps its brackets.
-_MARKED = re.compile(r"(?<=[(,\s])[@$%](\w+)(?:\[((?:[^\[\]]|\[[^\[\]]*\])*)\](?!\s*=))?")
+# A name copied from the request together with the mark before it, and perhaps its brackets. Not in a string.
+_MARKED = re.compile(r"""'[^']*'|"[^"]*"|(?<=[(,\s])[@$](\w+)(?:\[((?:[^\[\]]|\[[^\[\]]*\])*)\](?!\s*=))?""")
 
 
 def with_names(code: str) -> str:
@@ -39,20 +39,26 @@ def with_names(code: str) -> str:
             call.args = [one for one in call.args if one not in bare]
             call.keywords[:0] = [ast.keyword(name, one) for name, one in zip(names, bare, strict=False)]
     called = [call.func for call in calls]
-    for one in nodes:
+    for one in nodes if _is_plain_variable(nodes, code) else ():
         if isinstance(one, ast.Name) and one.id == "result" and one not in called:
             one.id = "result_"
     return code if ast.dump(tree) == before else ast.unparse(tree)
 
 
 def _as_keyword(marked: re.Match[str]) -> str:
-    return f"{marked[1]}=({marked[2]})" if marked[2] else marked[1]
+    return f"{marked[1]}={marked[2]}" if marked[2] else marked[1] or marked[0]
 
 
 def _is_stand_in(node: ast.stmt) -> bool:
     """Its own `result`, which would only print."""
     is_ours = isinstance(node, ast.FunctionDef) and node.name == "result"
-    return is_ours and not any(isinstance(one, ast.Return) for one in ast.walk(node))
+    return is_ours and all(ast.unparse(one).startswith("print(") for one in getattr(node, "body", ()))
+
+
+def _is_plain_variable(nodes: list[ast.AST], code: str) -> bool:
+    """Whether `result` is bound and read only in ways that renaming can follow."""
+    is_parameter = any(isinstance(one, ast.arg) and one.arg == "result" for one in nodes)
+    return not (is_parameter or re.search(r"(?:@|\b(?:global|nonlocal|as)\b.*)result\b", code))
 
 
 def _is_mapping(node: ast.expr) -> bool:
