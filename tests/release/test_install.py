@@ -98,8 +98,9 @@ def test_the_server_extra(user):
 
 
 def test_the_data_extra(user):
-    user.model.replies.append(python(jobs.TO_EXCEL))
-    assert "pip install openpyxl" in user.run("run", "To Excel", code=1, AGENT_MAX_FIX_RETRIES="0").stderr
+    user.model.replies.append(python("import pandas"))
+    failed = user.run("run", "Use a frame", code=1, AGENT_MAX_FIX_RETRIES="0")
+    assert "pandas is not available" in failed.stderr
     user.obey(re.search(r"\[data\]: (.*)", user.run("doctor", AGENT_MODEL="scripted").stdout)[1])
     jobs.assert_workbooks_and_charts_work(user)
 

@@ -124,7 +124,7 @@ class History(Struct, kw_only=True):
 
 
 def _transcript(messages: Sequence[Message]) -> str:
-    lines = []
+    lines: list[str] = []
     for one in messages:
         calls = (
             f"You called {call.name}: {json.dumps(call.arguments, ensure_ascii=False)}"

@@ -73,7 +73,9 @@ class LocalConnection:
                 retries=0,
             )
             endpoint.subject = "The embedded model"
-            client = await self._resources.enter_async_context(open_client(endpoint, endpoint.bearer()))
+            # The engine may close a connection just as it is used again.
+            headers = {**endpoint.bearer(), "connection": "close"}
+            client = await self._resources.enter_async_context(open_client(endpoint, headers))
         except BaseException:
             await self.aclose()
             raise
