@@ -34,7 +34,7 @@ class Narrator:
         self._splitter = Splitter()
         self._values: Mapping[str, Any] = {}
         self._text: str | None = None
-        self._shown = ""
+        self._shown: list[str] = []
         self._held = ""  # what may be the start of a citation
         self._reasoning: str | None = None
         self._drafts: dict[int, _Draft] = {}  # by their place in the reply
@@ -82,20 +82,20 @@ class Narrator:
     async def withdraw_text(self) -> None:
         if self._text is not None:
             await self._emit(e.TextEnded(self._text, superseded=True))
-        self._text, self._shown, self._held = None, "", ""
+        self._text, self._shown, self._held = None, [], ""
 
     async def show(self, text: str) -> None:
         """Put a whole answer in view but leave it open, as it has yet to be accepted."""
         await self._drop_drafts("Not run.")
-        if not text.startswith(self._shown):
+        if not text.startswith("".join(self._shown)):
             await self.withdraw_text()
         self._held = ""
-        await self._grow_text(text.removeprefix(self._shown))
+        await self._grow_text(text.removeprefix("".join(self._shown)))
 
     async def say(self, text: str) -> None:
         """End the open text as `text`. The core supersedes whatever was streamed and does not match."""
         await self._emit(e.TextEnded(self._text or self._new_id("text"), text))
-        self._text, self._shown, self._held = None, "", ""
+        self._text, self._shown, self._held = None, [], ""
 
     async def call(self, name: str, arguments: dict[str, Any], place: int | None = None) -> str:
         """Announce a call, which may have been streamed at this place of the reply. Returns its id."""
@@ -127,7 +127,8 @@ class Narrator:
 
     async def _grow_text(self, text: str) -> None:
         if text:
-            self._text, self._shown = self._text or self._new_id("text"), self._shown + text
+            self._text = self._text or self._new_id("text")
+            self._shown.append(text)
             await self._emit(e.TextDelta(self._text, text))
 
     async def _begin(self, place: int, name: str) -> _Draft:
