@@ -10,6 +10,7 @@ from tests.builder.support import call, code, respond
     [
         ("print(statistics.mean([1]), math.pi)", "import math\nimport statistics\n"),
         ("pd.Series(np.ones(2))", "import pandas as pd\nimport numpy as np\n"),
+        ("scipy.stats.skew([1])", "import scipy\n"),
         ("print(Counter('ab'), zscore)", "from collections import Counter\n"),
         ("import os.path\nos.getcwd()", ""),
         ("for re in 'ab': re.upper()", ""),
@@ -27,6 +28,9 @@ def test_only_a_forgotten_usual_import_is_supplied(source, added):
         ("result(total, mean=m)", "result(total=total, mean=m)"),
         ("result($total=t, @mean[m['a']])", "result(total=t, mean=m['a'])"),
         ("result(@a[x], n=t == 'hi @bob')", "result(a=x, n=t == 'hi @bob')"),
+        ("result(\n  @a[t[t['k'] == 1]['v'][0]],\n  @b[b]\n)", "result(a=t[t['k'] == 1]['v'][0], b=b)"),
+        ("result(fit[r], low[a], n=1)", "result(fit=r, low=a, n=1)"),
+        ("pair = f()\nresult(pair[0])", "pair = f()\nresult(result=pair[0])"),
         ("result(round(n))", "result(result=round(n))"),
         ("result = f()\nresult(p=result[1])", "result_ = f()\nresult(p=result_[1])"),
         ("def result(x):\n    print(x)\nresult(n)", "result(n=n)"),
@@ -89,7 +93,7 @@ async def test_a_note_is_given_to_the_model_once_and_a_slip_gets_advice(bench):
     replies = [code('list(read_table("t.csv"))["n"]'), code('print(len(read_table("t.csv")))'), respond("3")]
     await bench.play("Count t.csv", replies)
     assert "total row" in bench.told(0)
-    assert bench.told(1).endswith("for r in rows]")
+    assert "for r in rows]\n" in bench.told(1)
     assert bench.told(2) == "Result:\n3"
 
 

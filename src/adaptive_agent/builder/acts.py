@@ -84,6 +84,7 @@ class Acts(Struct):
             table.built_in(name := name_of(action)) or name, input_of(action), place
         )
         ran = await self.toolbox.call(action, id, most_chars=limit, failures=failures, redo=redo)
+        ran.remarks = dialect.remarks(ran)
         await self.narrator.end_call(id, ran.ok, told := ran.observation(limit))
         if dialect.stands_as_answer(ran) and not self.plan.open:
             return Answered(excerpt(ran.text, limit))

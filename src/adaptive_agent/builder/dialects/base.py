@@ -65,6 +65,10 @@ class Dialect(ABC):
         """To follow a request about these files."""
         return ""
 
+    def remarks(self, ran: Ran) -> list[str]:
+        """Those that the model is told beside a result. The user and the checks get them all."""
+        return ran.remarks
+
     def advice(self, ran: Ran, paths: Sequence[str]) -> str:
         """To follow the result of a call."""
         return ""

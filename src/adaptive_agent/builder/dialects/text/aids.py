@@ -16,7 +16,13 @@ from ...tools.registry import syntax_error
 _IMPORT = re.compile(r"(?:import|from) +([A-Za-z_]\w*)[\w., *]*(?:#.*)?", re.ASCII)
 _STANDARD = ("collections", "csv", "itertools", "json", "math", "os", "re", "statistics", "sys")
 _USUAL = {name: name for name in _STANDARD}
-_USUAL |= {"pd": "pandas", "np": "numpy", "stats": "scipy.stats", "plt": "matplotlib.pyplot"}
+_USUAL |= {
+    "pd": "pandas",
+    "np": "numpy",
+    "scipy": "scipy",
+    "stats": "scipy.stats",
+    "plt": "matplotlib.pyplot",
+}
 _USUAL_CALLS = {
     "collections": "Counter defaultdict",
     "scipy.stats": "kurtosis pearsonr shapiro skew spearmanr ttest_ind zscore",
@@ -25,8 +31,6 @@ _USUAL_CALLS = {
     "sklearn.model_selection": "train_test_split",
     "sklearn.preprocessing": "LabelEncoder MinMaxScaler StandardScaler",
 }
-# What code that parses a table by itself tends to end with.
-_MISREADINGS = ("KeyError", "NameError", "TypeError", "UnicodeDecodeError", "ValueError", "FileNotFoundError")
 _NAMED_TABLES = 5
 _FEW_COLUMNS = 8
 _FEW_LABELS = 20
@@ -114,6 +118,13 @@ def narrowed(found: tables.Profile, request: str) -> tables.Profile:
     return found._replace(remarks=tuple(notes), columns=tuple(columns))
 
 
+def pertinent(ran: Ran) -> list[str]:
+    """A note on a column that the code does not name would draw a small model away from a good result."""
+    notes = (note for table in (ran.execution.tables if ran.execution else ()) for note in table.notes)
+    aside = [one.text for one in notes if one.columns and not any(name in ran.code for name in one.columns)]
+    return [remark for remark in ran.remarks if not any(text in remark for text in aside)]
+
+
 def loading(paths: Sequence[str], has_frames: bool) -> str:
     """The calls that read these very files."""
     names = [json.dumps(path, ensure_ascii=False) for path in paths if tables.is_table_name(path)]
@@ -128,25 +139,3 @@ def loading_large(large: tables.Profile, has_duckdb: bool) -> str:
     if has_duckdb:
         return f"rows = sql({json.dumps(f'select … from {large.name!r}', ensure_ascii=False)})"
     return f"for row in read_table({json.dumps(large.name, ensure_ascii=False)}, stream=True)"
-
-
-def advice(ran: Ran, how_to_load: str) -> str:
-    """What to do about an error. A tool should take its paths as input, so only a script is told them."""
-    error = ran.execution.stderr.strip().rpartition("\n")[2] if ran.execution else ""
-    misread = error.startswith(_MISREADINGS) and not re.search(r"read_table\(|read_frame\(", ran.code)
-    if (
-        how_to_load
-        and ran.origin == "script"
-        and (misread or (ran.execution and ran.execution.missing_module))
-    ):
-        return f"Begin with {how_to_load}"
-    if error.endswith("list indices must be integers or slices, not str"):
-        return 'read_table gives a list. Get a column with [r["name"] for r in rows]'
-    return ""
-
-
-def void_advice(ran: Ran) -> str:
-    """One missing cell makes most statistics NaN, and a small model would give that as its answer."""
-    values = ran.execution.values if ran.execution and not (ran.repeats or ran.written) else {}
-    void = [name for name, value in values.items() if value in (None, "nan")]
-    return f"{void[0]} has no value. Leave out the rows with missing cells, and run it again." if void else ""

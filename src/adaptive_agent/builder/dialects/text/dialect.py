@@ -17,7 +17,7 @@ from ...ledger import Ran
 from ...steps import Call, Reply
 from ...tools.table import signatures
 from ..base import Dialect, Role, prompt, require_whole
-from . import aids
+from . import aids, coaching
 from .futility import Futile, Watch
 from .naming import with_names
 from .parsing import NoAction, parse_reply, without_thinking
@@ -68,8 +68,9 @@ class Text(Dialect):
             elif watch.found and time.monotonic() - last_of_use >= _PATIENCE_SECONDS:
                 raise _Abandoned(watch.found)
 
+        shown = _flattened(coaching.without_rut(messages))
         try:
-            return await connection.complete(_flattened(messages), watching)  # type: ignore[no-any-return]
+            return await connection.complete(shown, watching)  # type: ignore[no-any-return]
         except _Abandoned as abandoned:
             text, is_looping = abandoned.futile.text, abandoned.futile.is_looping
             return Completion(text=text, cut_off=is_looping, finish_reason=_LOOPING if is_looping else None)
@@ -108,10 +109,13 @@ class Text(Dialect):
         loading = aids.loading([one.name for one in profiles], has_frames)
         return loading and f"(Begin with {loading}{'. Save with write_table(path, rows)' * writes})"
 
+    def remarks(self, ran: Ran) -> list[str]:
+        return aids.pertinent(ran)
+
     def advice(self, ran: Ran, paths: Sequence[str]) -> str:
         if ran.ok:
-            return aids.void_advice(ran)
-        return aids.advice(ran, aids.loading(paths, "pandas" in self.libraries))
+            return coaching.after_success(ran)
+        return coaching.after_failure(ran, aids.loading(paths, "pandas" in self.libraries))
 
     def call_hint(self, name: str) -> str:
         return f'Call it with {{"action":"call_tool","name":"{name}","input":{{...}}}}.'

@@ -9,13 +9,15 @@ from ...verify.values import UNNAMED
 
 _CALL = re.compile(r"^ *result\(.*?\)$", re.MULTILINE | re.DOTALL)
 # A name copied from the request together with the mark before it, and perhaps its brackets. Not in a string.
-_MARKED = re.compile(r"""'[^']*'|"[^"]*"|(?<=[(,\s])[@$](\w+)(?:\[((?:[^\[\]]|\[[^\[\]]*\])*)\](?!\s*=))?""")
+_MARKED = re.compile(r"""'[^']*'|"[^"]*"|(?<=[(,\s])[@$](\w+)(\[)?""")
+_BRACKETED = "_bracketed_"  # stands before such brackets, so that the parser finds their end
 
 
 def with_names(code: str) -> str:
     """A value that is given no name takes its variable's, and a variable called `result` gives way."""
     if syntax_error(code):
-        code = _CALL.sub(lambda call: _MARKED.sub(_as_keyword, call[0]), code)
+        unmarked = _CALL.sub(lambda call: _MARKED.sub(_as_keyword, call[0]), code)
+        code = code if syntax_error(unmarked) else unmarked
     try:
         with warnings.catch_warnings(action="ignore"):
             tree = ast.parse(code)
@@ -33,6 +35,7 @@ def with_names(code: str) -> str:
         if isinstance(one, ast.Assign) and _is_mapping(one.value)
     }
     for call in calls:
+        _unbracket(call, code)
         bare = [one for one in call.args if not (_is_mapping(one) or getattr(one, "id", None) in mappings)]
         names = [getattr(one, "id", UNNAMED) for one in bare] + [one.arg for one in call.keywords]
         if len(set(names)) == len(names) and not any(isinstance(one, ast.Starred) for one in bare):
@@ -46,7 +49,20 @@ def with_names(code: str) -> str:
 
 
 def _as_keyword(marked: re.Match[str]) -> str:
-    return f"{marked[1]}={marked[2]}" if marked[2] else marked[1] or marked[0]
+    return f"{marked[1]}={_BRACKETED}[" if marked[2] else marked[1] or marked[0]
+
+
+def _unbracket(call: ast.Call, code: str) -> None:
+    """`name[value]` means `name=value` if it was marked, or if the code has that name nowhere else."""
+    for keyword in call.keywords:
+        if isinstance(value := keyword.value, ast.Subscript) and getattr(value.value, "id", "") == _BRACKETED:
+            keyword.value = value.slice
+    for one in reversed(list(call.args)):
+        if isinstance(one, ast.Subscript) and isinstance(one.value, ast.Name):
+            name = one.value.id
+            if len(re.findall(rf"\b{name}\b", code)) == 1:
+                call.args.remove(one)
+                call.keywords.insert(0, ast.keyword(name, one.slice))
 
 
 def _is_stand_in(node: ast.stmt) -> bool:
