@@ -11,7 +11,6 @@ from ...history import excerpt
 from ...ledger import Ran
 
 _MEND = "(Reply with only the mended ```python block.)"
-_ANSWER = "(If that is all that was asked, answer with every value, in the user's format if they gave one.)"
 # What code that parses a table by itself tends to end with.
 _MISREADINGS = ("KeyError", "NameError", "TypeError", "UnicodeDecodeError", "ValueError", "FileNotFoundError")
 _NOT_A_SLIP = re.compile(r"FileNotFoundError|PermissionError|TableError")
@@ -50,7 +49,7 @@ def after_success(ran: Ran) -> str:
     values = ran.execution.values if ran.execution and not (ran.repeats or ran.written) else {}
     if void := [name for name, value in values.items() if value in (None, "nan")]:
         return f"{void[0]} has no value. Leave out the missing cells of that column, and run it again."
-    return _ANSWER * (len(values) > 1)
+    return ""
 
 
 def without_rut(messages: Sequence[Message]) -> list[Message]:
