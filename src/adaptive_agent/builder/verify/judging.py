@@ -9,7 +9,7 @@ from msgspec import Struct, structs
 from ... import tables
 from ...core.changes import Change
 from ...core.driver import Outcome
-from ...core.result import Check, Value
+from ...core.result import Check, Difference, Value
 from ...workspace import Stage
 from ..answers.citations import Filled
 from ..answers.figures import numbers_in
@@ -25,6 +25,7 @@ from .files import cells_of, compare_files, is_ranked, outputs
 from .pairing import set_against, valued
 from .second import Opinion
 from .standing import Standing, standing
+from .values import is_number
 from .verdict import Judgement, second_opinion, verdict_of
 
 
@@ -74,6 +75,8 @@ def judgement_of(draft: Draft, opinion: Opinion | str, ledger: Ledger, stage: St
         read_answer(text, quotable | first.findings.values, given) for text in (draft.answer, *draft.reports)
     ]
     stated = set().union(*(reading.stated for reading in readings))
+    if isinstance(opinion, Opinion) and not (stated or files):
+        values = [_against_labels(one, draft.answer, opinion) for one in values]
     kept = {*stated, *(first.latest if first.findings.named or not stated else ())}
     values = [
         one for one in values if one.name in kept or (one.status == "disputed" and first.is_latest(one.name))
@@ -137,4 +140,15 @@ def _in_place(value: Value, answer: Filled, opinion: Opinion, codes: Codes) -> V
         if compare(ours, theirs, codes).differences:
             doubt = Comparison(doubt="The two programs list them in another order.")
             return valued(value.name, value.value, None, doubt)
+    return value
+
+
+def _against_labels(value: Value, answer: Filled, opinion: Opinion) -> Value:
+    """Row numbers may stand for the second program's names. An answer that gives neither has guessed."""
+    other = opinion.findings.values.get(value.name)
+    ours, theirs = (side if isinstance(side, list) else [side] for side in (value.value, other))
+    are_labels = bool(theirs) and all(isinstance(one, str) and not numbers_in(one) for one in theirs)
+    is_unlike = value.status == "checked" and are_labels and all(map(is_number, ours))
+    if is_unlike and not all(folded(str(one)) in folded(answer.text) for one in theirs):
+        return valued(value.name, value.value, other, Comparison((Difference("", value.value, other),)))
     return value
