@@ -51,7 +51,8 @@ def cells(data):
 def results(data):
     book = CalamineWorkbook.from_filelike(io.BytesIO(data))
     sheets = (
-        (name, book.get_sheet_by_name(name).to_python(skip_empty_area=False)) for name in book.sheet_names
+        (name, book.get_sheet_by_name(name, load_merged_cells=False).to_python(skip_empty_area=False))
+        for name in book.sheet_names
     )
     return {(n, r, c): v for n, rows in sheets for r, row in enumerate(rows, 1) for c, v in enumerate(row, 1)}
 

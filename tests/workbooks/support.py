@@ -87,7 +87,10 @@ def loaded(data):
 def values(data):
     """By sheet, as another library reads the stored results."""
     book = CalamineWorkbook.from_filelike(io.BytesIO(data))
-    return {name: book.get_sheet_by_name(name).to_python(skip_empty_area=False) for name in book.sheet_names}
+    return {
+        name: book.get_sheet_by_name(name, load_merged_cells=False).to_python(skip_empty_area=False)
+        for name in book.sheet_names
+    }
 
 
 def by_rows(data, edit, **options):

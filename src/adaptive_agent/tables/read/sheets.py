@@ -46,7 +46,7 @@ class Workbook:
 
     def _get(self, name: str) -> Any:
         with guard(self._name):
-            return self._book.get_sheet_by_name(name)
+            return self._book.get_sheet_by_name(name, load_merged_cells=True)
 
     def facts(self, name: str | None) -> Facts:
         return self._facts.get(name or "") or Facts()
