@@ -3,6 +3,7 @@
 import asyncio
 import json
 import random
+import re
 
 import pytest
 from playwright.async_api import expect
@@ -145,7 +146,10 @@ async def test_a_released_store_opens_with_every_turn(page, tmp_path):
     ):
         await page.locator("#chats a").first.click()
         await expect(page.locator(".turn > .prompt")).to_have_text([one["prompt"] for one in exchanges])
-        await expect(page.locator(".answer")).to_have_text([one["result"]["text"] for one in exchanges])
+        # An answer shows its Markdown marks only until the server has parsed it.
+        await expect(page.locator(".answer :is(code, strong)")).to_have_text(["events-clean.csv", "186.67"])
+        unmarked = [re.sub(r"[`*]", "", one["result"]["text"]) for one in exchanges]
+        await expect(page.locator(".answer")).to_have_text(unmarked)
         changed = ["events-clean.csv", "notes.txt", "old/", "old/gone.txt"]
         await expect(page.locator(".changed-files .name")).to_have_text(changed)
 
