@@ -22,6 +22,8 @@ from .leaves import Leaf, Mention, leaves_of
 from .wording import Span, clause, folded, places, sentence, spans, words_of
 
 _COUNTS = "zero one two three four five six seven eight nine ten eleven twelve".split()  # noqa: SIM905
+# A finding that is set out as a program would give it: `risk_level: high`.
+_FIELD = re.compile(r"(?<![\w.])([a-z][a-z0-9]*(?:_[a-z0-9]+)+)[`*]*(?:[:=] ?| = |\[)[\"'`* ]*([^\W\d_]+)")
 _CONVENTIONAL = re.compile(r"confiden|interval|signific|level|alpha|α|\bci\b|\bp\b")
 
 
@@ -80,6 +82,7 @@ class _Reader:
         known = folded(" ; ".join([given.asked, *self._labels]))
         found.cautions += [
             *self._unfounded(known, allowed),
+            *self._typed_fields(),
             *self._unsaid(),
             *false_ranks(text, self._leaves),
         ]
@@ -169,6 +172,13 @@ class _Reader:
                 is_claim = count > 2 and not self._text[: at[0]].endswith(("all ", "the "))
                 if count not in beside and (beside or (is_claim and count not in counts)):
                     yield f"{word} is not one of the values."
+
+    def _typed_fields(self) -> Iterator[str]:
+        names = {*self._labels, *self._given.names}
+        words = folded(" ; ".join(str(leaf.item) for leaf in self._leaves if not is_number(leaf.item)))
+        for name, word in _FIELD.findall(self._own_words):
+            if name not in names and not spans(folded(word), words):
+                yield f"{name} was not computed in this turn."
 
     def _counts_beside(self, at: Span) -> list[int]:
         """The small whole numbers that are named in this clause, and stated nowhere."""

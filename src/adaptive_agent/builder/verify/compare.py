@@ -19,6 +19,7 @@ from .values import is_number, is_spelled_in, is_table
 
 Row = dict[str, Any]
 _BLANKS = ("", "null", "none", "nan", "nat", "<na>")
+_DECIMAL = re.compile(r"-?(?:0|[1-9]\d{0,14})(?:\.\d+)?", re.ASCII)
 _MIDNIGHT = re.compile(r"(?<=\d{4}-\d\d-\d\d)[T ]00:00(?::00)?$")
 
 
@@ -70,6 +71,7 @@ def as_mapping(value: Any) -> dict[str, Any] | None:
 def compare(first: Any, second: Any, codes: Codes, where: str = "") -> Comparison:
     first, second = _unwrapped(first, second), _unwrapped(second, first)
     first, second = _truth(first, second), _truth(second, first)
+    first, second = _figure(first, second), _figure(second, first)
     if first == second:
         return Comparison()
     if is_table(first) and is_table(second):
@@ -104,6 +106,13 @@ def _truth(value: Any, other: Any) -> Any:
     """Beside a boolean, SQL's 1 and a printed "yes" are booleans too."""
     spellings = {"1": True, "yes": True, "true": True, "0": False, "no": False, "false": False}
     return spellings.get(key_of(value), value) if isinstance(other, bool) else value
+
+
+def _figure(value: Any, other: Any) -> Any:
+    """Beside a number, one that was formatted as text is a number too."""
+    return (
+        float(value) if is_number(other) and isinstance(value, str) and _DECIMAL.fullmatch(value) else value
+    )
 
 
 def _numbers(first: float, second: float, where: str) -> Comparison:

@@ -17,7 +17,9 @@ _MOST_DIFFERENCES = 200
 _MOST_CANDIDATES = 20
 _MOST_PRINTED = 100  # among more figures, one may be equal by chance
 _ABSENT = Comparison(doubt="The second program gave no such value.")
-_RANDOM = re.compile(r"random|\bseed\b|shuffle|\.sample\(|train_test_split|KMeans|bootstrap|permutation")
+_RANDOM = re.compile(
+    r"\brandom(?:\b|_state|_seed)|\bseed\b|shuffle|\.sample\(|train_test_split|KMeans|bootstrap|permutation"
+)
 _ITERATIVE = re.compile(r"\.fit\(|_fit\(|optimize")
 
 
