@@ -27,7 +27,7 @@ def test_only_a_forgotten_usual_import_is_supplied(source, added):
     [
         ("result(total, mean=m)", "result(total=total, mean=m)"),
         ("result($total=t, @mean[m['a']])", "result(total=t, mean=m['a'])"),
-        ("result(@a[x], n=t == 'hi @bob')", "result(a=x, n=t == 'hi @bob')"),
+        ("result(@a[x], n=t == 'hi @bob')", "result(a='x', n=t == 'hi @bob')"),
         ("result(\n  @a[t[t['k'] == 1]['v'][0]],\n  @b[b]\n)", "result(a=t[t['k'] == 1]['v'][0], b=b)"),
         ("result(fit[r], low[a], n=1)", "result(fit=r, low=a, n=1)"),
         ("pair = f()\nresult(pair[0])", "pair = f()\nresult(result=pair[0])"),

@@ -54,11 +54,16 @@ def test_only_the_opening_imports_are_judged(source, module):
             )
         ),
         "You could\nimport pandas\nbut need not.\n",
+        code("def run(input):\n    return 1") + '\nSave it: {"action":"create_tool","name":"one"}',
     ],
-    ids=["short", "alike", "short lines", "one line", "a form", "a mapping", "prose"],
+    ids=["short", "alike", "short lines", "one line", "a form", "a mapping", "prose", "a tool"],
 )
 def test_a_reply_that_may_be_of_use_is_left_alone(reply):
     assert found(reply) is None
+
+
+def test_prose_after_a_script_is_not_waited_for():
+    assert found(f"{code(TOTAL)}\n\nThis adds up the amounts").text == code(TOTAL)
 
 
 def test_a_loop_of_several_lines_is_kept_once():

@@ -137,6 +137,6 @@ def test_files_are_found_in_running_text(bench, text, found):
 async def test_a_script_that_misreads_a_table_by_itself_is_pointed_to_our_reader(bench):
     source = 'print(sum(row["amount"] for row in csv.DictReader(open("sales.csv"))))'
     await bench.play("Total of sales.csv", [code(source), code(TOTAL + "+ 1"), code(TOTAL), respond("247")])
-    assert '\nBegin with df = read_frame("sales.csv")\n' in bench.told(1)
+    assert '\nHint: Load it with df = read_frame("sales.csv")\n' in bench.told(1)
     assert "TypeError" in bench.told(2)
-    assert "Begin with" not in bench.told(2)
+    assert "Load it with" not in bench.told(2)

@@ -71,7 +71,7 @@ class Briefing:
             found = await offload(profile_of, self._stage, path)
             await self._reporter.warn(*(f"{path}: {note.text}" for note in found.remarks))
             told = self._ledger.profiles[path] = self._caller.dialect.relevant(found, text)
-            lines.append(told.brief(full=self._caller.dialect.is_native))
+            lines.append(self._caller.dialect.brief(told))
         return "\n".join(lines)
 
     async def _tools(self, request: str, is_first: bool) -> str:

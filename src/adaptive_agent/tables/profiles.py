@@ -20,8 +20,8 @@ class ColumnProfile(NamedTuple):
     minimum: Any = None
     maximum: Any = None
 
-    def brief(self, rows: int, samples: int, *, full: bool = False) -> str:
-        kind = "date str" if self.type == "date" else self.type
+    def brief(self, rows: int, samples: int, *, full: bool = False, as_frame: bool = False) -> str:
+        kind = ("datetime" if as_frame else "date str") if self.type == "date" else self.type
         if full:
             counts = f", {self.empty:,} missing" * bool(self.empty) + f", {self.distinct:,} distinct" * (
                 self.type == "str"
@@ -32,7 +32,7 @@ class ColumnProfile(NamedTuple):
                 else f": {self.minimum} to {self.maximum}"
             )
             return f"{show(self.name, 200)} {kind}{counts}{values if samples else ''}"
-        gaps = " or None" * (self.empty > 0 and self.type != "None")
+        gaps = (" or NaN" if as_frame else " or None") * (self.empty > 0 and self.type != "None")
         return f"{show(self.name, 200)} {kind}{gaps}{self.examples(rows, samples)}"
 
     def examples(self, rows: int, samples: int) -> str:
@@ -73,14 +73,14 @@ class Profile(NamedTuple):
         shapes = tuple(ColumnShape(column.name, column.type) for column in self.columns)
         return TableRead(self.name, self.sheet, None if self.sampled else self.rows, shapes, self.remarks)
 
-    def brief(self, *, full: bool = False) -> str:
-        """For a prompt: a few hundred bytes, and bounded however wide the file is."""
+    def brief(self, *, full: bool = False, as_frame: bool = False) -> str:
+        """For a prompt: a few hundred bytes, however wide the file is. `as_frame` gives pandas' types."""
         room = 4 if full else 1
         others = [self._brief_sheet(other, full=full) for other in self.sheets]
         return "\n".join(
             [
                 self._heading(),
-                *self._details(room, full=full),
+                *self._details(room, full=full, as_frame=as_frame),
                 *_fitting(others, _BRIEF_COLUMNS * room, "sheets"),
             ]
         )
@@ -88,10 +88,11 @@ class Profile(NamedTuple):
     def _heading(self) -> str:
         return f"{self.name}{f'#{show(self.sheet, 200)[1:-1]}' * bool(self.sheet)}: {self.summary}"
 
-    def _details(self, room: int, *, full: bool) -> list[str]:
+    def _details(self, room: int, *, full: bool, as_frame: bool = False) -> list[str]:
         for samples in (2, 1, 0):
             lines = [
-                column.brief(self.sampled or self.rows or 0, samples, full=full) for column in self.columns
+                column.brief(self.sampled or self.rows or 0, samples, full=full, as_frame=as_frame)
+                for column in self.columns
             ]
             if sum(map(len, lines)) <= _BRIEF_COLUMNS * room:
                 break

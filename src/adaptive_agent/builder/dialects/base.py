@@ -61,6 +61,9 @@ class Dialect(ABC):
         """What the model is told of a file at first. It hears the other notes when code reads the file."""
         return found
 
+    def brief(self, found: Profile) -> str:
+        return found.brief(full=True)
+
     def reminder(self, profiles: Collection[Profile], writes: bool) -> str:
         """To follow a request about these files."""
         return ""

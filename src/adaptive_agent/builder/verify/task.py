@@ -88,7 +88,7 @@ def task_of(first: Findings, ledger: Ledger, history: History, stage: Stage, ins
 
 def python_message(task: Task, stage: Stage, dialect: Dialect) -> str:
     profiles = [profile_of(stage, path) for path in task.paths[:_PROFILED_FILES]]
-    inputs = [dialect.relevant(one, task.request).brief(full=dialect.is_native) for one in profiles]
+    inputs = [dialect.brief(dialect.relevant(one, task.request)) for one in profiles]
     others = task.paths[_PROFILED_FILES:]
     inputs += [f"Also: {excerpt(', '.join(others), 2000)}"] * bool(others)
     return _message(task, inputs, task.wanted, dialect.reminder(profiles, task.writes))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import sys
+import warnings
 
 from ...analysis.programs import fit_duckdb
 from . import charts
@@ -28,6 +29,8 @@ def _pandas(pandas: Any) -> None:
     for option, value in {"width": 200, "max_columns": 60, "max_rows": 100, "max_colwidth": 100}.items():
         pandas.set_option(f"display.{option}", value)
     pandas.set_option("io.excel.xlsx.reader", "openpyxl")  # its default, which it warns of at every read
+    # The change is lost, and two programs that both lose it would agree.
+    warnings.simplefilter("error", pandas.errors.ChainedAssignmentError)
 
 
 def _threadpoolctl(threadpoolctl: Any) -> None:

@@ -29,10 +29,10 @@ _USUAL_CALLS = {
     "sklearn.linear_model": "LinearRegression LogisticRegression",
     "sklearn.metrics": "accuracy_score mean_squared_error r2_score",
     "sklearn.model_selection": "train_test_split",
-    "sklearn.preprocessing": "LabelEncoder MinMaxScaler StandardScaler",
+    "sklearn.preprocessing": "LabelEncoder MinMaxScaler OneHotEncoder StandardScaler",
 }
 _NAMED_TABLES = 5
-_FEW_COLUMNS = 8
+_FEW_COLUMNS, _MANY_COLUMNS = 8, 20
 _FEW_LABELS = 20
 _MAX_JOINED_LINES = 50
 
@@ -110,12 +110,15 @@ def narrowed(found: tables.Profile, request: str) -> tables.Profile:
         one for one in found.remarks if not one.columns or (one.doubt and named.intersection(one.columns))
     )
     columns = list(found.columns)
-    if named and len(columns) > _FEW_COLUMNS:
+    if len(columns) > _MANY_COLUMNS:
         columns.sort(key=lambda column: column.name not in named)  # the last ones may not fit
+    if named and len(columns) > _FEW_COLUMNS:
         for at, column in enumerate(columns):
             may_filter = column.type == "date" or (column.type == "str" and column.distinct <= _FEW_LABELS)
             columns[at] = column if column.name in named or may_filter else column._replace(samples=())
-    return found._replace(remarks=tuple(notes), columns=tuple(columns))
+    # Told of repeated rows, it drops them unasked.
+    summary = f"{found.rows:,} rows" if found.duplicates and not found.sampled else found.summary
+    return found._replace(summary=summary, remarks=tuple(notes), columns=tuple(columns))
 
 
 def pertinent(ran: Ran) -> list[str]:

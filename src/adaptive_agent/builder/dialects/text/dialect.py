@@ -17,12 +17,13 @@ from ...ledger import Ran
 from ...steps import Call, Reply
 from ...tools.table import signatures
 from ..base import Dialect, Role, prompt, require_whole
-from . import aids, coaching
+from . import aids, coaching, dated, statistical
 from .futility import Futile, Watch
 from .naming import with_names
 from .parsing import NoAction, parse_reply, without_thinking
 from .peek import Splitter
 from .spellings import as_action, to_reply
+from .syntax import edited
 
 if TYPE_CHECKING:
     from ....tables import Profile
@@ -100,6 +101,9 @@ class Text(Dialect):
     def relevant(self, found: Profile, request: str) -> Profile:
         return aids.narrowed(found, request)
 
+    def brief(self, found: Profile) -> str:
+        return found.brief(as_frame="pandas" in self.libraries)
+
     def reminder(self, profiles: Collection[Profile], writes: bool) -> str:
         """A small model heeds what it read last."""
         has_frames = "pandas" in self.libraries
@@ -128,7 +132,9 @@ class Text(Dialect):
         if call.name == "call_tool" or not isinstance(code := call.input.get("code"), str):
             return call
         code = aids.mend_source(code)
-        code = aids.with_imports(with_names(code), self.packages) if call.name == "runPython" else code
+        if call.name == "runPython":
+            code = edited(with_names(code), dated.modernise, statistical.mend)
+            code = aids.with_imports(code, self.packages)
         return Call(call.name, call.input | {"code": code})
 
 

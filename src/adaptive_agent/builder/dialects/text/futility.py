@@ -7,6 +7,7 @@ import re
 from msgspec import Struct
 
 from ....sandbox import Packages
+from ...tools.registry import syntax_error
 from .aids import unavailable_import
 from .parsing import PYTHON_FENCES
 
@@ -41,6 +42,17 @@ class Watch:
                 self._take("".join([*self._open, end]))
             self._open = []
         self._open.append(rest)
+        if self.found is None and rest.strip():
+            self.found = self._afterword("".join(self._open).lstrip())
+
+    def _afterword(self, opening: str) -> Futile | None:
+        """Prose after a script is not read. An action there may be about the code."""
+        if not (opening[0].isalpha() and self._shapes and self._shapes[-1].strip() == "```"):
+            return None
+        text = "\n".join(self._lines).strip()
+        before, fence, code = text.removesuffix("```").partition("```python\n")
+        is_script = fence and "{" not in before and not re.search(r"^def run\(", code, re.MULTILINE)
+        return Futile(text, is_looping=False) if is_script and not syntax_error(code) else None
 
     def _take(self, line: str) -> None:
         self._lines.append(line)

@@ -2,33 +2,33 @@
 
 import ast
 import re
-import warnings
 
 from ...tools.registry import syntax_error
 from ...verify.values import UNNAMED
+from .syntax import called, edited
 
 _CALL = re.compile(r"^ *result\(.*?\)$", re.MULTILINE | re.DOTALL)
 # A name copied from the request together with the mark before it, and perhaps its brackets. Not in a string.
 _MARKED = re.compile(r"""'[^']*'|"[^"]*"|(?<=[(,\s])[@$](\w+)(\[)?""")
+_FIELD = re.compile(r"(?<==)[{<]([^{}<>]+?):(,?\.\d+f)[}>]")
 _BRACKETED = "_bracketed_"  # stands before such brackets, so that the parser finds their end
 
 
 def with_names(code: str) -> str:
     """A value that is given no name takes its variable's, and a variable called `result` gives way."""
     if syntax_error(code):
-        unmarked = _CALL.sub(lambda call: _MARKED.sub(_as_keyword, call[0]), code)
+        unmarked = _CALL.sub(lambda call: _as_python(call[0]), code)
         code = code if syntax_error(unmarked) else unmarked
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            tree = ast.parse(code)
-    except (SyntaxError, ValueError, RecursionError, MemoryError):
-        return code
-    before = ast.dump(tree)
-    tree.body = [one for one in tree.body if not _is_stand_in(one)]
-    nodes = list(ast.walk(tree))
+    return edited(code, lambda tree: _name_values(tree, code))
+
+
+def _name_values(tree: ast.Module, code: str) -> None:
+    body = [one for one in tree.body if not _is_stand_in(one)]
+    nodes = [node for one in body for node in ast.walk(one)]
     calls = [one for one in nodes if isinstance(one, ast.Call) and getattr(one.func, "id", "") == "result"]
     if not calls or any(isinstance(one, ast.FunctionDef) and one.name == "result" for one in nodes):
-        return code
+        return
+    tree.body = body
     mappings = {
         getattr(one.targets[0], "id", "")
         for one in nodes
@@ -41,11 +41,15 @@ def with_names(code: str) -> str:
         if len(set(names)) == len(names) and not any(isinstance(one, ast.Starred) for one in bare):
             call.args = [one for one in call.args if one not in bare]
             call.keywords[:0] = [ast.keyword(name, one) for name, one in zip(names, bare, strict=False)]
-    called = [call.func for call in calls]
+    callees = [call.func for call in calls]
     for one in nodes if _is_plain_variable(nodes, code) else ():
-        if isinstance(one, ast.Name) and one.id == "result" and one not in called:
+        if isinstance(one, ast.Name) and one.id == "result" and one not in callees:
             one.id = "result_"
-    return code if ast.dump(tree) == before else ast.unparse(tree)
+
+
+def _as_python(call: str) -> str:
+    """A call that is spelled as the answer is to be."""
+    return _MARKED.sub(_as_keyword, _FIELD.sub(r"format(\1, '\2')", call).replace(";", ","))
 
 
 def _as_keyword(marked: re.Match[str]) -> str:
@@ -55,14 +59,24 @@ def _as_keyword(marked: re.Match[str]) -> str:
 def _unbracket(call: ast.Call, code: str) -> None:
     """`name[value]` means `name=value` if it was marked, or if the code has that name nowhere else."""
     for keyword in call.keywords:
-        if isinstance(value := keyword.value, ast.Subscript) and getattr(value.value, "id", "") == _BRACKETED:
-            keyword.value = value.slice
+        match keyword.value:
+            case ast.Subscript(ast.Name(mark), inner) if mark == _BRACKETED:
+                keyword.value = _word_or_variable(inner, code)
+            case ast.Set([inner]):  # the braces of a template
+                keyword.value = inner
     for one in reversed(list(call.args)):
         if isinstance(one, ast.Subscript) and isinstance(one.value, ast.Name):
             name = one.value.id
             if len(re.findall(rf"\b{name}\b", code)) == 1:
                 call.args.remove(one)
                 call.keywords.insert(0, ast.keyword(name, one.slice))
+
+
+def _word_or_variable(node: ast.expr, code: str) -> ast.expr:
+    """A name that stands nowhere but in brackets was meant as text."""
+    if isinstance(node, ast.Name) and not re.search(rf"(?<!\[)\b{node.id}\b", code):
+        return ast.Constant(node.id)
+    return node
 
 
 def _is_stand_in(node: ast.stmt) -> bool:
@@ -78,6 +92,4 @@ def _is_plain_variable(nodes: list[ast.AST], code: str) -> bool:
 
 
 def _is_mapping(node: ast.expr) -> bool:
-    maker = node.func if isinstance(node, ast.Call) else None
-    name = getattr(maker, "id", None) or getattr(maker, "attr", None)
-    return isinstance(node, ast.Dict | ast.DictComp) or name in ("dict", "to_dict")
+    return isinstance(node, ast.Dict | ast.DictComp) or called(node) in ("dict", "to_dict")

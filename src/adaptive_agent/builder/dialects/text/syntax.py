@@ -1,0 +1,23 @@
+"""Edits a program by its syntax tree. Pure."""
+
+import ast
+import warnings
+from collections.abc import Callable
+
+
+def edited(code: str, *edits: Callable[[ast.Module], None]) -> str:
+    """Code that does not parse, or that no edit touches, comes back as it was written."""
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            tree = ast.parse(code)
+        before = ast.dump(tree)
+        for edit in edits:
+            edit(tree)
+        return code if ast.dump(tree) == before else ast.unparse(ast.fix_missing_locations(tree))
+    except (SyntaxError, ValueError, RecursionError, MemoryError):
+        return code
+
+
+def called(node: ast.expr) -> str:
+    function = node.func if isinstance(node, ast.Call) else None
+    return getattr(function, "id", None) or getattr(function, "attr", "")
