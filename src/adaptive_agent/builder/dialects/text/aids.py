@@ -5,13 +5,13 @@ from __future__ import annotations
 import ast
 import json
 import re
-import warnings
 from collections.abc import Sequence
 
 from .... import tables
 from ....sandbox import Packages, can_import
 from ...ledger import Ran
 from ...tools.registry import syntax_error
+from .syntax import parsed
 
 _IMPORT = re.compile(r"(?:import|from) +([A-Za-z_]\w*)[\w., *]*(?:#.*)?", re.ASCII)
 _STANDARD = ("collections", "csv", "itertools", "json", "math", "os", "re", "statistics", "sys")
@@ -50,11 +50,9 @@ def unavailable_import(code: str, packages: Packages) -> str | None:
 
 def with_imports(code: str, packages: Packages) -> str:
     """Supply the usual modules and functions, which would otherwise cost a model call."""
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            nodes = list(ast.walk(ast.parse(code)))
-    except (SyntaxError, ValueError, RecursionError, MemoryError):
+    if not (tree := parsed(code)):
         return code
+    nodes = list(ast.walk(tree))
     used = {
         node.value.id
         for node in nodes
