@@ -38,6 +38,7 @@ async def play(bench, first, second, answer, **options):
         ('result(total=t, risk=t and "high")', "", "total: 247, risk_level: high", "confirmed"),
         ("result(total=t, is_high=t > 9)", "", "total: 247, is_high: yes", "confirmed"),
         ("result(x=t)  # not random_sales.csv", "result(x=t + 1)", "It is {x}.", "disputed"),
+        ("result(x=t * 10**9)", "result(x=str(t * 10**9 + 1))", "It is {x}.", "disputed"),
         ("result(p=t * 1e-30)", "result(p=t * 1e-16)", "It is {p}.", "checked"),
         ("result(total=t)", "", "It is 247.\n```\nnorth 999\n```", "checked"),
         ("result(total=t)", "", "It is 247.\n```python\nrows[:999]\n```", "confirmed"),

@@ -110,9 +110,9 @@ def _truth(value: Any, other: Any) -> Any:
 
 def _figure(value: Any, other: Any) -> Any:
     """Beside a number, one that was formatted as text is a number too."""
-    return (
-        float(value) if is_number(other) and isinstance(value, str) and _DECIMAL.fullmatch(value) else value
-    )
+    if is_number(other) and isinstance(value, str) and _DECIMAL.fullmatch(value):
+        return float(value) if "." in value else int(value)
+    return value
 
 
 def _numbers(first: float, second: float, where: str) -> Comparison:
